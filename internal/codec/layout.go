@@ -1,0 +1,317 @@
+// Package codec turns a game's struct into bits and back.
+//
+// A Binding ties a Go type to a Layout, which describes the fields without any Go type. The way
+// of one field is Capture (struct to State), Encode, Decode, Apply (Update to State) and Store
+// (State to struct). docs/tags.md lists the tags, and docs/protocol-fields.md the bits.
+//
+// Layouts and Bindings may be shared between goroutines. A State belongs to one Layout.
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+)
+
+// Limits on a layout.
+const (
+	maxFields    = 4096    // of a type or an element, with structs and arrays flattened
+	maxTypes     = 1 << 15 // in a whole layout
+	maxDepth     = 8       // of types within a field
+	maxName      = 256
+	maxBytes     = 1 << 24 // the largest maxlen of a string or the like
+	maxElements  = 1 << 20 // the largest maxlen of a list or map
+	maxExact     = 1<<53 - 1
+	maxSteps     = 1 << 48 // few enough that a float64 tells each from the next
+	maxAngleBits = 24      // likewise for a float32
+	maxQuatBits  = 20      // three components and an index fill a word
+)
+
+// Access is a set of classes of field. A viewer sees a field if their sets intersect.
+type Access uint8
+
+// The classes of field.
+const (
+	Public Access = 1 << iota
+	Owner
+	Team
+)
+
+// Layout describes the replicated fields of a type.
+type Layout struct {
+	Name     string    `msgpack:"name"`
+	Fields   []Field   `msgpack:"fields,omitempty"`
+	Position *Position `msgpack:"position,omitempty"`
+
+	slots                             []slot // one for each field
+	parts                             int
+	valid                             bool
+	refs, interns, restricted, smooth bool
+}
+
+// slot is what the hot paths need to know of a field.
+type slot struct {
+	class Access
+	refs  bool
+	part  int32 // index in State.parts, or -1 for a field that fits in a word
+}
+
+// Position describes the position, which is coded apart from the fields.
+type Position struct {
+	Name      string  `msgpack:"name"`
+	Dims      int     `msgpack:"dims"`
+	Step      float64 `msgpack:"step"`
+	Tolerance float64 `msgpack:"tolerance,omitempty"`
+	YUp       bool    `msgpack:"yup,omitempty"`
+	Client    bool    `msgpack:"client,omitempty"`
+}
+
+// Field is a value that changes and travels as one.
+type Field struct {
+	Name   string  `msgpack:"name"` // a dotted path, such as "Gun.Ammo" or "Slots.2"
+	Type   Type    `msgpack:"type"`
+	Rate   float64 `msgpack:"rate,omitempty"`
+	Once   bool    `msgpack:"once,omitempty"`
+	Owner  bool    `msgpack:"owner,omitempty"`
+	Team   bool    `msgpack:"team,omitempty"`
+	Client bool    `msgpack:"client,omitempty"`
+	Smooth bool    `msgpack:"smooth,omitempty"`
+}
+
+// Member is a field of a struct that is an element, a key or optional.
+type Member struct {
+	Name string `msgpack:"name"`
+	Type Type   `msgpack:"type"`
+}
+
+// Type says how a value is encoded. Its Kind decides which other fields matter.
+type Type struct {
+	Kind    Kind     `msgpack:"kind"`
+	Bits    uint     `msgpack:"bits,omitempty"` // 0 on a number means a variable length
+	Lo      int64    `msgpack:"lo,omitempty"`
+	Hi      int64    `msgpack:"hi,omitempty"`
+	Mul     float64  `msgpack:"mul,omitempty"` // a fixed-point k stands for k * Mul / Div
+	Div     float64  `msgpack:"div,omitempty"`
+	MaxLen  int      `msgpack:"maxlen,omitempty"`
+	Padded  bool     `msgpack:"padded,omitempty"` // a byte array, sent without its trailing zeros
+	Intern  bool     `msgpack:"intern,omitempty"`
+	Key     *Type    `msgpack:"key,omitempty"`
+	Elem    *Type    `msgpack:"elem,omitempty"`
+	Members []Member `msgpack:"members,omitempty"`
+
+	refs, interns bool // true of it or of something within it
+}
+
+// Kind is a way to encode a value. The numbers are part of the protocol.
+type Kind uint8
+
+// The kinds up to kindRef fit in a word.
+const (
+	kindBool Kind = iota + 1
+	kindInt
+	kindInt64
+	kindUint64
+	kindFloat32
+	kindFloat64
+	kindFixed
+	kindAngle
+	kindQuat
+	kindRef
+	kindString
+	kindBytes
+	kindBinary
+	kindMsgpack
+	kindOptional
+	kindList
+	kindMap
+	kindStruct
+)
+
+var kindNames = [...]string{
+	"", "bool", "integer", "int64", "uint64", "float32", "float64", "stepped number", "angle", "quaternion",
+	"reference", "string", "byte string", "type with its own codec", "msgpack value", "pointer", "slice", "map", "struct",
+}
+
+func (k Kind) String() string {
+	if k == 0 || int(k) >= len(kindNames) {
+		return fmt.Sprintf("kind %d", uint8(k))
+	}
+	return kindNames[k]
+}
+
+func (k Kind) isWord() bool       { return k <= kindRef }
+func (k Kind) isNumber() bool     { return k >= kindInt && k <= kindAngle }
+func (k Kind) isText() bool       { return k >= kindString && k <= kindMsgpack }
+func (k Kind) isCollection() bool { return k == kindList || k == kindMap }
+func (k Kind) blends() bool       { return k >= kindFloat32 && k <= kindQuat }
+
+// Personal reports whether encoded bits depend on the viewer beyond its Access.
+func (l *Layout) Personal() bool { return l.refs || l.interns }
+
+// HasRefs reports whether any field can hold a reference.
+func (l *Layout) HasRefs() bool { return l.refs }
+
+// Restricted reports whether any field is for the owner or the team alone.
+func (l *Layout) Restricted() bool { return l.restricted }
+
+// HasSmooth reports whether Blend has anything to do.
+func (l *Layout) HasSmooth() bool { return l.smooth }
+
+// Validate checks a layout that came from a peer or a file and readies it. It must succeed before
+// any other use, and the layout must not change afterwards.
+func (l *Layout) Validate() error {
+	if l.valid {
+		return nil
+	}
+	if len(l.Name) > maxName || len(l.Fields) > maxFields {
+		return fmt.Errorf("type %.64q: a type may have %d fields and a name of %d bytes at most", l.Name, maxFields, maxName)
+	}
+	if p := l.Position; p != nil {
+		if len(p.Name) > maxName || p.Dims < 2 || p.Dims > 3 || !sane(p.Step) || p.Tolerance != 0 && !sane(p.Tolerance) {
+			return fmt.Errorf("type %q, field %.64q: a position needs 2 or 3 axes, a positive step and no negative tolerance", l.Name, p.Name)
+		}
+	}
+	var c checker
+	names := map[string]bool{}
+	for i := range l.Fields {
+		f := &l.Fields[i]
+		if err := c.field(f, names); err != nil {
+			return fmt.Errorf("type %q, field %.64q: %w", l.Name, f.Name, err)
+		}
+	}
+	l.index()
+	return nil
+}
+
+// index derives the layout's tables from fields that have been checked.
+func (l *Layout) index() {
+	l.slots = make([]slot, len(l.Fields))
+	for i := range l.Fields {
+		f := &l.Fields[i]
+		s := slot{class: f.class(), refs: f.Type.refs, part: -1}
+		if !f.Type.Kind.isWord() {
+			s.part = int32(l.parts)
+			l.parts++
+		}
+		l.slots[i] = s
+		l.refs = l.refs || s.refs
+		l.interns = l.interns || f.Type.interns
+		l.restricted = l.restricted || s.class != Public
+		l.smooth = l.smooth || f.Smooth
+	}
+	l.valid = true
+}
+
+func (f *Field) class() (a Access) {
+	if f.Owner {
+		a |= Owner
+	}
+	if f.Team {
+		a |= Team
+	}
+	return max(a, Public)
+}
+
+// sane reports whether x is positive and of a size that no product with it overflows.
+func sane(x float64) bool { return x >= 1e-30 && x <= 1e30 }
+
+type checker struct{ types int }
+
+func (c *checker) field(f *Field, names map[string]bool) error {
+	if f.Rate != 0 && !sane(f.Rate) {
+		return errors.New("the rate must be a positive number")
+	}
+	if f.Smooth && !f.Type.Kind.blends() {
+		return fmt.Errorf("a %v cannot be smooth", f.Type.Kind)
+	}
+	if f.Type.Kind == kindStruct {
+		return errors.New("a struct must be flattened into fields")
+	}
+	return c.member(f.Name, &f.Type, names, 1)
+}
+
+func (c *checker) member(name string, t *Type, names map[string]bool, depth int) error {
+	if name == "" || len(name) > maxName {
+		return fmt.Errorf("a name must have 1 to %d bytes; choose another with name=", maxName)
+	}
+	if names[name] {
+		return fmt.Errorf("two fields are called %q; rename one, or give it a name= option", name)
+	}
+	names[name] = true
+	return c.check(t, depth)
+}
+
+// check makes sure, among the rest, that a value takes at least one bit, which bounds what a
+// decoder allocates. The one exception is the element of a set, whose key pays for it.
+func (c *checker) check(t *Type, depth int) error {
+	if c.types++; c.types > maxTypes || depth > maxDepth {
+		return fmt.Errorf("a type may have %d parts, nested %d deep, at most; make it simpler", maxTypes, maxDepth)
+	}
+	if t == nil {
+		return errors.New("a key or element type is missing")
+	}
+	if !t.inBounds() {
+		return fmt.Errorf("the description of a %v is unknown or out of bounds", t.Kind)
+	}
+	t.refs, t.interns = t.Kind == kindRef, t.Intern
+	switch t.Kind {
+	case kindOptional, kindList, kindMap:
+		if t.Kind == kindMap {
+			if err := c.check(t.Key, depth+1); err != nil {
+				return err
+			}
+			if t.include(t.Key); t.Elem != nil && t.Elem.Kind == kindStruct && len(t.Elem.Members) == 0 {
+				return nil
+			}
+		}
+		if err := c.check(t.Elem, depth+1); err != nil {
+			return err
+		}
+		t.include(t.Elem)
+	case kindStruct:
+		names := map[string]bool{}
+		for i := range t.Members {
+			m := &t.Members[i]
+			if err := c.member(m.Name, &m.Type, names, depth+1); err != nil {
+				return err
+			}
+			t.include(&m.Type)
+		}
+	}
+	return nil
+}
+
+func (t *Type) include(inner *Type) {
+	t.refs, t.interns = t.refs || inner.refs, t.interns || inner.interns
+}
+
+func (t *Type) inBounds() bool {
+	switch t.Kind {
+	case kindBool, kindFloat32, kindFloat64, kindRef, kindOptional:
+		return true
+	case kindInt:
+		return t.spans(maxExact)
+	case kindFixed:
+		return t.spans(maxSteps) && sane(t.Mul) && sane(t.Div)
+	case kindInt64, kindUint64:
+		return t.Bits == 0 || t.Bits == 64
+	case kindAngle:
+		return t.Bits >= 2 && t.Bits <= maxAngleBits
+	case kindQuat:
+		return t.Bits >= 4 && t.Bits <= maxQuatBits
+	case kindString, kindBytes, kindBinary, kindMsgpack:
+		return t.MaxLen >= 1 && t.MaxLen <= maxBytes && (!t.Padded || t.MaxLen <= math.MaxUint16)
+	case kindList, kindMap:
+		return t.MaxLen >= 1 && t.MaxLen <= maxElements
+	case kindStruct:
+		return len(t.Members) >= 1 && len(t.Members) <= maxFields
+	}
+	return false
+}
+
+func (t *Type) spans(limit int64) bool {
+	return -limit <= t.Lo && t.Lo < t.Hi && t.Hi <= limit && (t.Bits == 0 || t.Bits == t.spanBits())
+}
+
+func (t *Type) spanBits() uint { return uint(bits.Len64(uint64(t.Hi - t.Lo))) }

@@ -1,0 +1,265 @@
+package codec
+
+import (
+	"bytes"
+	"math"
+	"reflect"
+	"strings"
+
+	"github.com/reckon/reckon/internal/pack"
+)
+
+// Store writes every field of s to the struct at p.
+//
+// A slice, map or pointer that must change is replaced, never written through, so an earlier
+// shallow copy of the struct keeps its values. Untagged fields of its elements carry over.
+func (b *Binding) Store(p Ptr, s *State) {
+	for i := range b.nodes {
+		b.storeField(p, s, i)
+	}
+}
+
+// StoreFields is Store for the listed fields.
+func (b *Binding) StoreFields(p Ptr, s *State, fields []int) {
+	for _, i := range fields {
+		b.storeField(p, s, i)
+	}
+}
+
+func (b *Binding) stores(field int) bool {
+	return b.nodes[field].goType != nil && (!b.readOnly || !b.Layout.Fields[field].Client)
+}
+
+func (b *Binding) storeField(p Ptr, s *State, field int) {
+	if !b.stores(field) {
+		return
+	}
+	n, v := &b.nodes[field], s.get(b.Layout, field)
+	if n.wire.Kind <= kindString {
+		n.store(p, &v, nil)
+		return
+	}
+	sc := scratches.Get().(*scratch)
+	n.store(p, &v, sc)
+	sc.reset()
+	scratches.Put(sc)
+}
+
+// Blend writes the smooth fields as they are the fraction frac of the way from s to next.
+// A nil next writes them as they are in s.
+func (b *Binding) Blend(p Ptr, s *State, next *Update, frac float64) {
+	l := b.Layout
+	var coming Update
+	if next != nil && frac > 0 {
+		coming, frac = *next, min(frac, 1)
+	}
+	changes := coming.changes
+	for i := range l.Fields {
+		if !l.Fields[i].Smooth || !b.stores(i) {
+			continue
+		}
+		for len(changes) > 0 && changes[0].field < i {
+			changes = changes[1:]
+		}
+		from := s.get(l, i)
+		to := from.word
+		if len(changes) > 0 && changes[0].field == i {
+			to = changes[0].word
+		} else if coming.mode.clears(l.slots[i]) {
+			to = 0
+		}
+		if n := &b.nodes[i]; to == from.word {
+			n.store(p, &from, nil)
+		} else {
+			n.blend(p.add(n.offset), from.word, to, frac)
+		}
+	}
+}
+
+func (n *node) blend(p Ptr, from, to uint64, frac float64) {
+	t := n.wire
+	if t.Kind == kindQuat {
+		for i, x := range slerp(t.quat(from), t.quat(to), frac) {
+			n.vector[i].set(p, x)
+		}
+		return
+	}
+	a, b := t.real(from), t.real(to)
+	x := a*(1-frac) + b*frac
+	if t.Kind == kindAngle {
+		x = math.Remainder(a+math.Remainder(b-a, 2*math.Pi)*frac, 2*math.Pi)
+	}
+	p.put(n.number.size, n.number.fromFloat(x))
+}
+
+func slerp(a, b [4]float64, frac float64) (q [4]float64) {
+	if a == q || b == q { // the zero quaternion is no rotation to turn from or to
+		if frac < 1 {
+			return a
+		}
+		return b
+	}
+	cos := dot(a, b)
+	wa, wb := 1-frac, frac
+	if angle := math.Acos(min(math.Abs(cos), 1)); angle > 1e-6 {
+		wa, wb = math.Sin(wa*angle)/math.Sin(angle), math.Sin(wb*angle)/math.Sin(angle)
+	}
+	for i := range q {
+		q[i] = wa*a[i] + math.Copysign(wb, cos)*b[i]
+	}
+	return q
+}
+
+// store writes v to the node's place in the struct or element at base.
+func (n *node) store(base Ptr, v *value, sc *scratch) {
+	if n.goType == nil {
+		return
+	}
+	p := base.add(n.offset)
+	switch kind := n.wire.Kind; {
+	case kind == kindQuat:
+		for i, x := range n.wire.quat(v.word) {
+			n.vector[i].set(p, x)
+		}
+	case kind.isWord():
+		p.put(n.number.size, n.wire.restore(n.number, v.word))
+	case kind == kindString:
+		*at[string](p) = v.text
+	case kind == kindStruct:
+		for i := range n.members {
+			n.members[i].store(p, v.item(i), sc)
+		}
+	case n.array:
+		data := n.bytesAt(p)
+		clear(data[copy(data, v.text):])
+	case n.holds(base, v, sc):
+	case v.isZero():
+		p.value(n.goType).SetZero()
+	case kind == kindBytes:
+		*at[[]byte](p) = []byte(v.text)
+	default:
+		old := p.value(n.goType)
+		old.Set(n.build(old, v, sc))
+	}
+}
+
+// build makes a new Go value equal to v, taking from old whatever does not travel.
+func (n *node) build(old reflect.Value, v *value, sc *scratch) reflect.Value {
+	switch n.wire.Kind {
+	case kindOptional:
+		made := reflect.New(n.goType.Elem())
+		if !old.IsNil() {
+			made.Elem().Set(old.Elem())
+		}
+		n.elem.store(pointee(made), &v.items[0], sc)
+		return made
+	case kindList:
+		made := reflect.MakeSlice(n.goType, len(v.items), len(v.items))
+		reflect.Copy(made, old)
+		first, size := pointee(made), n.elem.goType.Size()
+		for i := range v.items {
+			n.elem.store(first.add(uintptr(i)*size), &v.items[i], sc)
+		}
+		return made
+	case kindMap:
+		return n.buildMap(old, v.items, sc)
+	}
+	made := reflect.New(n.goType)
+	var err error
+	if n.wire.Kind == kindBinary {
+		err = UnmarshalBinary([]byte(v.text), made.Elem())
+	} else {
+		err = pack.Unmarshal([]byte(v.text), made.Interface())
+	}
+	if err != nil {
+		return reflect.Zero(n.goType)
+	}
+	return made.Elem()
+}
+
+func (n *node) buildMap(old reflect.Value, entries []value, sc *scratch) reflect.Value {
+	made := reflect.MakeMapWithSize(n.goType, len(entries))
+	c := n.cursors.Get().(*cursor)
+	defer n.cursors.Put(c)
+	for i := range entries {
+		c.key.SetZero()
+		n.key.store(c.keyAt, entries[i].key(), sc)
+		if before := old.MapIndex(c.key); before.IsValid() {
+			c.elem.Set(before)
+		} else {
+			c.elem.SetZero()
+		}
+		n.elem.store(c.elemAt, entries[i].elem(), sc)
+		made.SetMapIndex(c.key, c.elem)
+	}
+	return made
+}
+
+// holds reports whether store would change nothing. It asks more than that the Go value
+// quantize to v.
+func (n *node) holds(base Ptr, v *value, sc *scratch) bool {
+	if n.goType == nil {
+		return true
+	}
+	p := base.add(n.offset)
+	switch n.wire.Kind {
+	case kindQuat:
+		for i, x := range n.wire.quat(v.word) {
+			if has := n.vector[i].get(p); has != x && (!n.vector[i].single || has != float64(float32(x))) {
+				return false
+			}
+		}
+		return true
+	case kindString:
+		return *at[string](p) == v.text
+	case kindBytes:
+		if n.array {
+			return borrow(bytes.TrimRight(n.bytesAt(p), "\x00")) == strings.TrimRight(v.text, "\x00")
+		}
+		return borrow(n.bytesAt(p)) == v.text
+	case kindBinary, kindMsgpack:
+		text, err := n.marshal(p, sc)
+		return err == nil && text == v.text
+	case kindStruct:
+		for i := range n.members {
+			if !n.members[i].holds(p, v.item(i), sc) {
+				return false
+			}
+		}
+		return true
+	case kindOptional:
+		target := *at[Ptr](p)
+		if target == (Ptr{}) {
+			return v.isZero()
+		}
+		return !v.isZero() && n.elem.holds(target, &v.items[0], sc)
+	case kindList:
+		first, length := p.elements()
+		same, size := length == len(v.items), n.elem.goType.Size()
+		for i := 0; same && i < length; i++ {
+			same = n.elem.holds(first.add(uintptr(i)*size), &v.items[i], sc)
+		}
+		return same
+	case kindMap:
+		return n.holdsMap(p.value(n.goType), v.items, sc)
+	}
+	return p.load(n.number.size) == n.wire.restore(n.number, v.word)
+}
+
+func (n *node) holdsMap(m reflect.Value, entries []value, sc *scratch) bool {
+	if m.Len() != len(entries) {
+		return false
+	}
+	c := n.cursors.Get().(*cursor)
+	defer n.cursors.Put(c)
+	var it reflect.MapIter
+	for it.Reset(m); it.Next(); {
+		c.load(&it)
+		key, ok := n.readKey(c, sc)
+		i, found := find(entries, &key)
+		if !ok || !found || !n.elem.holds(c.elemAt, entries[i].elem(), sc) {
+			return false
+		}
+	}
+	return true
+}
