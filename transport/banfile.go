@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -27,20 +26,12 @@ const (
 //	2001:db8::/48 forever "cheating"
 //	198.51.100.0/24 2031-05-01 flooding the chat
 func (b *Bans) Save(now time.Time, path string) error {
-	text := fmt.Appendf(nil, "%s %s\n# address or prefix, end, reason\n", banFileHeader, banFileVersion)
-	for _, ban := range b.List(now) {
-		until := "forever"
-		if !ban.Until.IsZero() && ban.Until.UTC().Year() <= 9999 { // RFC 3339 has no later years
-			until = ban.Until.UTC().Format(time.RFC3339Nano)
-		}
-		text = fmt.Appendf(text, "%s %s %q\n", ban.Prefix, until, ban.Reason)
-	}
 	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {
 		return fmt.Errorf("save bans: %w", err)
 	}
 	defer os.Remove(f.Name())
-	_, err = f.Write(text)
+	_, err = f.Write(formatBans(b.List(now)))
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
@@ -48,6 +39,18 @@ func (b *Bans) Save(now time.Time, path string) error {
 		return fmt.Errorf("save bans: %w", err)
 	}
 	return nil
+}
+
+func formatBans(bans []Ban) []byte {
+	text := fmt.Appendf(nil, "%s %s\n# address or prefix, end, reason\n", banFileHeader, banFileVersion)
+	for _, ban := range bans {
+		until := "forever"
+		if !ban.Until.IsZero() && ban.Until.UTC().Year() <= 9999 { // RFC 3339 has no later years
+			until = ban.Until.UTC().Format(time.RFC3339Nano)
+		}
+		text = fmt.Appendf(text, "%s %s %q\n", ban.Prefix, until, ban.Reason)
+	}
+	return text
 }
 
 // Load replaces the list with that of a file in the format of Save. If it fails, the list is as it
@@ -71,11 +74,11 @@ func parseBans(text []byte) (*Bans, error) {
 	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
 		return nil, errors.New("the file is UTF-16: save it as UTF-8")
 	}
-	lines := bufio.NewScanner(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	lines.Buffer(nil, len(text)+1)
 	var bans *Bans
-	for n := 1; lines.Scan(); n++ {
-		first, rest := cutWord(lines.Text())
+	n := 0
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		n++
+		first, rest := cutWord(line)
 		switch {
 		case first == "":
 		case bans != nil:

@@ -1,0 +1,104 @@
+package transport
+
+import (
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	banNow      = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	fixtureBans = []Ban{
+		{netip.MustParsePrefix("198.51.100.0/24"), time.Date(2031, 5, 1, 0, 0, 0, 0, time.UTC), "flooding the chat"},
+		{netip.MustParsePrefix("203.0.113.7/32"), time.Time{}, ""},
+		{netip.MustParsePrefix("2001:db8::/48"), time.Time{}, "said \"hi\"\n# twice"},
+	}
+)
+
+func TestBansCoverTheirRangeUntilTheyEnd(t *testing.T) {
+	var bans Bans
+	require.NoError(t, bans.Add("198.51.100.77/24", time.Time{}, "range"))
+	require.NoError(t, bans.Add("[::ffff:198.51.100.9]:7777", banNow.Add(time.Hour), "one"))
+	require.NoError(t, bans.Add("fe80::1%eth0", time.Time{}, "zoned"))
+	require.NoError(t, bans.Add(" 2001:DB8::/48 ", time.Time{}, "six"))
+	reason := func(after time.Duration, addr string) string {
+		ban, _ := bans.Find(banNow.Add(after), netip.MustParseAddr(addr))
+		return ban.Reason
+	}
+	for addr, want := range map[string]string{
+		"198.51.100.9": "one", "::ffff:198.51.100.1": "range", "198.51.101.1": "",
+		"fe80::1%wlan0": "zoned", "2001:db8:0:5::1": "six", "2001:db8:1::1": "",
+	} {
+		require.Equal(t, want, reason(0, addr), addr)
+	}
+	require.Equal(t, "range", reason(time.Hour, "198.51.100.9"))
+	require.Len(t, bans.List(banNow), 4)
+	require.Len(t, bans.List(banNow.Add(time.Hour)), 3)
+
+	require.ErrorContains(t, bans.Remove("198.51.100.1"), "no ban")
+	require.NoError(t, bans.Remove("198.51.100.0/24"))
+	require.Empty(t, reason(0, "198.51.100.1"))
+	require.ErrorContains(t, bans.Add("example.com", time.Time{}, ""), "example.com")
+	_, found := bans.Find(banNow, netip.Addr{})
+	require.False(t, found)
+}
+
+func TestVersionOneBanFileOpensAndSavesAlike(t *testing.T) {
+	var bans, again Bans
+	require.NoError(t, bans.Load("testdata/bans-v1.txt"))
+	require.Equal(t, fixtureBans, bans.List(banNow))
+	path := filepath.Join(t.TempDir(), "bans")
+	require.NoError(t, bans.Save(banNow, path))
+	require.NoError(t, again.Load(path))
+	require.Equal(t, fixtureBans, again.List(banNow))
+}
+
+const editedBans = "\ufeff# ours\r\n\r\nReckon-Bans\t1 # note\r\n" +
+	"  198.51.100.9/24\t2031-05-01   flooding the chat \r\n" +
+	"198.51.100.0/24 2030-06-01t10:00:00z shorter\r\n" +
+	"203.0.113.7 2030-06-01 shorter\r\n" +
+	"203.0.113.7 # for good\r\n" +
+	"2001:DB8::/48 FOREVER \"said \\\"hi\\\"\\n# twice\" # note"
+
+func TestHandEditedBanFileReadsLikeACleanOne(t *testing.T) {
+	bans, err := parseBans([]byte(editedBans))
+	require.NoError(t, err)
+	require.Equal(t, fixtureBans, bans.List(banNow))
+}
+
+func TestBadBanFileNamesTheCauseAndChangesNothing(t *testing.T) {
+	var bans Bans
+	require.NoError(t, bans.Load("testdata/bans-v1.txt"))
+	path := filepath.Join(t.TempDir(), "bans")
+	require.ErrorIs(t, bans.Load(path), fs.ErrNotExist)
+	for text, want := range map[string]string{
+		"203.0.113.7\n":                         "line 1: the file must start",
+		"reckon-bans 2\n":                       `version "2"`,
+		"reckon-bans 1\n\n203.0.113\n":          `line 3: "203.0.113"`,
+		"reckon-bans 1\n203.0.113.7 cheating\n": `line 2: "cheating" is not the end`,
+		"\xff\xfer\x00":                         "UTF-16",
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		require.ErrorContains(t, bans.Load(path), want)
+		require.Equal(t, fixtureBans, bans.List(banNow))
+	}
+}
+
+func FuzzBanFile(f *testing.F) {
+	f.Add([]byte(editedBans))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		bans, err := parseBans(text)
+		if err != nil {
+			return
+		}
+		saved := formatBans(bans.List(banNow))
+		again, err := parseBans(saved)
+		require.NoError(t, err)
+		require.Equal(t, string(saved), string(formatBans(again.List(banNow))))
+	})
+}

@@ -1,0 +1,101 @@
+package transporttest
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/transport"
+)
+
+// checkNotices waits, sending nothing more, for every notice, and holds each to its word. It
+// returns how many said Delivered.
+func (e *end) checkNotices() (delivered int) {
+	r := e.r
+	r.until("each state packet has its notice", func() bool { return len(e.notices) == len(e.sent) })
+	r.step() // the other end's Receive has its turn
+	known := 0
+	latest := []int{-1} // after each notice: the last place among arrivals of those reported so far
+	for i, s := range e.sent {
+		at, arrived := e.peer.arrival[s.seq]
+		latest = append(latest, latest[i])
+		if arrived {
+			known++
+			require.True(r, bytes.Equal(s.data, e.peer.states[at].Data), "state %d is corrupt", s.seq)
+			require.Greater(r, at, latest[s.notices], "state %d overtook one that was already Delivered", s.seq)
+		}
+		if e.notices[i] == transport.Delivered {
+			require.True(r, arrived, "state %d was Delivered, and never yielded", s.seq)
+			latest[i+1] = max(latest[i], at)
+			delivered++
+		}
+	}
+	require.Len(r, e.peer.states, known, "state arrived under a number that was never sent")
+	return delivered
+}
+
+func notices(r *rig) {
+	r.pair()
+	sizes := []int{0, 1, 30, 600, transport.MaxState}
+	for _, e := range r.ends {
+		r.until("a hundred state packets fit the budget", func() bool {
+			if size := sizes[len(e.sent)%len(sizes)]; e.Budget(r.Now()) > size {
+				e.sendState(size)
+			}
+			return len(e.sent) == 100
+		})
+		require.Greater(r, e.checkNotices(), 60, "too little state was delivered")
+	}
+	for _, e := range r.ends {
+		for range 200 { // far past the budget
+			e.sendState(transport.MaxState)
+		}
+		e.checkNotices()
+	}
+}
+
+func idleReader(r *rig) {
+	client, server := r.pair()
+	client.deaf = true
+	for range 150 {
+		server.spendBudget(20)
+		r.step()
+	}
+	client.deaf = false
+	require.Positive(r, server.checkNotices())
+	before := len(client.states)
+	r.until("state flows again", func() bool {
+		server.spendBudget(1)
+		return len(client.states) > before
+	})
+}
+
+func limit(r *rig) {
+	client, server := r.pair()
+	const rate = 30_000
+	server.SetLimit(rate)
+	r.run(time.Second) // what it saves up meanwhile must be bounded
+	start, before := r.Now(), server.Stats().BytesSent
+	server.send(0, largeMessage, transport.Delivery{})
+	r.until("two seconds' worth is sent", func() bool {
+		server.spendBudget(100)
+		sent := server.Stats().BytesSent - before
+		require.LessOrEqual(r, float64(sent), rate*(r.Now().Sub(start).Seconds()+0.5), "over the limit, with half a second's burst")
+		return sent > 2*rate
+	})
+	server.SetLimit(500) // at which the rest would take minutes
+	r.step()
+	server.SetLimit(0)
+	client.awaitMessages(1)
+}
+
+func budgetGrows(r *rig) {
+	_, server := r.pair()
+	server.SetLimit(2000)
+	for range 2 {
+		r.until("the budget holds a full packet", func() bool { return server.Budget(r.Now()) >= transport.MaxState })
+		server.spendBudget(1000)
+		require.Less(r, server.Budget(r.Now()), 2*transport.MaxState, "sending did not spend the budget")
+	}
+}

@@ -1,0 +1,254 @@
+package ws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
+
+	"github.com/reckon/reckon/transport"
+)
+
+// buffers are held only while a packet is read or written, so an idle connection has none. The
+// spare byte shows that a packet is too long.
+var buffers = sync.Pool{New: func() any { return new([maxPacket + 1]byte) }}
+
+// conn runs a session on a socket, with one goroutine to read and one to write, so that its methods
+// never wait for either. The socket runs on real time, so the session does too, whatever time the
+// methods are handed.
+type conn struct {
+	identity string
+	frames   *rate.Limiter         // nil on a client
+	banned   func(time.Time) error // likewise
+	ctx      context.Context       // done once the session has ended
+	cancel   context.CancelFunc
+	wake     chan struct{} // for the writer
+	drained  chan struct{} // for the reader
+
+	mu      sync.Mutex
+	s       *session
+	remote  net.Addr
+	alarm   *time.Timer           // wakes the writer
+	alarmAt time.Time             // zero unless the alarm is set
+	onEnd   func(transport.Stats) // called once, with mu held
+}
+
+func newConn(s *session, remote net.Addr) *conn {
+	c := &conn{s: s, remote: remote, wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+func signal(ch chan struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// update runs change on the session, then does what the session's new state calls for.
+func (c *conn) update(change func(now time.Time)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	change(now)
+	if c.s.ended && c.ctx.Err() == nil {
+		if c.onEnd != nil {
+			c.onEnd(c.s.statistics())
+		}
+		c.cancel()
+	}
+	due, ok := c.s.due(now)
+	switch {
+	case !ok:
+	case !due.After(now):
+		signal(c.wake)
+	case c.alarm == nil:
+		c.alarm, c.alarmAt = time.AfterFunc(due.Sub(now), func() { signal(c.wake) }), due
+	case !c.alarmAt.After(now) || due.Before(c.alarmAt):
+		c.alarm.Reset(due.Sub(now))
+		c.alarmAt = due
+	}
+}
+
+// watch keeps the deadlines, from a timer, as the reader and the writer may both be stuck.
+func (c *conn) watch() {
+	c.update(func(now time.Time) {
+		if c.banned != nil {
+			if err := c.banned(now); err != nil {
+				c.s.abort(now, err)
+			}
+		}
+		if c.s.expire(now); !c.s.ended {
+			time.AfterFunc(c.s.keepAlive(), c.watch)
+		}
+	})
+}
+
+func (c *conn) run(socket *websocket.Conn) {
+	context.AfterFunc(c.ctx, func() { _ = socket.CloseNow() })
+	go c.read(socket)
+	go c.write(socket)
+}
+
+// readPacket hands the next WebSocket message to use, which must not keep it.
+func readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) error {
+	kind, r, err := socket.Reader(ctx)
+	if err != nil {
+		return broken(err)
+	}
+	buf := buffers.Get().(*[maxPacket + 1]byte)
+	defer buffers.Put(buf)
+	n := 0
+	for err == nil && n < len(buf) { // io.ReadFull cannot tell a message's end from a cut socket
+		var more int
+		more, err = r.Read(buf[n:])
+		n += more
+	}
+	switch {
+	case n > maxPacket:
+		return violation("a packet is over %d bytes", maxPacket)
+	case err != io.EOF: //nolint:errorlint // a wrapped EOF is the socket's, not the message's
+		return broken(err)
+	case kind != websocket.MessageBinary:
+		return violation("a packet is text")
+	}
+	use(buf[:n])
+	return nil
+}
+
+// broken names the failure of a socket. One that dies without a goodbye counts as timed out, as it
+// would over UDP.
+func broken(err error) error {
+	if status := websocket.CloseStatus(err); status != -1 {
+		return fmt.Errorf("%w with WebSocket status %d", transport.ErrClosed, status)
+	}
+	return fmt.Errorf("%w: %w", transport.ErrTimeout, err)
+}
+
+func (c *conn) read(socket *websocket.Conn) {
+	for c.ctx.Err() == nil {
+		var frames int
+		var full bool
+		err := readPacket(context.Background(), socket, func(packet []byte) {
+			c.update(func(now time.Time) { frames, full = c.s.receive(now, packet), c.s.full() })
+		})
+		if errors.Is(err, transport.ErrProtocol) {
+			c.update(func(now time.Time) { c.s.reject(now, err) })
+			return // the rest cannot be read; the watchdog ends it once the reason is out
+		}
+		if err != nil {
+			c.update(func(now time.Time) { c.s.end(now, err) })
+			return
+		}
+		if c.frames != nil {
+			_ = c.frames.WaitN(c.ctx, frames) // fails only when the loop ends anyway
+		}
+		for full {
+			select {
+			case <-c.drained:
+			case <-c.ctx.Done():
+				return
+			}
+			c.update(func(now time.Time) { full, c.s.heard = c.s.full(), now })
+		}
+	}
+}
+
+func (c *conn) write(socket *websocket.Conn) {
+	for {
+		select {
+		case <-c.wake:
+		case <-c.ctx.Done():
+			return
+		}
+		buf := buffers.Get().(*[maxPacket + 1]byte)
+		var packet []byte
+		var err error
+		c.update(func(now time.Time) { packet = c.s.nextPacket(now, buf[:0]) })
+		if len(packet) > 0 {
+			err = socket.Write(context.Background(), websocket.MessageBinary, packet)
+		}
+		buffers.Put(buf)
+		if err != nil {
+			return // the reader reports it, after what the peer said last
+		}
+	}
+}
+
+func (c *conn) Receive() (transport.Event, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	full, behind := c.s.full(), c.s.behind
+	e, ok := c.s.nextEvent(time.Now)
+	if full && !c.s.full() {
+		signal(c.drained)
+	}
+	if behind && !c.s.behind {
+		signal(c.wake)
+	}
+	return e, ok
+}
+
+func (c *conn) Send(data []byte, how transport.Delivery) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.s.send(data, how)
+}
+
+func (c *conn) SendState(_ time.Time, data []byte) (uint64, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.s.sendState(time.Now(), data)
+}
+
+func (c *conn) Flush(time.Time) { c.update(c.s.meter.Advance) }
+
+func (c *conn) Budget(time.Time) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.s.budget(time.Now())
+}
+
+func (c *conn) SetLimit(bytesPerSecond int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.s.meter.SetLimit(bytesPerSecond)
+}
+
+func (c *conn) ServerTime(now time.Time) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.s.open {
+		return time.Time{} // a guess might be ahead, and the clock could not go back from it
+	}
+	return c.s.clock.server(now)
+}
+
+func (c *conn) Identity() string { return c.identity }
+
+func (c *conn) RemoteAddr() net.Addr {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.remote
+}
+
+func (c *conn) Stats() transport.Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.s.statistics()
+}
+
+func (c *conn) Close(why error) {
+	if why == nil {
+		why = transport.ErrClosed
+	}
+	c.update(func(now time.Time) { c.s.close(now, why) })
+	signal(c.drained)
+}

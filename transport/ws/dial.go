@@ -1,0 +1,123 @@
+package ws
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/reckon/reckon/transport"
+)
+
+// ClientConfig sets up a client. The zero value is ready.
+type ClientConfig struct {
+	// Credential is the password, or what the server's check expects: at most 4,096 bytes. Only wss
+	// hides it on the way.
+	Credential []byte
+
+	// HTTPClient makes the request, and so decides which certificates are trusted. Nil means
+	// http.DefaultClient. Redirects are never followed, as the credential would go with them.
+	HTTPClient *http.Client
+
+	// Timeout bounds the handshake, and the server's silence after it. Zero means 10 seconds.
+	Timeout time.Duration
+
+	// MaxMessage is the size of the largest message, either way. Give the server the same. Zero
+	// means 16 MiB.
+	MaxMessage int
+}
+
+// Dial starts to connect to a ws:// or wss:// URL, and returns at once. The connection's first
+// event is Connected, or Closed with the reason: an untrusted certificate is ErrWrongKey, and a
+// server that cannot be reached is ErrTimeout. Until Connected, its ServerTime is the zero time.
+func Dial(address string, config ClientConfig) (transport.Conn, error) {
+	limits, err := newLimits(config.Timeout, config.MaxMessage)
+	if err != nil {
+		return nil, err
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Host == "" {
+		return nil, fmt.Errorf("ws: %q is not a URL such as wss://example.com/play", address)
+	}
+	if len(config.Credential) > maxCredential {
+		return nil, fmt.Errorf("ws: the credential has %d bytes, and the limit is %d: %w", len(config.Credential), maxCredential, transport.ErrTooLarge)
+	}
+	client := *http.DefaultClient
+	if config.HTTPClient != nil {
+		client = *config.HTTPClient
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+	c := newConn(newSession(limits, true, time.Now()), hostAddr(u.Host))
+	hello := appendHello(nil, config.Credential)
+	c.watch()
+	go func() {
+		if err := c.dial(address, &client, hello); err != nil {
+			c.update(func(now time.Time) { c.s.end(now, err) })
+		}
+	}()
+	return c, nil
+}
+
+func (c *conn) dial(address string, client *http.Client, hello []byte) error {
+	ctx, cancel := context.WithTimeout(c.ctx, c.s.timeout)
+	defer cancel()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		c.update(func(time.Time) { c.remote = info.Conn.RemoteAddr() })
+	}})
+	socket, response, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: client})
+	if err != nil {
+		return dialError(response, err)
+	}
+	asked := time.Now()
+	if err = socket.Write(ctx, websocket.MessageBinary, hello); err != nil {
+		err = broken(err)
+	} else {
+		err = readPacket(ctx, socket, func(packet []byte) {
+			c.update(func(now time.Time) {
+				c.s.countSent(hello)
+				c.s.welcome(now, asked, packet)
+			})
+		})
+	}
+	if err != nil {
+		_ = socket.CloseNow()
+		return err
+	}
+	c.run(socket)
+	return nil
+}
+
+func dialError(response *http.Response, err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w: %w", transport.ErrWrongKey, err)
+	}
+	if response == nil {
+		return broken(err)
+	}
+	kind := transport.ErrProtocol
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		kind = transport.ErrDenied
+	case http.StatusTooManyRequests:
+		kind = transport.ErrFull
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		kind = transport.ErrTimeout // a proxy could not reach the server
+	}
+	return fmt.Errorf("%w: %w", kind, err)
+}
+
+// hostAddr is an address that is known only as text.
+type hostAddr string
+
+var _ net.Addr = hostAddr("")
+
+func (hostAddr) Network() string  { return "ws" }
+func (a hostAddr) String() string { return string(a) }

@@ -1,0 +1,164 @@
+package ws
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
+
+	"github.com/reckon/reckon/transport"
+)
+
+// ServeHTTP upgrades a request to a WebSocket and admits or refuses its client. It returns after
+// the handshake; the connection lives on until it or the listener is closed.
+func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	admitted := false
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok && l.addr == hostAddr("") {
+			l.addr = local
+		}
+		if !admitted {
+			l.past.Rejected++
+		}
+	}()
+
+	remote, ip := parseRemote(r.RemoteAddr)
+	leave, ok := l.door.enter(time.Now(), ip)
+	if !ok {
+		http.Error(w, "too many handshakes", http.StatusTooManyRequests)
+		return
+	}
+	defer leave()
+
+	c := newConn(newSession(l.limits, false, l.epoch), remote)
+	c.frames = rate.NewLimiter(frameRate, frameRate)
+	c.banned = func(now time.Time) error { return l.gate.Banned(now, ip) }
+	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+		OriginPatterns: l.origins,
+		// WebSocket's own pings and pongs count against the rate too.
+		OnPingReceived: func(ctx context.Context, _ []byte) bool { return c.frames.Wait(ctx) == nil },
+		OnPongReceived: func(ctx context.Context, _ []byte) { _ = c.frames.Wait(ctx) },
+	})
+	if err != nil {
+		return // Accept has answered
+	}
+	if err := l.admit(c, socket, ip); err != nil {
+		refuse(socket, err)
+		return
+	}
+	admitted = true
+}
+
+func (l *Listener) admit(c *conn, socket *websocket.Conn, ip netip.Addr) error {
+	deadline := time.Now().Add(l.limits.timeout)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	var hello []byte
+	if err := readPacket(ctx, socket, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
+		return err
+	}
+	asked := time.Now()
+	credential, err := parseHello(hello)
+	if err != nil {
+		return err
+	}
+	if err := l.gate.Screen(asked, ip); err != nil {
+		return err
+	}
+	if c.identity, err = l.verify(deadline, credential, c.remote); err != nil {
+		return err
+	}
+	if err := c.banned(time.Now()); err != nil { // the check may have taken long, or added the ban
+		return err
+	}
+
+	now := time.Now()
+	welcome := appendPong(nil, frameWelcome, c.s.clock.local(now), now.Sub(asked))
+	c.s.countReceived(hello)
+	c.s.countSent(welcome)
+	c.s.start(now)
+	if err := l.register(c); err != nil {
+		return err
+	}
+	c.watch()
+	ctx, cancel = context.WithTimeout(c.ctx, l.limits.timeout)
+	defer cancel()
+	_ = socket.Write(ctx, websocket.MessageBinary, welcome) // the reader reports a dead socket
+	c.run(socket)
+	return nil
+}
+
+func (l *Listener) verify(deadline time.Time, credential []byte, remote net.Addr) (identity string, err error) {
+	ctx, cancel := context.WithDeadline(l.ctx, deadline)
+	defer cancel()
+	select {
+	case l.checks <- struct{}{}:
+		defer func() { <-l.checks }()
+		identity, err = l.gate.Verify(ctx, credential, remote)
+	case <-ctx.Done():
+	}
+	switch {
+	case l.ctx.Err() != nil:
+		return "", transport.ErrShutdown
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("%w: the server's check of the credential took too long", transport.ErrTimeout)
+	}
+	return identity, err
+}
+
+// register takes a place for c, and hands it to Accept.
+func (l *Listener) register(c *conn) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx.Err() != nil {
+		return transport.ErrShutdown
+	}
+	if len(l.waiting) >= maxHandshakes {
+		return transport.ErrFull
+	}
+	if err := l.gate.Enter(); err != nil {
+		return err
+	}
+	c.onEnd = func(final transport.Stats) {
+		l.gate.Leave()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.open, c)
+		addCounters(&l.past, final)
+	}
+	l.open[c] = struct{}{}
+	l.waiting = append(l.waiting, c)
+	return nil
+}
+
+// refuse gives the reason in a frame, since a browser hides an HTTP status from its page.
+func refuse(socket *websocket.Conn, why error) {
+	ctx, cancel := context.WithTimeout(context.Background(), closeLinger)
+	defer cancel()
+	if socket.Write(ctx, websocket.MessageBinary, appendClose(nil, why)) == nil {
+		_, _, _ = socket.Reader(ctx) // let the client hang up first, or a reset could overtake the reason
+	}
+	_ = socket.CloseNow()
+}
+
+// parseRemote reads a request's RemoteAddr, which a proxy's middleware may have left without a
+// port. On a Unix socket it has no IP address at all.
+func parseRemote(text string) (net.Addr, netip.Addr) {
+	addr, err := netip.ParseAddrPort(text)
+	if err != nil {
+		ip, err := netip.ParseAddr(text)
+		if err != nil {
+			return hostAddr(text), netip.Addr{}
+		}
+		addr = netip.AddrPortFrom(ip, 0)
+	}
+	return net.TCPAddrFromAddrPort(addr), addr.Addr().Unmap()
+}

@@ -1,0 +1,164 @@
+package ws
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/reckon/reckon/internal/outbox"
+	"github.com/reckon/reckon/internal/reason"
+	"github.com/reckon/reckon/transport"
+)
+
+// welcome takes in the server's answer to a hello that went at the time asked.
+func (s *session) welcome(now, asked time.Time, packet []byte) {
+	if s.ended {
+		return
+	}
+	s.countReceived(packet)
+	kind, body, rest, err := cutFrame(packet)
+	switch {
+	case err != nil:
+		s.end(now, err)
+	case kind == frameClose:
+		s.end(now, reason.Parse(body))
+	case kind != frameWelcome || len(rest) > 0:
+		s.end(now, violation("the server's first packet is not a welcome"))
+	default:
+		s.start(now)
+		s.pingSent = asked
+		if err := s.receivePong(now, body); err != nil {
+			s.abort(now, err)
+		}
+	}
+}
+
+// receive takes in a packet, and returns how many frames it read.
+func (s *session) receive(now time.Time, packet []byte) (frames int) {
+	if s.ended {
+		return 0
+	}
+	s.countReceived(packet)
+	s.heard = now
+	size, data := len(packet), false
+	for frames == 0 || len(packet) > 0 && !s.ended {
+		frames++
+		kind, body, rest, err := cutFrame(packet)
+		if err == nil {
+			err = s.receiveFrame(now, kind, body)
+		}
+		if err != nil {
+			s.reject(now, err)
+			return frames
+		}
+		packet, data = rest, data || kind >= frameState
+	}
+	if s.reason != nil {
+		return frames // its data was dropped, so it must not be acknowledged
+	}
+	s.received++
+	if data {
+		s.arrived = now
+		if s.unacked += size; s.unacked >= ackBytes {
+			s.ackBy = now
+		} else if s.ackBy.IsZero() {
+			s.ackBy = now.Add(ackDelay)
+		}
+	}
+	return frames
+}
+
+func (s *session) reject(now time.Time, err error) {
+	s.stats.Rejected++
+	s.abort(now, err)
+}
+
+func (s *session) receiveFrame(now time.Time, kind byte, body []byte) error {
+	switch {
+	case kind == frameClose:
+		s.end(now, reason.Parse(body))
+	case kind == frameAck:
+		return s.receiveAck(now, body)
+	case s.reason != nil: // a peer that is being kicked has no more say
+	case kind == framePing:
+		s.pinged = now
+	case kind == framePong:
+		return s.receivePong(now, body)
+	case kind == frameState:
+		return s.receiveState(now, body)
+	case kind == frameMessage || kind == framePart:
+		return s.receivePiece(now, parseDelivery(body), body[2:], kind == frameMessage)
+	default:
+		return violation("a second handshake")
+	}
+	return nil
+}
+
+func (s *session) receivePong(now time.Time, body []byte) error {
+	stamp := wire.Uint64(body)
+	switch {
+	case s.pingSent.IsZero():
+		return violation("a pong answers no ping")
+	case s.client && stamp >= 1<<53:
+		return violation("the server's clock is out of range")
+	}
+	rtt := max(now.Sub(s.pingSent)-parseHeld(body[8:]), 0)
+	s.pingSent = time.Time{}
+	s.window.measure(now, rtt, s.pingLoad)
+	if s.client {
+		s.clock.sample(now, time.UnixMicro(int64(stamp)), rtt)
+		s.pongCount++
+	}
+	return nil
+}
+
+func (s *session) receiveAck(now time.Time, body []byte) error {
+	number := wire.Uint32(body)
+	if int32(number-s.sent) > 0 {
+		return violation("an ack of packet %d, which was not sent", number)
+	}
+	s.peerBehind = body[8] != 0
+	if landed, ok := s.window.acknowledge(now, number, parseHeld(body[4:])); ok {
+		s.inFlight -= landed.payload
+		s.notify(now, landed.seq)
+	}
+	return nil
+}
+
+func (s *session) receiveState(now time.Time, body []byte) error {
+	step := uint64(wire.Uint32(body))
+	if step == 0 || s.peerSeq+step >= 1<<53 {
+		return violation("a state packet's number does not rise, or is out of range")
+	}
+	s.peerSeq += step
+	s.yield(transport.Event{Kind: transport.State, Seq: s.peerSeq, Data: bytes.Clone(body[4:]), Time: now})
+	s.behind = s.behind || now.Sub(s.events[0].Time) > behindAfter
+	return nil
+}
+
+func (s *session) receivePiece(now time.Time, how transport.Delivery, piece []byte, last bool) error {
+	before := s.parts[how]
+	if err := outbox.Check(len(before)+len(piece), s.maxMessage, how); err != nil {
+		return violation("%v", err)
+	}
+	if s.partBytes+len(piece) > s.maxMessage+queueSlack {
+		return violation("unfinished messages take more than %d bytes", s.maxMessage+queueSlack)
+	}
+	data := append(before, piece...) //nolint:gocritic // data replaces before, in the map or as an event
+	if last {
+		delete(s.parts, how)
+		s.partBytes -= len(before)
+		s.yield(transport.Event{Kind: transport.Message, Delivery: how, Data: data, Time: now})
+		return nil
+	}
+	if s.parts == nil {
+		s.parts = map[transport.Delivery][]byte{}
+	}
+	s.parts[how] = data
+	s.partBytes += len(piece)
+	return nil
+}
+
+func (s *session) yield(e transport.Event) {
+	s.unread += len(e.Data) + outbox.Overhead
+	s.events = append(s.events, e)
+}

@@ -1,0 +1,167 @@
+package ws
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/internal/outbox"
+	"github.com/reckon/reckon/transport"
+)
+
+// session is the protocol of one end, with no socket, clock or lock: packets go in through
+// receive, and come out of nextPacket.
+type session struct {
+	limits
+	client bool
+	clock  clock
+	stats  transport.Stats
+
+	open      bool  // the handshake is done
+	reason    error // set once the connection is closing
+	closeBy   time.Time
+	closeSent bool
+	ended     bool // Closed is among the events
+
+	events        []transport.Event
+	unread        int // the cost of the data among them
+	unreadNotices int
+	parts         map[transport.Delivery][]byte
+	partBytes     int
+	heard         time.Time
+	received      uint32 // packets since the handshake
+	peerSeq       uint64
+
+	ackBy     time.Time // zero if no ack is owed
+	arrived   time.Time // of the last packet with data
+	unacked   int       // bytes of such packets
+	behind    bool      // the game is not reading
+	pinged    time.Time // when the ping that we owe a pong arrived, or zero
+	pingSent  time.Time // of our ping that has no answer yet, or zero
+	pingLoad  int       // the window's use then
+	nextPing  time.Time
+	pongCount int
+
+	messages   outbox.Queue
+	inFlight   int    // bytes of messages
+	states     []byte // frames that wait for the next packet
+	fates      []bool // of each state packet up to seq that has no notice yet: whether it goes out
+	seq        uint64 // the last that SendState returned
+	queuedSeq  uint64 // the last put in states
+	sentSeq    uint64 // the last taken from there
+	sent       uint32 // packets since the handshake
+	peerBehind bool
+	window     window
+	meter      outbox.Meter
+}
+
+func newSession(l limits, client bool, epoch time.Time) *session {
+	return &session{limits: l, client: client, clock: clock{epoch: epoch}, window: window{size: firstWindow}}
+}
+
+// start ends the handshake.
+func (s *session) start(now time.Time) {
+	s.open, s.heard, s.nextPing = true, now, now.Add(-ackDelay)
+	s.events = append(s.events, transport.Event{Kind: transport.Connected, Time: now})
+	s.notify(now, 0)
+}
+
+func (s *session) nextEvent(now func() time.Time) (transport.Event, bool) {
+	if len(s.events) == 0 {
+		return transport.Event{}, false
+	}
+	e := s.events[0]
+	s.events[0], s.events = transport.Event{}, s.events[1:]
+	switch e.Kind {
+	case transport.Message, transport.State:
+		s.unread -= len(e.Data) + outbox.Overhead
+	case transport.Delivered, transport.Lost:
+		s.unreadNotices--
+	}
+	if s.behind && len(s.events) == 0 {
+		s.behind, s.ackBy = false, now()
+	}
+	return e, true
+}
+
+// full reports whether packets must wait in the socket until the game has read more.
+func (s *session) full() bool { return s.reason == nil && s.unread > maxUnread }
+
+// notify gives the notices that are settled once the peer has the state packets up to acked.
+func (s *session) notify(now time.Time, acked uint64) {
+	const gain = 1.0 / 64
+	for len(s.fates) > 0 {
+		e := transport.Event{Kind: transport.Delivered, Seq: s.seq - uint64(len(s.fates)) + 1, Time: now}
+		if s.fates[0] && e.Seq > acked {
+			return
+		}
+		s.stats.Loss *= 1 - gain
+		if !s.fates[0] {
+			e.Kind = transport.Lost
+			s.stats.Loss += gain
+			s.stats.PacketsLost++
+		}
+		s.fates, s.events = s.fates[1:], append(s.events, e)
+		s.unreadNotices++
+	}
+}
+
+// close begins a graceful close.
+func (s *session) close(now time.Time, why error) {
+	if s.reason != nil {
+		return
+	}
+	s.reason, s.closeBy = why, now.Add(closeTimeout)
+	if !s.open && s.messages.Empty() {
+		s.end(now, why)
+	}
+}
+
+// abort closes without delivering what is queued.
+func (s *session) abort(now time.Time, why error) {
+	if s.reason == nil {
+		s.messages = outbox.Queue{}
+		s.close(now, why)
+		s.closeBy = now
+	}
+}
+
+// end makes Closed the last event. A reason given earlier stands.
+func (s *session) end(now time.Time, why error) {
+	if s.ended {
+		return
+	}
+	if s.reason == nil {
+		s.reason = why
+	}
+	clear(s.fates)
+	s.notify(now, 0)
+	s.ended, s.messages, s.inFlight, s.parts, s.states = true, outbox.Queue{}, 0, nil, nil
+	s.events = append(s.events, transport.Event{Kind: transport.Closed, Time: now, Err: s.reason})
+}
+
+// expire acts on the deadlines that have passed.
+func (s *session) expire(now time.Time) {
+	switch {
+	case s.reason != nil && now.After(s.closeBy.Add(closeLinger)):
+		s.end(now, s.reason)
+	case s.full():
+		s.heard = now // the silence is our own doing
+	case s.open && now.Sub(s.heard) > s.timeout:
+		s.end(now, transport.ErrTimeout)
+	}
+}
+
+func (s *session) statistics() transport.Stats {
+	stats := s.stats
+	stats.RTT, stats.Jitter, stats.Queued = s.window.rtt, s.window.jitter, s.messages.Bytes()+s.inFlight
+	return stats
+}
+
+func (s *session) countSent(packet []byte) {
+	s.stats.PacketsSent++
+	s.stats.BytesSent += uint64(wireSize(len(packet), s.client))
+}
+
+func (s *session) countReceived(packet []byte) {
+	s.stats.PacketsReceived++
+	s.stats.BytesReceived += uint64(wireSize(len(packet), !s.client))
+}
