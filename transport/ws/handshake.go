@@ -50,6 +50,11 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
+	defer func() {
+		if !admitted { // a check that panics included
+			_ = socket.CloseNow()
+		}
+	}()
 	if err := l.admit(c, socket, ip); err != nil {
 		refuse(socket, err)
 		return
@@ -146,7 +151,6 @@ func refuse(socket *websocket.Conn, why error) {
 	if socket.Write(ctx, websocket.MessageBinary, appendClose(nil, why)) == nil {
 		_, _, _ = socket.Reader(ctx) // let the client hang up first, or a reset could overtake the reason
 	}
-	_ = socket.CloseNow()
 }
 
 // parseRemote reads a request's RemoteAddr, which a proxy's middleware may have left without a
