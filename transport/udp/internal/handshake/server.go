@@ -1,0 +1,88 @@
+package handshake
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+	"net/netip"
+	"time"
+
+	"github.com/flynn/noise"
+
+	"github.com/reckon/reckon/transport/udp/internal/session"
+)
+
+// cookieEpoch is how often cookies change. One is good in its own epoch and the next.
+const cookieEpoch = 10 * time.Second
+
+// Ephemeral is a client's key for one handshake, and so names that handshake.
+type Ephemeral [keySize]byte
+
+// Screen answers hellos from addresses that are not yet proven, and keeps nothing about them. It is
+// not safe for concurrent use.
+type Screen struct {
+	mac     hash.Hash
+	start   time.Time
+	scratch [128]byte
+}
+
+// NewScreen returns a screen with a secret of its own.
+func NewScreen(now time.Time) *Screen {
+	var secret [32]byte
+	rand.Read(secret[:])
+	return &Screen{mac: hmac.New(sha256.New, secret[:]), start: now}
+}
+
+// ParseHello returns the key in a hello of any version.
+func ParseHello(datagram []byte) (e Ephemeral, ok bool) {
+	if len(datagram) < helloSize || datagram[0] != typeHello || string(datagram[1:][:len(magic)]) != magic {
+		return e, false
+	}
+	return Ephemeral(datagram[helloStart:]), datagram[helloStart-1] != Version || len(datagram) == helloSize
+}
+
+// Check takes a hello that passed ParseHello. It returns nil if that proves its address, or else a
+// reply that is shorter than the hello, and valid until the next call.
+func (s *Screen) Check(now time.Time, from netip.AddrPort, hello []byte) (reply []byte) {
+	e := hello[helloStart:][:keySize]
+	if hello[helloStart-1] != Version {
+		return append(append(append(s.scratch[:0], typeVersion), e[:echoSize]...), Version)
+	}
+	epoch := uint64(now.Sub(s.start) / cookieEpoch)
+	var cookie [cookieSize]byte
+	for _, epoch := range [...]uint64{epoch - 1, epoch} {
+		if cookie = s.cookie(epoch, from, e); hmac.Equal(cookie[:], hello[helloSize-cookieSize:]) {
+			return nil
+		}
+	}
+	return append(append(append(s.scratch[:0], typeCookie), e[:echoSize]...), cookie[:]...)
+}
+
+func (s *Screen) cookie(epoch uint64, from netip.AddrPort, e []byte) [cookieSize]byte {
+	addr := from.Addr().As16()
+	b := binary.BigEndian.AppendUint64(s.scratch[:0], epoch)
+	b = binary.BigEndian.AppendUint16(append(b, addr[:]...), from.Port())
+	s.mac.Reset()
+	s.mac.Write(append(b, e...))
+	return [cookieSize]byte(s.mac.Sum(s.scratch[:0]))
+}
+
+// Welcome does the key exchange with a client whose address is proven. It fails for a weak key.
+func Welcome(static noise.DHKey, e Ephemeral, terms Terms) (datagram []byte, keys session.Keys, err error) {
+	config := noiseConfig()
+	config.StaticKeypair = static
+	state, err := noise.NewHandshakeState(config)
+	if err != nil {
+		return nil, keys, err
+	}
+	if _, _, _, err := state.ReadMessage(nil, e[:]); err != nil {
+		return nil, keys, err
+	}
+	datagram, receive, send, err := state.WriteMessage(append([]byte{typeWelcome}, e[:echoSize]...), terms.encode())
+	if err != nil {
+		return nil, keys, err
+	}
+	return datagram, session.Keys{Send: send.UnsafeKey(), Receive: receive.UnsafeKey()}, nil
+}

@@ -1,0 +1,177 @@
+package session
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/reckon/reckon/internal/reason"
+	"github.com/reckon/reckon/transport"
+)
+
+// Handle takes a datagram, which it overwrites, and sends whatever that makes due.
+func (s *Session) Handle(now time.Time, from netip.AddrPort, datagram []byte) {
+	if s.phase == handshaking || s.phase == done {
+		s.Reject()
+		return
+	}
+	top := s.opener.seen.top
+	plain, number, ok := s.opener.open(datagram, headerSize(!s.client()))
+	if !ok {
+		s.Reject()
+		return
+	}
+	s.advance(now)
+	s.heardAt = s.now
+	s.Count(datagram)
+	if err := s.apply(plain, number, len(datagram)); err != nil {
+		s.Reject()
+		s.end(fmt.Errorf("%w: %w", transport.ErrProtocol, err))
+	}
+	if !s.client() && from != s.remote && number > top && s.phase < lingering {
+		s.challenge(from, len(datagram))
+	}
+	s.pump(false)
+}
+
+// Count notes a datagram that was put to use.
+func (s *Session) Count(datagram []byte) {
+	s.stats.PacketsReceived++
+	s.stats.BytesReceived += uint64(len(datagram))
+}
+
+// Reject notes a datagram that was dropped.
+func (s *Session) Reject() { s.stats.Rejected++ }
+
+var (
+	errMalformed = errors.New("malformed packet")
+	errEarly     = errors.New("data came before admission")
+	errControl   = errors.New("a second control message")
+)
+
+func (s *Session) apply(plain []byte, number int64, size int) error {
+	p, ok := parsePacket(plain)
+	if !ok {
+		return errMalformed
+	}
+	if p.flags&ackMask != 0 && s.onAck(&p.ack) && p.flags&flagStamp != 0 && s.client() && p.ack.delay != unknownDelay {
+		stamp := time.Duration(p.stamp) * stampUnit
+		s.clock.sample(s.largestSent, stamp-decodeDelay(p.ack.delay), stamp, s.now)
+	}
+	wait := never
+	if p.flags&(flagPieces|flagState) != 0 {
+		if !s.hasRoomFor(&p) {
+			return nil // unacknowledged, so the peer finds it lost
+		}
+		reliable, err := s.takePayload(&p, number)
+		if err != nil {
+			return err
+		}
+		if wait = lazyAckDelay; reliable {
+			wait = ackDelay(s.client())
+		}
+	}
+	if p.flags&(flagPing|flagWantStamp|flagState) != 0 {
+		wait = ackDelay(s.client())
+	}
+	if p.flags&flagPing != 0 && p.flags&flagWantStamp == 0 { // the peer is already tired of waiting
+		wait = min(wait, time.Millisecond)
+	}
+	s.ackIsUrgent = s.ackIsUrgent || wait < lazyAckDelay
+	s.acks.stampOwed = s.acks.stampOwed || p.flags&flagWantStamp != 0 && !s.client()
+	if number < s.acks.taken.top {
+		s.heardAgain(number)
+	}
+	s.acks.take(s.now, number, size, wait)
+	if p.flags&flagSignal != 0 {
+		s.onSignal(&p)
+	}
+	return nil
+}
+
+// hasRoomFor reports whether a packet's payload can be taken.
+func (s *Session) hasRoomFor(p *packet) bool {
+	if s.phase >= draining {
+		// The game is shown nothing more. Messages are still acknowledged, as the peer may be closing too.
+		return p.flags&flagState == 0
+	}
+	if rate := float64(s.config.MessageRate); rate > 0 {
+		const burstSeconds = 2
+		s.messagesOver = max(s.messagesOver-rate*(s.now-s.ratedAt).Seconds(), 0)
+		if s.ratedAt = s.now; s.messagesOver >= burstSeconds*rate {
+			s.Reject()
+			return false
+		}
+	}
+	if s.events.unread >= maxUnread {
+		s.Reject()
+		return false
+	}
+	return true
+}
+
+func (s *Session) takePayload(p *packet, number int64) (reliable bool, err error) {
+	if s.phase >= draining {
+		return true, nil
+	}
+	s.busyAt = s.now
+	if s.phase == joining && s.client() {
+		s.connect() // a server sends no payload to a client that it has not admitted
+	}
+	for r := (reader{rest: p.pieces}); len(r.rest) > 0; {
+		piece := parsePiece(&r)
+		if piece.lane == controlLane && piece.seq != 0 {
+			return false, errControl
+		}
+		if piece.lane != controlLane && s.phase == joining {
+			return false, errEarly
+		}
+		if err := s.inbox.add(s.now, piece); err != nil {
+			return false, err
+		}
+		if piece.index == piece.count-1 {
+			s.messagesOver++
+		}
+		reliable = reliable || piece.lane.reliable()
+	}
+	if p.flags&flagState != 0 {
+		if s.phase == joining {
+			return false, errEarly
+		}
+		s.messagesOver++
+		s.events.pushCopy(entry{kind: transport.State, seq: number, at: s.now, data: p.body})
+	}
+	return reliable, nil
+}
+
+func (s *Session) deliver(e entry, lane laneID, owned bool) {
+	switch {
+	case lane == controlLane:
+		if s.phase == joining {
+			s.credential, s.presented = bytes.Clone(e.data), true
+		}
+	case owned:
+		s.events.push(e)
+	default:
+		s.events.pushCopy(e)
+	}
+}
+
+func (s *Session) onSignal(p *packet) {
+	switch {
+	case p.signal == signalClose:
+		s.end(reason.Parse(p.body))
+		if s.limit.Tokens()+overdraft >= s.bareSize() {
+			s.sendBare(false)
+		}
+		s.phase = done
+	case p.signal == signalChallenge && s.client():
+		if s.limit.Tokens()+overdraft >= s.overhead()+1+tokenSize {
+			s.sendToken(s.remote, signalResponse, p.body)
+		}
+	case p.signal == signalResponse:
+		s.onResponse(p.body)
+	}
+}

@@ -1,0 +1,201 @@
+package udp
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flynn/noise"
+
+	"github.com/reckon/reckon/internal/admit"
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp/internal/fifo"
+	"github.com/reckon/reckon/transport/udp/internal/handshake"
+	"github.com/reckon/reckon/transport/udp/internal/session"
+)
+
+// Listener is a server on one socket. It is safe for concurrent use.
+type Listener struct {
+	socket transport.Socket
+	config Config
+	static noise.DHKey
+	gate   *admit.Gate
+	screen *handshake.Screen // used only by the socket's handler
+
+	// Of datagrams that belong to no connection.
+	bytesSent, bytesReceived, packetsSent, packetsReceived, rejected atomic.Uint64
+
+	// A peer's lock may be held while taking this one, never the reverse.
+	mu         sync.Mutex
+	peers      []*peer
+	byID       map[uint32]*peer
+	byHello    map[handshake.Ephemeral]*peer // nil while its key exchange waits
+	exchanges  fifo.Queue[exchange]
+	exchanging bool
+	throttle   throttle
+	admitted   fifo.Queue[*peer]
+	past       transport.Stats // of the peers that have gone
+	sweeper    transport.Timer
+	closed     bool
+}
+
+var _ transport.Listener = (*Listener)(nil)
+
+// Listen starts a server on a real socket. See Bind for the address.
+func Listen(addr string, config Config) (*Listener, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	socket, err := Bind(addr)
+	if err != nil {
+		return nil, err
+	}
+	return Serve(socket, config), nil
+}
+
+// Serve starts a server on a socket, which it takes over. It panics on a Config that Listen would
+// refuse: one with a number out of range.
+func Serve(socket transport.Socket, config Config) *Listener {
+	config, err := config.complete()
+	if err != nil {
+		panic(err)
+	}
+	private := config.Key.private
+	l := &Listener{
+		socket: socket, config: config, gate: admit.New(config.Admission), screen: handshake.NewScreen(socket.Now()),
+		static: noise.DHKey{Private: private.Bytes(), Public: private.PublicKey().Bytes()},
+		byID:   map[uint32]*peer{}, byHello: map[handshake.Ephemeral]*peer{},
+	}
+	if config.Bans != nil {
+		l.mu.Lock()
+		l.sweeper = socket.AfterFunc(banSweep, l.sweepBans)
+		l.mu.Unlock()
+	}
+	socket.Start(l.handle)
+	return l
+}
+
+// Accept returns the next admitted connection, or false if none is waiting.
+func (l *Listener) Accept() (transport.Conn, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.admitted.Len() == 0 {
+		return nil, false
+	}
+	p := l.admitted.Pop()
+	p.leave()
+	return p, true
+}
+
+// Addr returns the socket's address, as a *net.UDPAddr.
+func (l *Listener) Addr() net.Addr { return net.UDPAddrFromAddrPort(l.socket.Addr()) }
+
+// PublicKey returns the key that clients can pin.
+func (l *Listener) PublicKey() PublicKey { return l.config.Key.Public() }
+
+// Close ends every connection with ErrShutdown and releases the address. It does not wait for
+// queued messages to arrive: to be sure of those, first close each connection and await its Closed.
+func (l *Listener) Close() error {
+	l.mu.Lock()
+	was := l.closed
+	if l.closed = true; l.sweeper != nil {
+		l.sweeper.Stop()
+	}
+	l.mu.Unlock()
+	if was {
+		return nil
+	}
+	for _, p := range l.snapshot() {
+		now := p.lock()
+		p.session.Abort(now, transport.ErrShutdown)
+		p.unlock(now)
+	}
+	return l.socket.Close()
+}
+
+// Stats returns the totals since the listener started, handshakes and stray datagrams included.
+// RTT, Jitter and Loss are means over the present connections.
+func (l *Listener) Stats() transport.Stats {
+	l.mu.Lock()
+	total, peers := l.past, slices.Clone(l.peers)
+	l.mu.Unlock()
+	addCounters(&total, transport.Stats{
+		BytesSent: l.bytesSent.Load(), BytesReceived: l.bytesReceived.Load(),
+		PacketsSent: l.packetsSent.Load(), PacketsReceived: l.packetsReceived.Load(), Rejected: l.rejected.Load(),
+	})
+	measured := 0
+	for _, p := range peers {
+		s := p.Stats()
+		addCounters(&total, s)
+		if total.Queued += s.Queued; s.RTT > 0 {
+			total.RTT, total.Jitter, total.Loss = total.RTT+s.RTT, total.Jitter+s.Jitter, total.Loss+s.Loss
+			measured++
+		}
+	}
+	if measured > 0 {
+		total.RTT /= time.Duration(measured)
+		total.Jitter /= time.Duration(measured)
+		total.Loss /= float64(measured)
+	}
+	return total
+}
+
+func addCounters(total *transport.Stats, s transport.Stats) {
+	total.BytesSent += s.BytesSent
+	total.BytesReceived += s.BytesReceived
+	total.PacketsSent += s.PacketsSent
+	total.PacketsReceived += s.PacketsReceived
+	total.PacketsLost += s.PacketsLost
+	total.Resends += s.Resends
+	total.Rejected += s.Rejected
+}
+
+func (l *Listener) snapshot() []*peer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.peers)
+}
+
+func (l *Listener) handle(now time.Time, from netip.AddrPort, datagram []byte) {
+	if handshake.Is(datagram) {
+		if !l.hello(now, from, datagram) {
+			l.rejected.Add(1)
+		}
+		return
+	}
+	id, ok := session.ID(datagram)
+	l.mu.Lock()
+	p := l.byID[id]
+	l.mu.Unlock()
+	if !ok || p == nil {
+		l.rejected.Add(1)
+		return
+	}
+	p.mu.Lock()
+	defer p.unlock(now)
+	p.session.Handle(now, from, datagram)
+	if credential, ok := p.session.Credential(); ok {
+		p.judge(now, credential)
+	}
+}
+
+func (l *Listener) sweepBans() {
+	for _, p := range l.snapshot() {
+		now := p.lock()
+		if err := l.gate.Banned(now, p.session.Remote().Addr()); err != nil {
+			p.session.Close(now, err)
+			p.unlock(now)
+		} else {
+			p.mu.Unlock()
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.sweeper.Reset(banSweep)
+	}
+}

@@ -1,0 +1,71 @@
+package udp
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp/internal/session"
+)
+
+// Bind opens a real UDP socket. An address with no host, such as ":7777", takes IPv4 and IPv6 on
+// every interface. Port 0 takes any free port.
+func Bind(addr string) (transport.Socket, error) {
+	c, err := net.ListenPacket("udp", addr)
+	if err != nil {
+		return nil, err
+	}
+	s := &socket{c.(*net.UDPConn)}
+	// Linux grants what it can. macOS refuses a size over its limit outright.
+	for size := socketBuffer; size > session.MaxDatagram; size /= 2 {
+		if s.conn.SetReadBuffer(size) == nil && s.conn.SetWriteBuffer(size) == nil {
+			break
+		}
+	}
+	return s, nil
+}
+
+type socket struct {
+	conn *net.UDPConn
+}
+
+func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
+
+func (s *socket) Addr() netip.AddrPort { return unmap(s.conn.LocalAddr().(*net.UDPAddr).AddrPort()) }
+
+func (s *socket) Start(handle func(time.Time, netip.AddrPort, []byte)) {
+	go readAll(s.conn.ReadFromUDPAddrPort, handle)
+}
+
+// readAll reads until the socket is closed. No other error is final: systems report here the fate
+// of an earlier send (Windows, when a peer's port has closed), or a datagram that was too long.
+func readAll(read func([]byte) (int, netip.AddrPort, error), handle func(time.Time, netip.AddrPort, []byte)) {
+	const spinning = 1000
+	buf := make([]byte, session.MaxDatagram+1) // so that one that is too long shows
+	for failures := 0; ; {
+		n, from, err := read(buf)
+		switch {
+		case err == nil:
+			failures = 0
+			handle(time.Now(), unmap(from), buf[:n])
+		case errors.Is(err, net.ErrClosed):
+			return
+		case failures < spinning:
+			failures++
+		default:
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func (s *socket) Send(to netip.AddrPort, data []byte) {
+	_, _ = s.conn.WriteToUDPAddrPort(data, to) // no route or no buffer is a loss, and may pass
+}
+
+func (s *socket) Now() time.Time { return time.Now() }
+
+func (s *socket) AfterFunc(d time.Duration, f func()) transport.Timer { return time.AfterFunc(d, f) }
+
+func (s *socket) Close() error { return s.conn.Close() }
