@@ -66,6 +66,9 @@ func check(r *rig) {
 }
 
 func slowCheck(r *rig) {
+	if r.InlineChecks {
+		r.Skip("checks run within Sleep")
+	}
 	var waiting atomic.Int32
 	gate := make(chan struct{})
 	release := sync.OnceFunc(func() { close(gate) })
@@ -73,7 +76,11 @@ func slowCheck(r *rig) {
 	r.admit(transport.Admission{Check: func(_ context.Context, credential []byte, _ net.Addr) (string, error) {
 		if string(credential) == "slow" {
 			waiting.Add(1)
-			<-gate
+			select {
+			case <-gate:
+			case <-time.After(patience):
+				return "", fmt.Errorf("%w: a slow check stalled the server", transport.ErrDenied)
+			}
 		}
 		return string(credential), nil
 	}})

@@ -28,10 +28,10 @@ func conformPlain(t *testing.T) {
 	transporttest.Run(t, transporttest.Transport{
 		MaxMessage: 16 << 20,
 		Start: func(t *testing.T, o transporttest.Options) transporttest.Network {
-			l, err := ws.Listen("127.0.0.1:0", ws.ServerConfig{Admission: o.Admission, Timeout: o.Timeout})
+			l, err := ws.Listen("127.0.0.1:0", ws.Config{Admission: o.Admission, Timeout: o.Timeout})
 			require.NoError(t, err)
 			return transporttest.Network{Listener: l, Dial: func(credential []byte) transport.Conn {
-				c, err := ws.Dial("ws://"+l.Addr().String(), ws.ClientConfig{Credential: credential, Timeout: o.Timeout})
+				c, err := ws.Connect("ws://"+l.Addr().String(), ws.DialConfig{Credential: credential, Timeout: o.Timeout})
 				require.NoError(t, err)
 				return c
 			}}
@@ -41,13 +41,13 @@ func conformPlain(t *testing.T) {
 
 const smallMessages = 1 << 20
 
-func serverConfig(o transporttest.Options) ws.ServerConfig {
-	return ws.ServerConfig{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: smallMessages}
+func serverConfig(o transporttest.Options) ws.Config {
+	return ws.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: smallMessages}
 }
 
 func dialer(t *testing.T, url string, client *http.Client, o transporttest.Options) func([]byte) transport.Conn {
 	return func(credential []byte) transport.Conn {
-		c, err := ws.Dial(url, ws.ClientConfig{Credential: credential, HTTPClient: client, Timeout: o.Timeout, MaxMessage: smallMessages})
+		c, err := ws.Connect(url, ws.DialConfig{Credential: credential, HTTPClient: client, Timeout: o.Timeout, MaxMessage: smallMessages})
 		require.NoError(t, err)
 		return c
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -16,9 +15,9 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// ClientConfig sets up a client. The zero value is ready.
-type ClientConfig struct {
-	// Credential is the password, or what the server's check expects: at most 4,096 bytes. Only wss
+// DialConfig sets up a client. The zero value is ready.
+type DialConfig struct {
+	// Credential is the password, or what the server's check expects: at most 8 KiB. Only wss
 	// hides it on the way.
 	Credential []byte
 
@@ -34,10 +33,36 @@ type ClientConfig struct {
 	MaxMessage int
 }
 
-// Dial starts to connect to a ws:// or wss:// URL, and returns at once. The connection's first
-// event is Connected, or Closed with the reason: an untrusted certificate is ErrWrongKey, and a
-// server that cannot be reached is ErrTimeout. Until Connected, its ServerTime is the zero time.
-func Dial(address string, config ClientConfig) (transport.Conn, error) {
+// Dial connects to a ws:// or wss:// URL, and waits to be admitted. A refusal matches one of package
+// transport's errors: an untrusted certificate is ErrWrongKey, and a server that cannot be reached
+// is ErrTimeout. The context bounds the wait, not the connection.
+func Dial(ctx context.Context, address string, config DialConfig) (transport.Conn, error) {
+	outcome := make(chan error, 1)
+	c, err := connect(address, config, outcome)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case err = <-outcome:
+	case <-ctx.Done():
+		c.Close(nil)
+		if err = ctx.Err(); errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%w: %w", transport.ErrTimeout, err)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("dial %s: %w", c.RemoteAddr(), err)
+	}
+	return c, nil
+}
+
+// Connect is Dial without the wait: the connection's first event is Connected, or else Closed with
+// the reason. Until Connected, ServerTime is the zero time. It fails only on a bad URL or config.
+func Connect(address string, config DialConfig) (transport.Conn, error) {
+	return connect(address, config, make(chan error, 1))
+}
+
+func connect(address string, config DialConfig, outcome chan<- error) (transport.Conn, error) {
 	limits, err := newLimits(config.Timeout, config.MaxMessage)
 	if err != nil {
 		return nil, err
@@ -59,9 +84,14 @@ func Dial(address string, config ClientConfig) (transport.Conn, error) {
 	hello := appendHello(nil, config.Credential)
 	c.watch()
 	go func() {
-		if err := c.dial(address, &client, hello); err != nil {
-			c.update(func(now time.Time) { c.s.end(now, err) })
-		}
+		err := c.dial(address, &client, hello)
+		c.update(func(now time.Time) {
+			if !c.s.open {
+				c.s.end(now, err) // unless the server's refusal already has
+				err = c.s.reason
+			}
+		})
+		outcome <- err
 	}()
 	return c, nil
 }
@@ -116,8 +146,6 @@ func dialError(response *http.Response, err error) error {
 
 // hostAddr is an address that is known only as text.
 type hostAddr string
-
-var _ net.Addr = hostAddr("")
 
 func (hostAddr) Network() string  { return "ws" }
 func (a hostAddr) String() string { return string(a) }

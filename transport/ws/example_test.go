@@ -1,17 +1,17 @@
 package ws_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"time"
 
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/ws"
 )
 
 func Example() {
-	listener, err := ws.NewListener(ws.ServerConfig{
+	listener, err := ws.NewListener(ws.Config{
 		Admission: transport.Admission{Password: "sesame"},
 	})
 	if err != nil {
@@ -23,19 +23,15 @@ func Example() {
 
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	host := server.Listener.Addr().String()
+	ctx, host := context.Background(), server.Listener.Addr().String()
 
-	conn, err := ws.Dial("ws://"+host+"/play", ws.ClientConfig{Credential: []byte("sesame")})
+	conn, err := ws.Dial(ctx, "ws://"+host+"/play", ws.DialConfig{Credential: []byte("sesame")})
 	if err != nil {
 		panic(err)
 	}
 	defer conn.Close(nil)
 
-	for range time.Tick(10 * time.Millisecond) {
-		if event, ok := conn.Receive(); ok {
-			fmt.Println(event.Kind)
-			break
-		}
-	}
+	event, _ := conn.Receive()
+	fmt.Println(event.Kind)
 	// Output: connected
 }

@@ -58,7 +58,7 @@ func (s *stream) run(t *testing.T, d time.Duration) (o outcome) {
 
 func onLink(t *testing.T, latency time.Duration, test func(*testing.T, *link, *stream)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLink(t, latency, ws.ServerConfig{})
+		l := newLink(t, latency, ws.Config{})
 		l.jitter = min(latency, 20*time.Millisecond)
 		s := &stream{perTick: 1}
 		s.client, s.server = l.connect(t)

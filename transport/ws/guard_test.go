@@ -73,12 +73,12 @@ func (c raw) await(kind byte) string {
 	}
 }
 
-func withServer(t *testing.T, config ws.ServerConfig, test func(*testing.T, *link)) {
+func withServer(t *testing.T, config ws.Config, test func(*testing.T, *link)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newLink(t, time.Millisecond, config)) })
 }
 
 func TestWireFormatIsAsDocumented(t *testing.T) {
-	withServer(t, ws.ServerConfig{}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{}, func(t *testing.T, l *link) {
 		c, server := l.join(t)
 		c.await(4)
 		c.write(frame(7, "\x00\x00\x00\x03up"), frame(9, "\x22\x02he"), frame(8, "\x22\x02llo"))
@@ -105,7 +105,7 @@ func TestWireFormatIsAsDocumented(t *testing.T) {
 }
 
 func TestClientWithoutTimersStaysConnected(t *testing.T) {
-	withServer(t, ws.ServerConfig{}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{}, func(t *testing.T, l *link) {
 		c, server := l.join(t)
 		for range 120 {
 			c.await(4)
@@ -138,7 +138,7 @@ func TestBadPacketsEndTheConnectionWithTheCause(t *testing.T) {
 		"too large":           {part(0), part(0)},
 		"unfinished messages": hoard,
 	} {
-		withServer(t, ws.ServerConfig{MaxMessage: 20_000}, func(t *testing.T, l *link) {
+		withServer(t, ws.Config{MaxMessage: 20_000}, func(t *testing.T, l *link) {
 			c, server := l.join(t)
 			for _, packet := range packets {
 				c.write(packet)
@@ -153,11 +153,11 @@ func TestBadPacketsEndTheConnectionWithTheCause(t *testing.T) {
 }
 
 func TestBadHellosAreRefusedWithTheCause(t *testing.T) {
-	withServer(t, ws.ServerConfig{}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{}, func(t *testing.T, l *link) {
 		for want, hello := range map[string][]byte{
 			"\x08wrong version: the client speaks version 2": frame(1, "\x02"),
 			"not a hello": frame(4, ""),
-			"over 4096":   frame(1, "\x01"+strings.Repeat("x", 4097)),
+			"over 8192":   frame(1, "\x01"+strings.Repeat("x", 8193)),
 		} {
 			c, _ := l.upgrade(t, "")
 			c.write(hello)
@@ -173,7 +173,7 @@ func TestBadHellosAreRefusedWithTheCause(t *testing.T) {
 
 func TestOnlyListedOriginsMayConnect(t *testing.T) {
 	for _, origins := range [][]string{nil, {"https://*.example.com"}} {
-		withServer(t, ws.ServerConfig{Origins: origins}, func(t *testing.T, l *link) {
+		withServer(t, ws.Config{Origins: origins}, func(t *testing.T, l *link) {
 			for origin, allowed := range map[string]bool{
 				"": true, "http://127.0.0.1:1": true, "https://play.example.com": origins != nil,
 				"http://127.0.0.1:2": false, "http://play.example.com": false, "null": false,
@@ -186,7 +186,7 @@ func TestOnlyListedOriginsMayConnect(t *testing.T) {
 }
 
 func TestFloodIsReadNoFasterThanTheRate(t *testing.T) {
-	withServer(t, ws.ServerConfig{}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{}, func(t *testing.T, l *link) {
 		c, server := l.join(t)
 		for range 50 {
 			c.write(bytes.Repeat(frame(8, "\x00\x01"), 1000))
@@ -201,12 +201,12 @@ func TestFloodIsReadNoFasterThanTheRate(t *testing.T) {
 }
 
 func TestSilentHandshakesAreCappedAndTimeOut(t *testing.T) {
-	withServer(t, ws.ServerConfig{}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{}, func(t *testing.T, l *link) {
 		for range 1024 {
 			_, status := l.upgrade(t, "")
 			require.Equal(t, http.StatusSwitchingProtocols, status)
 		}
-		c, err := ws.Dial(linkURL, ws.ClientConfig{HTTPClient: l.client})
+		c, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 		require.NoError(t, err)
 		require.ErrorIs(t, next(t, c).Err, transport.ErrFull)
 		time.Sleep(11 * time.Second)
@@ -224,10 +224,10 @@ func TestThousandClientsJoinFromOneAddressThroughASlowCheck(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		return "", nil
 	}
-	withServer(t, ws.ServerConfig{Admission: transport.Admission{Check: check}}, func(t *testing.T, l *link) {
+	withServer(t, ws.Config{Admission: transport.Admission{Check: check}}, func(t *testing.T, l *link) {
 		var clients []transport.Conn
 		for range 1000 {
-			c, err := ws.Dial(linkURL, ws.ClientConfig{HTTPClient: l.client})
+			c, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 			require.NoError(t, err)
 			clients = append(clients, c)
 		}
@@ -246,12 +246,16 @@ func TestCheckThatOverrunsIsATimeout(t *testing.T) {
 		<-ctx.Done()
 		return "late", nil
 	}
-	withServer(t, ws.ServerConfig{Timeout: time.Second, Admission: transport.Admission{Check: check}}, func(t *testing.T, l *link) {
-		c, err := ws.Dial(linkURL, ws.ClientConfig{HTTPClient: l.client})
-		require.NoError(t, err)
-		err = next(t, c).Err
+	withServer(t, ws.Config{Timeout: time.Second, Admission: transport.Admission{Check: check}}, func(t *testing.T, l *link) {
+		_, err := ws.Dial(t.Context(), linkURL, ws.DialConfig{HTTPClient: l.client})
 		require.ErrorIs(t, err, transport.ErrTimeout)
 		require.ErrorContains(t, err, "took too long")
+
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		_, err = ws.Dial(ctx, linkURL, ws.DialConfig{HTTPClient: l.client})
+		require.ErrorIs(t, err, transport.ErrTimeout)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }
 
@@ -267,9 +271,8 @@ func TestDialFailuresHaveNames(t *testing.T) {
 	defer server.Close()
 	url := strings.Replace(server.URL, "https", "wss", 1)
 	outcome := func(url string, client *http.Client) error {
-		c, err := ws.Dial(url, ws.ClientConfig{HTTPClient: client})
-		require.NoError(t, err)
-		return next(t, c).Err
+		_, err := ws.Dial(t.Context(), url, ws.DialConfig{HTTPClient: client})
+		return err
 	}
 	require.ErrorIs(t, outcome(url, nil), transport.ErrWrongKey)
 	require.ErrorIs(t, outcome(url+"/private", server.Client()), transport.ErrDenied)
@@ -277,19 +280,19 @@ func TestDialFailuresHaveNames(t *testing.T) {
 	require.ErrorIs(t, outcome(url+"/moved", server.Client()), transport.ErrProtocol)
 	require.False(t, followed.Load())
 
-	l, err := ws.Listen("127.0.0.1:0", ws.ServerConfig{TLS: server.TLS})
+	l, err := ws.Listen("127.0.0.1:0", ws.Config{TLS: server.TLS})
 	require.NoError(t, err)
 	defer l.Close()
 	require.NoError(t, outcome("wss://"+l.Addr().String(), server.Client()))
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	_, err := ws.Dial("127.0.0.1:7777", ws.ClientConfig{})
+	_, err := ws.Connect("127.0.0.1:7777", ws.DialConfig{})
 	require.ErrorContains(t, err, "is not a URL")
-	_, err = ws.Dial("ws://", ws.ClientConfig{})
+	_, err = ws.Connect("ws://", ws.DialConfig{})
 	require.ErrorContains(t, err, "is not a URL")
-	_, err = ws.NewListener(ws.ServerConfig{Origins: []string{"["}})
+	_, err = ws.NewListener(ws.Config{Origins: []string{"["}})
 	require.ErrorContains(t, err, `origin "["`)
-	_, err = ws.NewListener(ws.ServerConfig{Timeout: 10})
+	_, err = ws.NewListener(ws.Config{Timeout: 10})
 	require.ErrorContains(t, err, "Timeout")
 }

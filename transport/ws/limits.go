@@ -9,7 +9,7 @@ import (
 // Every limit is here, and in docs/protocol-ws.md.
 const (
 	maxPacket     = 16 << 10 // one WebSocket message
-	maxCredential = 4096     // room for a signed token
+	maxCredential = 8 << 10  // room for a signed token
 	maxPiece      = 4096     // of a message, before another channel has its turn
 	minPiece      = 256      // with less room than this, waiting beats paying for headers
 

@@ -32,7 +32,7 @@ type link struct {
 	close    sync.Once
 }
 
-func newLink(t *testing.T, latency time.Duration, config ws.ServerConfig) *link {
+func newLink(t *testing.T, latency time.Duration, config ws.Config) *link {
 	l := &link{conns: make(chan net.Conn), done: make(chan struct{})}
 	l.latency.Store(int64(latency))
 	var err error
@@ -122,7 +122,7 @@ func (addressed) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0
 const linkURL = "ws://127.0.0.1:1/"
 
 func (l *link) connect(t *testing.T) (client, server transport.Conn) {
-	client, err := ws.Dial(linkURL, ws.ClientConfig{HTTPClient: l.client})
+	client, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 	require.NoError(t, err)
 	require.Equal(t, transport.Connected, next(t, client).Kind)
 	return client, accept(t, l.listener)

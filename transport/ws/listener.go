@@ -24,11 +24,11 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// ServerConfig sets up a server. The zero value admits anyone, from pages of the same origin.
-type ServerConfig struct {
+// Config sets up a server. The zero value admits anyone, from pages of the same origin.
+type Config struct {
 	// Admission decides who may join. It sees the request's RemoteAddr: behind a proxy, set that
 	// to the client's address before the listener gets the request.
-	Admission transport.Admission
+	transport.Admission
 
 	// Origins lists the other origins whose pages may connect, as patterns of path.Match for a
 	// host ("*.example.com") or for a scheme and host ("https://example.com:8443").
@@ -67,7 +67,7 @@ type Listener struct {
 }
 
 // NewListener returns a listener to mount in an HTTP server, at any path.
-func NewListener(config ServerConfig) (*Listener, error) {
+func NewListener(config Config) (*Listener, error) {
 	if config.TLS != nil {
 		return nil, errors.New("ws: TLS is for Listen: give it to the HTTP server in which this listener is mounted")
 	}
@@ -96,7 +96,7 @@ func NewListener(config ServerConfig) (*Listener, error) {
 
 // Listen returns a listener with an HTTP server of its own, on a TCP address such as ":7777". It
 // answers at every path.
-func Listen(address string, config ServerConfig) (*Listener, error) {
+func Listen(address string, config Config) (*Listener, error) {
 	secure := config.TLS
 	config.TLS = nil
 	l, err := NewListener(config)
