@@ -22,14 +22,15 @@ const (
 
 	queueTarget  = 40 * time.Millisecond // above the burst of one tick at 30 Hz
 	maxAllowance = 150 * time.Millisecond
+	longRound    = 150 * time.Millisecond
 	minRound     = 20 * time.Millisecond
 
 	lossSample    = 48 // packets; fewer say too little
 	lossMargin    = 0.08
 	maxRandomLoss = 0.35
-	heavyLoss     = 0.55
+	heavyLoss     = 0.42
 
-	paceBurst = 10 * datagram
+	paceBurst = 2 * datagram
 )
 
 // Controller is one direction's congestion window. Times count from any fixed moment.
@@ -54,25 +55,28 @@ type Controller struct {
 
 // round gathers evidence from its start until a packet sent after that is acknowledged.
 type round struct {
-	start             time.Duration
-	minRTT            time.Duration
-	sent, acked, peak int
+	start, firstSample time.Duration
+	minRTT             time.Duration
+	sent, acked, peak  int
 }
 
 type delayTrial struct {
 	rounds int // in a row with a queue
 	steady int // of those, since the queue last moved
 	queue  time.Duration
-	window int // before the trial
+	window int     // before the trial
+	rate   float64 // likewise
 }
 
 type lossTrial struct {
 	since       time.Duration // earlier packets tell nothing of the present window
 	lost, total int
 	random      float64 // the share lost whatever the rate
+	usual       float64 // the share over several samples
 	cuts        int
 	first       float64 // the share that began the trial
 	window      int     // before the trial
+	rate        float64 // likewise
 }
 
 // New returns the controller for a path of which nothing is known.
@@ -94,17 +98,17 @@ func (c *Controller) PaceAt() time.Duration { return c.paceAt }
 
 // Pace spreads a backlog's window over the round trip, so that it does not overrun a short queue.
 func (c *Controller) Pace(now time.Duration, size int) {
-	gain := 1.25
+	gain := 1.1
 	if c.doubles {
 		gain = 2
 	}
-	perByte := float64(c.base) / (gain * float64(c.window))
-	burst := max(time.Duration(perByte*float64(min(paceBurst, c.window/4))), 2*time.Millisecond)
+	perByte := float64(c.base+c.ackDelay) / (gain * float64(c.window))
+	burst := max(time.Duration(perByte*paceBurst), 2*time.Millisecond)
 	c.paceAt = max(c.paceAt, now-burst) + time.Duration(perByte*float64(size))
 }
 
 // Sample notes a round trip, from which the peer's delay in acknowledging has been taken out.
-func (c *Controller) Sample(rtt, ackDelay time.Duration) {
+func (c *Controller) Sample(now, rtt, ackDelay time.Duration) {
 	if c.base == 0 {
 		c.base, c.latest = rtt, rtt
 	}
@@ -112,9 +116,10 @@ func (c *Controller) Sample(rtt, ackDelay time.Duration) {
 	c.jitter += ((rtt - c.latest).Abs() - c.jitter) / 16
 	c.ackDelay += (ackDelay - c.ackDelay) / 8
 	c.latest = rtt
-	if c.round.minRTT == 0 || rtt < c.round.minRTT {
-		c.round.minRTT = rtt
+	if c.round.minRTT == 0 {
+		c.round.minRTT, c.round.firstSample = rtt, now
 	}
+	c.round.minRTT = min(c.round.minRTT, rtt)
 }
 
 // Acked notes the arrival of a packet sent at the given time.
@@ -136,7 +141,13 @@ func (c *Controller) Lost(sent time.Duration) {
 // Update follows each acknowledgement, with the time at which its newest packet was sent.
 func (c *Controller) Update(now, sent time.Duration, inFlight int) {
 	r := c.round
-	if sent < r.start || now-r.start < minRound || r.minRTT == 0 {
+	if now-r.start < minRound || r.minRTT == 0 {
+		return
+	}
+	// A long queue makes a long round, so the first cut does not wait for its end. A pause at either
+	// end does not look the same, as its late acknowledgements come all at once.
+	overdue := sent < r.start
+	if overdue && (c.delay.rounds >= 2 || now-r.firstSample < c.base+longRound) {
 		return
 	}
 	c.round = round{start: now, peak: inFlight}
@@ -154,11 +165,11 @@ func (c *Controller) Update(now, sent time.Duration, inFlight int) {
 	}
 	c.delay = delayTrial{}
 	switch {
-	case c.judgeLoss(now, r.peak):
+	case overdue || c.judgeLoss(now, r.peak, rate):
 	case used < c.window/3:
 		// A window that is not in use proves nothing, and would flood a link that has since slowed.
 		c.window = max(min(c.window, InitialWindow), c.window*7/8)
-	case used >= c.window/2 && queue < target/2:
+	case used >= c.window/2 && r.acked >= c.window/8 && queue < target/2 && c.latest-c.base < target:
 		c.grow()
 	}
 }
@@ -193,44 +204,52 @@ func (c *Controller) drain(now, queue, target time.Duration, rate float64) {
 	case t.rounds == 1: // a pause at either end looks like this, once
 		t.window = c.window
 	case t.rounds == 2:
+		t.rate = rate
 		c.cut(now, fits)
 	case t.steady < 4:
 		c.cut(now, min(fits, c.window*2/3))
 	default:
 		c.base += queue
-		c.window, c.calm = t.window, 0
+		c.window = max(c.window, int(min(2*t.rate*(c.base+c.ackDelay).Seconds(), float64(2*t.window), maxWindow)))
 		*t = delayTrial{}
 	}
 }
 
 // judgeLoss looks for a bottleneck whose queue is too short to show as delay. It reports whether
 // the window must not grow.
-func (c *Controller) judgeLoss(now time.Duration, peak int) bool {
+func (c *Controller) judgeLoss(now time.Duration, peak int, rate float64) bool {
 	t := &c.loss
 	if t.total < lossSample {
+		if !c.doubles && t.lost > 2 && float64(t.lost) > (t.random+lossMargin)*float64(t.total) {
+			c.calm = 0
+			return true
+		}
 		return t.cuts > 0 && c.full > 0
 	}
 	share := float64(t.lost) / float64(t.total)
 	noise := 2 * math.Sqrt(t.random*(1-t.random)/float64(t.total))
-	t.lost, t.total = 0, 0
+	t.lost, t.total, t.usual = 0, 0, t.usual+(share-t.usual)/6
+	heavy := min(share, t.usual) > heavyLoss
 	switch {
-	case share <= t.random+lossMargin+noise:
-		if share < t.random || c.full == 0 {
-			t.random = min(t.random+(share-t.random)/8, maxRandomLoss)
+	case share <= t.random+lossMargin+noise && !heavy:
+		if share < t.random-noise {
+			t.random = (t.random + share) / 2
+		} else if c.full > 0 {
+			t.random -= t.random / 128 // so that a verdict is tried again, in case it was wrong
 		}
 		t.cuts = 0
 		return false
-	case c.full < 2 && t.cuts == 0 && share < heavyLoss:
-		t.random = min(t.random+(share-t.random)/2, maxRandomLoss)
-		return false
-	case t.cuts == 0:
-		t.first, t.window = share, c.window
-	case t.cuts >= 2 && share > t.first*2/3 && share < heavyLoss:
+	case c.full < 2 && t.cuts == 0 && !heavy, c.full == 0 && !heavy: // a game that leaves its window unfilled is not throttled on a suspicion
+		t.cuts = 0
+		return !c.doubles
+	case t.cuts == 0, share > heavyLoss, t.cuts >= 2 && (share <= t.first*2/3 || rate > t.rate*0.8):
+		t.first, t.window, t.rate, t.cuts = share, c.window, rate, 0
+	case t.cuts >= 2: // less arrives, and the same share is lost
 		t.random = min((share+t.first)/2, maxRandomLoss)
 		t.cuts, c.window = 0, max(c.window, t.window)
 		return true
 	}
 	t.cuts++
-	c.cut(now, int(float64(min(c.window, peak))*max(1-share+t.random, 0.5)*0.85))
+	c.cut(now, min(c.window, peak)*3/4)
 	return true
 }

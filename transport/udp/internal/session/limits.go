@@ -45,6 +45,7 @@ const (
 	never = time.Duration(1 << 62)
 
 	clientAckDelay = 20 * time.Millisecond  // under a tick, so that state's notices are not a tick late
+	tickAckDelay   = 40 * time.Millisecond  // for a client that sends every tick, and soon will again
 	serverAckDelay = 50 * time.Millisecond  // over a tick, so that acknowledgements ride on state
 	lazyAckDelay   = 200 * time.Millisecond // for unreliable messages, whose fate nobody awaits
 

@@ -70,11 +70,11 @@ func (s *Session) apply(plain []byte, number int64, size int) error {
 			return err
 		}
 		if wait = lazyAckDelay; reliable {
-			wait = ackDelay(s.client())
+			wait = s.ackDelay()
 		}
 	}
 	if p.flags&(flagPing|flagWantStamp|flagState) != 0 {
-		wait = ackDelay(s.client())
+		wait = s.ackDelay()
 	}
 	if p.flags&flagPing != 0 && p.flags&flagWantStamp == 0 { // the peer is already tired of waiting
 		wait = min(wait, time.Millisecond)
@@ -89,6 +89,17 @@ func (s *Session) apply(plain []byte, number int64, size int) error {
 		s.onSignal(&p)
 	}
 	return nil
+}
+
+// ackDelay returns how long an urgent acknowledgement may wait for a packet to ride on.
+func (s *Session) ackDelay() time.Duration {
+	switch {
+	case !s.client():
+		return serverAckDelay
+	case s.payloadGap < tickAckDelay:
+		return max(clientAckDelay, s.payloadAt+tickAckDelay-s.now)
+	}
+	return clientAckDelay
 }
 
 // hasRoomFor reports whether a packet's payload can be taken.

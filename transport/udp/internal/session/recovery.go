@@ -74,14 +74,11 @@ func (r *recovery) reorderWindow() time.Duration {
 
 // patience is how long an urgent packet's acknowledgement may take.
 func (s *Session) patience() time.Duration {
-	return s.rtt + max(4*s.deviation, 10*time.Millisecond) + ackDelay(!s.client())
-}
-
-func ackDelay(client bool) time.Duration {
-	if client {
-		return clientAckDelay
+	delay := tickAckDelay
+	if s.client() {
+		delay = serverAckDelay
 	}
-	return serverAckDelay
+	return s.rtt + max(4*s.deviation, 10*time.Millisecond) + delay
 }
 
 func (s *Session) remember(p sent) {
@@ -181,7 +178,7 @@ func (s *Session) measure(rtt, delay time.Duration) {
 	s.deviation += ((rtt - s.rtt).Abs() - s.deviation) / 8
 	s.rtt += (rtt - s.rtt) / 8
 	s.lateness -= s.lateness / 1024
-	s.congestion.Sample(rtt, delay)
+	s.congestion.Sample(s.now, rtt, delay)
 }
 
 const lossGain = 1.0 / 64

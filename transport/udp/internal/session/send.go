@@ -291,7 +291,7 @@ func (s *Session) finish(o *outgoing, to netip.AddrPort) {
 		s.ackIsUrgent = false
 	}
 	if o.flags&(flagPieces|flagState) != 0 {
-		s.busyAt = s.now
+		s.busyAt, s.payloadAt, s.payloadGap = s.now, s.now, s.now-s.payloadAt
 	}
 	o.buf[o.header] = o.flags
 	datagram := s.sealer.seal(o.buf, o.header, s.next())

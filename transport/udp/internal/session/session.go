@@ -63,6 +63,8 @@ type Session struct {
 	recovery
 	acks        acks
 	ackIsUrgent bool
+	payloadAt   time.Duration // when this end last sent one
+	payloadGap  time.Duration // and how long after the one before
 
 	congestion congestion.Controller
 	limit      congestion.Limit
