@@ -27,6 +27,9 @@ type Socket interface {
 	// AfterFunc calls f once d has passed on the socket's clock.
 	AfterFunc(d time.Duration, f func()) Timer
 
+	// Go calls f, which may block, without holding up datagrams or timers.
+	Go(f func())
+
 	// Close releases the address. It may be called from a callback.
 	Close() error
 }

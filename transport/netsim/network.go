@@ -26,6 +26,8 @@ type Network struct {
 	agenda  agenda
 	sockets map[netip.AddrPort]*Socket
 	hosts   uint32
+
+	slow []chan struct{} // jobs that Advance has stopped waiting for, which only it touches
 }
 
 // New returns an empty network.
@@ -41,6 +43,9 @@ func (n *Network) elapsed() time.Duration { return time.Duration(n.now.Load()) }
 // Advance moves the clock on by d. On the way it delivers datagrams and fires timers, each at its
 // own time, on the caller's goroutine.
 func (n *Network) Advance(d time.Duration) {
+	if len(n.slow) > 0 && finishes(n.slow[0], d) {
+		n.slow = n.slow[1:]
+	}
 	n.mu.Lock()
 	end := n.elapsed() + max(d, 0)
 	for e := n.agenda.next(end); e != nil; e = n.agenda.next(end) {
@@ -56,6 +61,15 @@ func (n *Network) Advance(d time.Duration) {
 	}
 	n.now.Store(int64(end))
 	n.mu.Unlock()
+}
+
+func finishes(job <-chan struct{}, within time.Duration) bool {
+	select {
+	case <-job:
+		return true
+	case <-time.After(within):
+		return false
+	}
 }
 
 // arrive takes a datagram that has crossed the sender's link across the receiver's, or hands over
@@ -164,6 +178,23 @@ func (s *Socket) AfterFunc(d time.Duration, f func()) transport.Timer {
 	t := &timer{s.network, event{index: -1, call: f}}
 	t.Reset(d)
 	return t
+}
+
+// Go has Advance run f and wait for it, so that it takes no virtual time. If f blocks for half a
+// second of real time, the network goes on without it, no faster than real time until it returns.
+// From then on the run does not follow from the seed.
+func (s *Socket) Go(f func()) {
+	const patience = 500 * time.Millisecond
+	s.AfterFunc(0, func() {
+		job := make(chan struct{})
+		go func() {
+			defer close(job)
+			f()
+		}()
+		if !finishes(job, patience) {
+			s.network.slow = append(s.network.slow, job)
+		}
+	})
 }
 
 // Close takes the socket off the network. What it has sent still arrives.

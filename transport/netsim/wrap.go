@@ -50,6 +50,9 @@ func (w *Wrapped) AfterFunc(d time.Duration, f func()) transport.Timer {
 	return w.socket.AfterFunc(d, f)
 }
 
+// Go has the inner socket call f.
+func (w *Wrapped) Go(f func()) { w.socket.Go(f) }
+
 // Start hands handle each datagram once it has crossed the link.
 func (w *Wrapped) Start(handle func(now time.Time, from netip.AddrPort, data []byte)) {
 	w.handle = handle

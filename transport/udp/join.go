@@ -161,7 +161,7 @@ func (p *peer) judge(now time.Time, credential []byte) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), l.config.Timeout)
 	p.cancel = cancel
-	p.socket.AfterFunc(0, func() {
+	p.socket.Go(func() {
 		identity, err := l.gate.Verify(ctx, credential, addr)
 		now := p.lock()
 		defer p.unlock(now)

@@ -68,4 +68,6 @@ func (s *socket) Now() time.Time { return time.Now() }
 
 func (s *socket) AfterFunc(d time.Duration, f func()) transport.Timer { return time.AfterFunc(d, f) }
 
+func (s *socket) Go(f func()) { go f() }
+
 func (s *socket) Close() error { return s.conn.Close() }
