@@ -88,7 +88,12 @@ func TestUpdateRateRecoversWhenTheRouteGrowsLonger(t *testing.T) {
 }
 
 func TestSlowLinkGetsFreshStateAndIsKeptBusy(t *testing.T) {
-	for rate, oldest := range map[int64]time.Duration{10_000: 1200 * time.Millisecond, 50_000: 400 * time.Millisecond} {
+	for rate, oldest := range map[int64]time.Duration{
+		10_000:  time.Second,
+		25_000:  600 * time.Millisecond,
+		50_000:  600 * time.Millisecond,
+		100_000: 600 * time.Millisecond,
+	} {
 		onLink(t, 50*time.Millisecond, func(t *testing.T, l *link, s *stream) {
 			s.perTick = 5
 			s.run(t, 5*time.Second) // the window grows before the link narrows

@@ -169,7 +169,7 @@ func (s *session) appendStates(buf []byte, f *flight) []byte {
 	n := 0
 	for n < len(s.states) {
 		size := frameHeader + int(wire.Uint16(s.states[n+1:]))
-		if len(buf)+n+size > maxPacket {
+		if n > 0 && len(buf)+n+size > s.window.packetSize() {
 			break
 		}
 		s.sentSeq += uint64(wire.Uint32(s.states[n+frameHeader:]))
@@ -187,7 +187,7 @@ func (s *session) appendStates(buf []byte, f *flight) []byte {
 func (s *session) appendMessages(buf []byte, f *flight) []byte {
 	for !s.messages.Empty() {
 		window, limit := s.messageRoom()
-		room := min(window, limit, maxPacket-len(buf))
+		room := min(window, limit, s.window.packetSize()-len(buf))
 		if room < minPiece {
 			break
 		}

@@ -46,6 +46,9 @@ func (w *window) load() int { return w.used[outbox.State] + w.used[outbox.Messag
 // room returns the bytes that use may add. Each use can have half, whatever the other takes.
 func (w *window) room(use outbox.Use) int { return max(w.size-w.load(), w.size/2-w.used[use]) }
 
+// packetSize keeps several packets in the window. With one, a slow link would idle until its ack.
+func (w *window) packetSize() int { return min(w.size/4, maxPacket) }
+
 // goal is the round trip at which the window holds still.
 func (w *window) goal() time.Duration { return w.base + w.base/4 + queueAllowed }
 
