@@ -66,9 +66,6 @@ func check(r *rig) {
 }
 
 func slowCheck(r *rig) {
-	if r.InlineChecks {
-		r.Skip("checks run within Sleep")
-	}
 	var waiting atomic.Int32
 	gate := make(chan struct{})
 	release := sync.OnceFunc(func() { close(gate) })

@@ -24,10 +24,6 @@ type Transport struct {
 	// NoAdmission skips the tests of admission, for a transport that has none.
 	NoAdmission bool
 
-	// InlineChecks skips the test of a slow Admission.Check, for a simulated network that runs
-	// checks within Sleep so that a seed decides everything.
-	InlineChecks bool
-
 	// Synctest runs each test, and its Start, in a bubble of testing/synctest. That is virtual
 	// time for a transport that has goroutines and reads the clock, if its network is in memory.
 	Synctest bool
