@@ -6,6 +6,7 @@ import "slices"
 // indexes of the fields whose value is now different. It does not record when they changed.
 func (l *Layout) Apply(s *State, u *Update, changed []int) []int {
 	s.prepare(l)
+	s.seenBy = nil
 	if u.mode == modeDelta {
 		for i := range u.changes {
 			if c := &u.changes[i]; l.apply(s, c) {

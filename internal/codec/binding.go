@@ -12,7 +12,9 @@ type Binding struct {
 
 	nodes    []node // one for each field of Layout
 	axes     vector // of the position, with the height last; empty if either side has none
-	source   *Binding
+	runs     []run
+	seenSize int      // the bytes in all the runs
+	source   *Binding // as compiled, before any Bridge
 	input    bool
 	readOnly bool          // Store and Blend leave the client's fields alone
 	reported []atomic.Bool // for each field
@@ -91,8 +93,8 @@ func (b *Binding) Writable() *Binding {
 		return nil
 	}
 	w.Layout.index()
-	w.source, w.reported = w, make([]atomic.Bool, len(w.nodes))
-	return w
+	w.source = w
+	return w.ready()
 }
 
 // Unwritable returns a binding of the same layout whose Store, StoreFields and Blend leave alone

@@ -6,9 +6,9 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
-	"sync/atomic"
 )
+
+const bridgeMend = "update the older side, or give the changed field a new name"
 
 // Bridge binds the same Go type to a peer's layout, matching fields by name. Store leaves alone
 // the fields that the peer lacks, and Capture takes those that only the peer has as zero.
@@ -19,7 +19,7 @@ func (b *Binding) Bridge(remote *Layout) (*Binding, error) {
 	own := b.source
 	bridged := &Binding{
 		Layout: remote, source: own, input: b.input, readOnly: b.readOnly,
-		nodes: make([]node, len(remote.Fields)), reported: make([]atomic.Bool, len(remote.Fields)),
+		nodes: make([]node, len(remote.Fields)),
 	}
 	if remote.Position != nil {
 		bridged.axes = own.axes
@@ -28,34 +28,42 @@ func (b *Binding) Bridge(remote *Layout) (*Binding, error) {
 	for i := range own.nodes {
 		local[own.Layout.Fields[i].Name] = &own.nodes[i]
 	}
-	if name := cmp.Or(positionAmong(own.Layout, remote), positionAmong(remote, own.Layout)); name != "" {
-		return nil, fmt.Errorf("type %q, field %s: it is the position on one side only; tag it alike on both", own.Layout.Name, name)
+	if name := cmp.Or(reshaped(own.Layout, remote), reshaped(remote, own.Layout)); name != "" {
+		return nil, fmt.Errorf("type %q, field %s: it is one value on one side, and separate fields on the other; %s", own.Layout.Name, name, bridgeMend)
 	}
 	for i := range remote.Fields {
 		f := &remote.Fields[i]
 		var err error
 		if bridged.nodes[i], err = b.bridge(local[f.Name], &f.Type); err != nil {
-			return nil, fmt.Errorf("type %q, field %s: %w; update the older side, or give the changed field a new name", own.Layout.Name, f.Name, err)
+			return nil, fmt.Errorf("type %q, field %s: %w; %s", own.Layout.Name, f.Name, err, bridgeMend)
 		}
 	}
-	return bridged, nil
+	return bridged.ready(), nil
 }
 
-// positionAmong returns the name of a's position if b has it as plain fields.
-func positionAmong(a, b *Layout) string {
-	if a.Position == nil {
-		return ""
+// reshaped returns a name that is one value in a, but a struct or array of fields in b. Matching
+// by name alone would take that for one field removed and others added.
+func reshaped(a, b *Layout) string {
+	whole := make(map[string]bool, len(a.Fields)+1)
+	for i := range a.Fields {
+		whole[a.Fields[i].Name] = true
+	}
+	if a.Position != nil {
+		whole[a.Position.Name] = true
 	}
 	for i := range b.Fields {
-		if strings.HasPrefix(b.Fields[i].Name, a.Position.Name+".") {
-			return a.Position.Name
+		name := b.Fields[i].Name
+		for end := range len(name) {
+			if name[end] == '.' && whole[name[:end]] && !whole[name] {
+				return name[:end]
+			}
 		}
 	}
 	return ""
 }
 
 func (b *Binding) bridge(local *node, remote *Type) (n node, err error) {
-	if local == nil {
+	if local == nil || local.goType == nil {
 		return node{wire: remote}, nil
 	}
 	n, n.wire = *local, remote

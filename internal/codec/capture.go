@@ -1,72 +1,125 @@
 package codec
 
-import "slices"
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+)
 
 // minTombstones is how many removed keys even a small map remembers. A larger one remembers as
 // many as it has entries: past that, sending it whole costs no more.
 const minTombstones = 32
+
+// maxRun is the most bytes in a run, and so bounds the work that one changed field causes.
+const maxRun = 64
+
+// run is a range of fields that Capture treats as one. If size is not 0, they are plain bytes
+// side by side in the struct, and need no quantizing while those bytes stay the same.
+type run struct {
+	from, to int
+	offset   uintptr // in the struct
+	size     int
+	seen     int // where State.seen keeps the bytes
+	once     bool
+	rate     float64
+}
+
+// ready finishes a binding that has its layout and nodes.
+func (b *Binding) ready() *Binding {
+	b.reported = make([]atomic.Bool, len(b.nodes))
+	for i := range b.nodes {
+		n, f := &b.nodes[i], &b.Layout.Fields[i]
+		if n.goType == nil {
+			continue
+		}
+		r := run{from: i, to: i + 1, offset: n.offset, seen: b.seenSize, once: f.Once, rate: f.Rate}
+		if n.wire.Kind.isWord() || n.array {
+			r.size = int(n.goType.Size())
+			b.seenSize += r.size
+		}
+		if last := len(b.runs) - 1; last >= 0 && b.runs[last].adjoins(r) {
+			b.runs[last].to, b.runs[last].size = r.to, b.runs[last].size+r.size
+		} else {
+			b.runs = append(b.runs, r)
+		}
+	}
+	return b
+}
+
+func (r run) adjoins(next run) bool {
+	return r.size > 0 && next.size > 0 && r.size+next.size <= maxRun && r.to == next.from &&
+		r.offset+uintptr(r.size) == next.offset && r.once == next.once && r.rate == next.rate
+}
 
 // Capture quantizes the struct at p into s, and returns the classes of field that changed.
 //
 // Ticks start at 1. After the first capture it skips fields sent once, and fields with a rate for
 // which due says no; a nil due skips nothing. Report, which may be nil, hears of a value that could
 // not be taken as it was, once for each field of the binding.
-func (b *Binding) Capture(s *State, p Ptr, tick int64, due func(hz float64) bool, report func(field string, problem error)) Access {
-	l := b.Layout
-	s.prepare(l)
-	all := due == nil || !s.captured
-	s.captured = true
-	var (
-		changed Access
-		sc      *scratch
-	)
-	for i := range b.nodes {
-		n, f := &b.nodes[i], &l.Fields[i]
-		if !all && (f.Once || f.Rate > 0 && !due(f.Rate)) {
+func (b *Binding) Capture(s *State, p Ptr, tick int64, due func(hz float64) bool, report func(field string, problem error)) (changed Access) {
+	all, trusted := due == nil || !s.captured, s.seenBy == b
+	if !trusted {
+		s.prepare(b.Layout)
+		s.seen, s.seenBy, s.captured = slices.Grow(s.seen[:0], b.seenSize)[:b.seenSize], b, true
+	}
+	for i := range b.runs {
+		r := &b.runs[i]
+		if !all && (r.once || r.rate > 0 && !due(r.rate)) {
+			if !trusted {
+				s.seenBy = nil
+			}
 			continue
 		}
-		var (
-			differs bool
-			problem error
-		)
-		switch slot := l.slots[i]; {
-		case n.goType == nil:
-		case slot.part < 0:
-			var word uint64
-			word, problem = n.readWord(p)
-			differs, s.words[i] = s.words[i] != word, word
-		case n.wire.Kind == kindString:
-			var text string
-			text, problem = n.readString(p)
-			part := &s.parts[slot.part]
-			if differs = part.text != text; differs {
-				part.text = text
+		if r.size > 0 {
+			now, seen := p.add(r.offset).bytes(r.size), s.seen[r.seen:r.seen+r.size]
+			if trusted && bytes.Equal(now, seen) {
+				continue
 			}
-		default:
-			if sc == nil {
-				sc = scratches.Get().(*scratch)
+			copy(seen, now)
+		}
+		for field := r.from; field < r.to; field++ {
+			differs, problem := b.captureField(s, p, field, tick)
+			if differs {
+				s.words[len(b.nodes)+field] = uint64(tick)
+				changed |= b.Layout.slots[field].class
 			}
-			now := n.read(p, sc)
-			differs, problem = s.parts[slot.part].take(n.wire.Kind, &now, tick), sc.problem
-			sc.reset()
-		}
-		if differs {
-			s.words[len(b.nodes)+i] = uint64(tick)
-			changed |= l.slots[i].class
-		}
-		if problem != nil && report != nil && !b.reported[i].Swap(true) {
-			report(f.Name, problem)
+			if problem != nil && report != nil && !b.reported[field].Swap(true) {
+				report(b.Layout.Fields[field].Name, problem)
+			}
 		}
 	}
-	if sc != nil {
-		scratches.Put(sc)
-	}
-	for class := range s.changed {
-		if changed&(1<<class) != 0 {
-			s.changed[class] = tick
-		}
+	for rest := changed; rest != 0; rest &= rest - 1 {
+		s.changed[bits.TrailingZeros8(uint8(rest))] = tick
 	}
 	return changed
+}
+
+func (b *Binding) captureField(s *State, p Ptr, field int, tick int64) (differs bool, problem error) {
+	n, at := &b.nodes[field], b.Layout.slots[field].part
+	if at < 0 {
+		word, problem := n.readWord(p)
+		differs, s.words[field] = s.words[field] != word, word
+		return differs, problem
+	}
+	part := &s.parts[at]
+	if n.wire.Kind == kindString {
+		text, problem := n.readString(p)
+		if differs = part.text != text; differs {
+			part.text = text
+		}
+		return differs, problem
+	}
+	return part.capture(n, p, tick)
+}
+
+func (p *part) capture(n *node, from Ptr, tick int64) (differs bool, problem error) {
+	sc := scratches.Get().(*scratch)
+	now := n.read(from, sc)
+	differs, problem = p.take(n.wire.Kind, &now, tick), sc.problem
+	sc.reset()
+	scratches.Put(sc)
+	return differs, problem
 }
 
 // take makes p a copy of the borrowed value now, and reports whether that changed it.

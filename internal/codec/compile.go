@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 )
 
 // Compile reads the tags of an entity's struct type.
@@ -33,6 +32,7 @@ func CompileInput(name string, t reflect.Type) (*Binding, error) {
 type compiler struct {
 	*Binding
 	root reflect.Type
+	open map[reflect.Type]bool // the containers being compiled
 }
 
 // place is where in a type the compiler stands.
@@ -62,6 +62,8 @@ type fieldError struct {
 	error
 }
 
+func (e fieldError) Unwrap() error { return e.error }
+
 func (p place) blame(err error) error {
 	if _, named := errors.AsType[fieldError](err); named || err == nil || p.path == "" {
 		return err
@@ -70,7 +72,7 @@ func (p place) blame(err error) error {
 }
 
 func newCompiler(name string, t reflect.Type, input bool) *compiler {
-	return &compiler{&Binding{Layout: &Layout{Name: name}, input: input}, t}
+	return &compiler{&Binding{Layout: &Layout{Name: name}, input: input}, t, map[reflect.Type]bool{}}
 }
 
 func (c *compiler) finish(err error) (*Binding, error) {
@@ -83,8 +85,8 @@ func (c *compiler) finish(err error) (*Binding, error) {
 	if err := b.Layout.Validate(); err != nil {
 		return nil, err
 	}
-	b.source, b.reported = b, make([]atomic.Bool, len(b.nodes))
-	return b, nil
+	b.source = b
+	return b.ready(), nil
 }
 
 var errTooMany = fmt.Errorf("there are more than %d fields, counting each element of an array; use a slice in place of a large array", maxFields)
@@ -141,7 +143,7 @@ func (c *compiler) flatten(t reflect.Type, at place, o options) error {
 		return err
 	}
 	if !emitted && !hasTags(t) {
-		return fmt.Errorf("%v has no exported field to send; export one, or give the type MarshalBinary and UnmarshalBinary methods", t)
+		return fmt.Errorf("%v has no exported field to send; export one, give the type MarshalBinary and UnmarshalBinary methods, or tag the field `net:\"-\"`", t)
 	}
 	return nil
 }

@@ -45,13 +45,10 @@ func (l *Layout) Decode(r *bitio.Reader, table *Strings) Update {
 	}
 	u := Update{changes: readMask(r, n)}
 	if len(u.changes) == 0 {
-		switch {
-		case r.Bool():
-			u.mode = modeEnter
-		case r.Bool():
-			u.mode = modeRefresh
-		default:
-			return Update{}
+		if u.mode = modeEnter; !r.Bool() {
+			if u.mode = modeRefresh; !r.Bool() {
+				return Update{}
+			}
 		}
 		u.changes = readMask(r, n)
 	}

@@ -113,6 +113,8 @@ func (l *Layout) choose(chosen mask, s *State, since int64, m mode, v *View) (co
 		case v.resends(slot):
 		case i >= len(ticks) || int64(ticks[i]) <= since:
 			continue
+		case slot.refs && slot.part >= 0 && v.missesChange(&l.Fields[i].Type, &s.parts[slot.part], since):
+			continue
 		}
 		chosen[i>>6] |= 1 << (i & 63)
 		count++
@@ -149,6 +151,25 @@ func (v *View) knows(t *Type, x *value) bool { return v.Sees == nil || t.everyRe
 // hidesAll reports whether the viewer must be unable to tell x from zero.
 func (v *View) hidesAll(t *Type, x *value) bool {
 	return t.Kind == kindRef && !v.knows(t, x) || t.Kind == kindMap && v.countKnown(t, x.items) == 0
+}
+
+// missesChange reports whether p is a map that changed only under keys that the viewer does not know.
+func (v *View) missesChange(t *Type, p *part, since int64) bool {
+	h := p.history
+	if t.Kind != kindMap || h == nil || since < h.horizon {
+		return false
+	}
+	for i, tick := range h.ticks {
+		if tick > since && v.knows(t.Key, p.items[i].key()) {
+			return false
+		}
+	}
+	for i := range h.gone {
+		if h.gone[i].tick > since && v.knows(t.Key, &h.gone[i].key) {
+			return false
+		}
+	}
+	return true
 }
 
 func (v *View) countKnown(t *Type, entries []value) (count int) {

@@ -287,6 +287,9 @@ func (t *Type) include(inner *Type) {
 }
 
 func (t *Type) inBounds() bool {
+	if t.Intern && t.Kind != kindString {
+		return false
+	}
 	switch t.Kind {
 	case kindBool, kindFloat32, kindFloat64, kindRef, kindOptional:
 		return true

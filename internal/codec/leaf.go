@@ -41,9 +41,7 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 			n.wire, err = sizedType(kindBinary, o)
 		}
 	case needsMsgpack(t):
-		if err = c.checkSealed(t, true); err == nil {
-			n.wire, err = sizedType(kindMsgpack, o)
-		}
+		return c.msgpack(t, o)
 	case kind == reflect.Bool:
 		n.wire, n.number = &Type{Kind: kindBool}, numberOf(t)
 	case kind >= reflect.Int && kind <= reflect.Float64 && kind != reflect.Uintptr:
@@ -58,7 +56,7 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 	case raw && t.Len() > 0:
 		n.wire, n.array = &Type{Kind: kindBytes, MaxLen: t.Len(), Padded: true}, true
 	case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
-		return c.container(t, at, o)
+		return c.containerOrMsgpack(t, at, o)
 	case kind != reflect.Struct && kind != reflect.Array:
 		err = unsendable(t)
 	}
@@ -67,6 +65,31 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 
 func unsendable(t reflect.Type) error {
 	return fmt.Errorf("a %v cannot be sent; use a type that holds plain data, or tag the field `net:\"-\"`", t)
+}
+
+func (c *compiler) msgpack(t reflect.Type, o options) (n node, err error) {
+	if err = c.checkSealed(t, true); err == nil {
+		n.wire, err = sizedType(kindMsgpack, o)
+	}
+	return n, err
+}
+
+// recursion unwinds the compiler to the slice, map or pointer that turned out to contain itself.
+type recursion struct{ to reflect.Type }
+
+func (r recursion) Error() string { return r.to.String() + " contains itself" }
+
+func (c *compiler) containerOrMsgpack(t reflect.Type, at place, o options) (node, error) {
+	if c.open[t] {
+		return node{}, recursion{t}
+	}
+	c.open[t] = true
+	defer delete(c.open, t)
+	n, err := c.container(t, at, o)
+	if errors.Is(err, recursion{t}) {
+		return c.msgpack(t, o)
+	}
+	return n, err
 }
 
 func (c *compiler) container(t reflect.Type, at place, o options) (n node, err error) {
@@ -146,43 +169,18 @@ func hasTags(t reflect.Type) bool {
 	return false
 }
 
-// needsMsgpack reports whether t has no packed form: it is an interface, contains itself, or is
-// a struct that only its methods can read.
+// needsMsgpack reports whether t has no packed form: it is an interface, or a
+// struct that only its methods can read.
 func needsMsgpack(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Interface:
 		return true
 	case reflect.Map:
-		if t.Key().Kind() == reflect.Interface {
-			return true
-		}
+		return t.Key().Kind() == reflect.Interface
 	case reflect.Struct:
-		if pack.Opaque(t) && !hasTags(t) && !slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+		return pack.Opaque(t) && !hasTags(t) && !slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
 			return f.IsExported() && !f.Anonymous
-		}) {
-			return true
-		}
-	}
-	return reaches(t, t, map[reflect.Type]bool{})
-}
-
-// reaches reports whether what travels of a from can hold a target.
-func reaches(from, target reflect.Type, seen map[reflect.Type]bool) bool {
-	if seen[from] || ownsCodec(from) {
-		return false
-	}
-	seen[from] = true
-	switch from.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return from.Elem() == target || reaches(from.Elem(), target, seen)
-	case reflect.Struct:
-		all := !hasTags(from)
-		for f := range from.Fields() {
-			travels := tagged(f) || !omitted(f) && (f.Anonymous || all && f.IsExported())
-			if travels && (f.Type == target || reaches(f.Type, target, seen)) {
-				return true
-			}
-		}
+		})
 	}
 	return false
 }

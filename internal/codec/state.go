@@ -88,6 +88,8 @@ type State struct {
 	parts    []part
 	changed  [3]int64 // the last tick at which a field of each class changed
 	captured bool
+	seen     []byte   // the game's own bytes behind the words; see run
+	seenBy   *Binding // nil if seen is out of date
 }
 
 // part is the value of a field that does not fit in a word.
@@ -155,7 +157,7 @@ func (s *State) Equal(o *State) bool {
 // CopyFrom makes s an independent copy of o, reusing the memory that s has.
 func (s *State) CopyFrom(o *State) {
 	s.words = append(s.words[:0], o.words...)
-	s.changed, s.captured = o.changed, o.captured
+	s.changed, s.captured, s.seenBy = o.changed, o.captured, nil
 	if len(s.parts) != len(o.parts) {
 		s.parts = make([]part, len(o.parts))
 	}

@@ -71,7 +71,7 @@ func (b *budget) spend(data []byte, t reflect.Type) []byte {
 		rest = b.spendFields(rest, h, fieldsOf(t))
 	default:
 		// In an interface, a value costs a small multiple of its bytes.
-		rest, _ = skip(data, 0)
+		rest, _ = skip(data, MaxDepth)
 	}
 	return rest
 }
@@ -82,13 +82,13 @@ func (b *budget) spendFields(data []byte, h head, f *fields) []byte {
 		if h.shape == mapShape {
 			key, _ := readHead(data)
 			candidates = f.named[string(data[key.size-key.text:key.size])]
-			data, _ = skip(data, 0)
+			data, _ = skip(data, MaxDepth)
 			i++
 		}
 		for _, t := range candidates {
 			b.spend(data, t)
 		}
-		data, _ = skip(data, 0)
+		data, _ = skip(data, MaxDepth)
 	}
 	return data
 }

@@ -16,7 +16,7 @@ import (
 const MaxDepth = 32
 
 var (
-	errDeep     = fmt.Errorf("msgpack: nested more than %d deep, or cyclic", MaxDepth)
+	errDeep     = errors.New("msgpack: the value is nested too deeply, or cyclic")
 	errShort    = errors.New("msgpack: data ends early")
 	errTrailing = errors.New("msgpack: bytes follow the value")
 )
@@ -63,8 +63,11 @@ func Unmarshal(data []byte, v any) (err error) {
 }
 
 // Check reports whether data is exactly one well-formed value within MaxDepth. It allocates nothing.
-func Check(data []byte) error {
-	rest, err := skip(data, 0)
+func Check(data []byte) error { return CheckNested(data, MaxDepth) }
+
+// CheckNested is Check with another limit on nesting.
+func CheckNested(data []byte, depth int) error {
+	rest, err := skip(data, depth)
 	if err == nil && len(rest) > 0 {
 		return errTrailing
 	}

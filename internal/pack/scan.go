@@ -87,18 +87,18 @@ func readHead(data []byte) (head, error) {
 	return h, nil
 }
 
-// skip returns what follows the value that data starts with.
+// skip returns what follows the value that data starts with, which may nest depth deep.
 func skip(data []byte, depth int) ([]byte, error) {
 	h, err := readHead(data)
 	if err != nil {
 		return nil, err
 	}
-	if h.shape >= arrayShape && depth == MaxDepth {
+	if h.shape >= arrayShape && depth == 0 {
 		return nil, errDeep
 	}
 	data = data[h.size:]
 	for range h.count {
-		if data, err = skip(data, depth+1); err != nil {
+		if data, err = skip(data, depth-1); err != nil {
 			return nil, err
 		}
 	}
