@@ -119,3 +119,16 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestTheExampleInTheProtocolHolds(t *testing.T) {
+	type thing struct {
+		HP   uint8  `net:"max=100"`
+		Name string `net:""`
+	}
+	b := bind[thing](t)
+	var s State
+	b.Capture(&s, PtrOf(&thing{100, "A"}), 1, nil, nil)
+	require.Equal(t, []byte{0x9c, 0xac, 0x20}, encode(b.Layout, &s, 0, View{Access: Public}).Bytes())
+	b.Capture(&s, PtrOf(&thing{5, "A"}), 2, nil, nil)
+	require.Equal(t, []byte{0x15, 0x00}, encode(b.Layout, &s, 1, View{Access: Public}).Bytes())
+}
