@@ -1,0 +1,139 @@
+// Package entity declares the structs that a game replicates, and finds them on either end.
+//
+// A field travels if it has a net tag; such fields are the entity's skills. The tags are listed
+// in docs/tags.md.
+//
+//	type Ship struct {
+//		Pos  entity.Vec3 `net:"position,step=0.01,tolerance=0.05"`
+//		HP   uint8       `net:"max=100"`
+//		Ammo int         `net:"owner"`
+//		path []Waypoint  // never leaves the server
+//	}
+package entity
+
+import (
+	"fmt"
+	"iter"
+	"reflect"
+
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/vec"
+	"github.com/reckon/reckon/netid"
+)
+
+// Vectors for games that have none of their own.
+type (
+	// Vec2 has the fields X and Y, and the methods Add, Sub, Scale, Dot, Len and Dist.
+	Vec2 = vec.Vec2
+	// Vec3 is Vec2 with a field Z.
+	Vec3 = vec.Vec3
+	// Quat is a rotation, with the fields X, Y, Z and W.
+	Quat = vec.Quat
+)
+
+// Schema is all that one game declares: entity types, inputs, events and calls. The two ends match
+// these by name, so their order does not matter. Declare everything before the schema's first use.
+type Schema schema.Schema
+
+// NewSchema returns an empty schema. A client joins only a server whose schema has the same name.
+func NewSchema(name string) *Schema { return (*Schema)(schema.New(name)) }
+
+// The ends of a connection, as this package sees them.
+type (
+	// World is a *replica.Manager or a *replica.Client.
+	World interface{ store.Holder }
+	// Server is a *replica.Manager.
+	Server interface{ store.ServerHolder }
+	// Client is a *replica.Client.
+	Client interface{ store.ClientHolder }
+)
+
+// Type is the handle of a replicated struct type. One handle serves any number of worlds.
+type Type[T any] struct{ def *schema.Type }
+
+// Define declares T as an entity type. Like regexp.MustCompile it panics on a mistake, naming the
+// type, the field and the mend.
+func Define[T any](s *Schema, name string, options ...Option) *Type[T] {
+	binding, err := codec.Compile(name, reflect.TypeFor[T]())
+	if err != nil {
+		panic(fmt.Sprintf("reckon: %v", err))
+	}
+	def := &schema.Type{Name: name, Binding: binding, New: func() any { return new(T) }}
+	for _, option := range options {
+		if err := option.define(def); err != nil {
+			panic(fmt.Sprintf("reckon: type %q: %v", name, err))
+		}
+	}
+	(*schema.Schema)(s).AddType(def)
+	return &Type[T]{def}
+}
+
+// Name returns the name given to Define.
+func (t *Type[T]) Name() string { return t.def.Name }
+
+// Spawn adds an entity and returns its new ID. The game keeps the pointer and changes the struct
+// as it likes; each Send finds what changed. It is safe inside a loop or a callback.
+func (t *Type[T]) Spawn(s Server, value *T) netid.ID {
+	if value == nil {
+		panic(fmt.Sprintf("reckon: Spawn of a nil %q", t.def.Name))
+	}
+	return store.AuthorityOf(s).Spawn(t.def, value)
+}
+
+// Set copies value over an entity and wakes it, for games whose own storage holds the data. It
+// reports false if the ID names no entity of this type.
+func (t *Type[T]) Set(s Server, id netid.ID, value T) bool {
+	held := t.Get(s, id)
+	if held != nil {
+		*held = value
+		store.AuthorityOf(s).Wake(id)
+	}
+	return held != nil
+}
+
+// Tune changes settings for every entity of this type in one world, but for those that have a
+// setting of their own.
+func (t *Type[T]) Tune(s Server, settings ...Setting) {
+	store.AuthorityOf(s).TuneType(t.def, func(tuning *schema.Tuning) {
+		for _, setting := range settings {
+			schema.Setting(setting).Apply(tuning)
+		}
+	})
+}
+
+// Get returns the entity of an ID, or nil if there is none of this type.
+func (t *Type[T]) Get(w World, id netid.ID) *T {
+	held := store.Of(w)
+	held.Check(t.def.Schema, t.def.Name)
+	if item := held.Get(id); item != nil && item.Type == t.def {
+		return item.Value.(*T)
+	}
+	return nil
+}
+
+// All yields the entities of this type, oldest first. One that is spawned during the loop is not
+// visited, nor is one that is despawned before its turn.
+func (t *Type[T]) All(w World) iter.Seq2[netid.ID, *T] {
+	return func(yield func(netid.ID, *T) bool) {
+		for item := range store.Of(w).All(t.def) {
+			if !yield(item.ID, item.Value.(*T)) {
+				return
+			}
+		}
+	}
+}
+
+// Len returns the number of entities of this type.
+func (t *Type[T]) Len(w World) int { return store.Of(w).Count(t.def) }
+
+// Mine returns the oldest entity of this type that the client owns, or None and nil.
+func (t *Type[T]) Mine(c Client) (netid.ID, *T) {
+	for item := range store.Of(c).All(t.def) {
+		if item.Mine {
+			return item.ID, item.Value.(*T)
+		}
+	}
+	return netid.None, nil
+}

@@ -1,0 +1,143 @@
+package interest
+
+import (
+	"math"
+
+	"github.com/reckon/reckon/netid"
+)
+
+// Index knows where every entity is. Entities go by small numbers that the caller assigns. Queries
+// may run in parallel while nothing changes it.
+type Index struct {
+	// Version rises whenever a query's answer could change.
+	Version uint64
+
+	members []member
+	numbers map[netid.ID]int32
+	listed  set // the entities that rules can pick
+	always  set
+	zones   map[string]*set
+	grid    grid
+}
+
+type member struct {
+	pos      [3]float64
+	id       netid.ID
+	zone     string
+	placed   bool // it has a position
+	unlisted bool
+	home     home
+	// Its places in the three kinds of set, plus one.
+	listedAt, alwaysAt, zoneAt int32
+}
+
+// set is a list of members with removal in constant time. at returns the field in which a member
+// keeps its place.
+type set struct{ numbers []int32 }
+
+func (s *set) put(x *Index, n int32, in bool, at func(*member) *int32) {
+	place := at(&x.members[n])
+	switch last := len(s.numbers) - 1; {
+	case in && *place == 0:
+		s.numbers = append(s.numbers, n)
+		*place = int32(len(s.numbers))
+	case !in && *place != 0:
+		s.numbers[*place-1] = s.numbers[last]
+		*at(&x.members[s.numbers[last]]) = *place
+		s.numbers, *place = s.numbers[:last], 0
+	}
+}
+
+// NewIndex returns an empty index.
+func NewIndex() *Index {
+	return &Index{numbers: map[netid.ID]int32{}, zones: map[string]*set{}, grid: newGrid(defaultCell)}
+}
+
+// Add enters an entity under an unused number. Rules pick it only once it is described.
+func (x *Index) Add(n int32, id netid.ID) {
+	if int(n) == len(x.members) {
+		x.members = append(x.members, member{})
+	}
+	x.members[n] = member{id: id, unlisted: true}
+	x.numbers[id] = n
+}
+
+// Remove forgets an entity.
+func (x *Index) Remove(n int32) {
+	x.Describe(n, "", false, true)
+	delete(x.numbers, x.members[n].id)
+}
+
+// Number returns the number of the entity of an ID.
+func (x *Index) Number(id netid.ID) (int32, bool) {
+	n, ok := x.numbers[id]
+	return n, ok
+}
+
+// Describe sets an entity's zone, whether everyone sees it, and whether rules pass it over.
+func (x *Index) Describe(n int32, zone string, always, unlisted bool) {
+	x.Version++
+	m := &x.members[n]
+	if unlisted {
+		zone, always = "", false
+	}
+	if zone != m.zone {
+		x.putInZone(n, false)
+		m.zone = zone
+		x.putInZone(n, true)
+	}
+	x.listed.put(x, n, !unlisted, func(m *member) *int32 { return &m.listedAt })
+	x.always.put(x, n, always, func(m *member) *int32 { return &m.alwaysAt })
+	if m.unlisted = unlisted; unlisted {
+		x.grid.remove(x.members, n)
+	} else if m.placed {
+		x.grid.place(x.members, n)
+	}
+}
+
+func (x *Index) putInZone(n int32, in bool) {
+	name := x.members[n].zone
+	if name == "" {
+		return
+	}
+	zone := x.zones[name]
+	if zone == nil {
+		zone = new(set)
+		x.zones[name] = zone
+	}
+	if zone.put(x, n, in, func(m *member) *int32 { return &m.zoneAt }); len(zone.numbers) == 0 {
+		delete(x.zones, name)
+	}
+}
+
+// Move sets an entity's position, which must be finite, and reports whether it changed.
+func (x *Index) Move(n int32, pos [3]float64) bool {
+	m := &x.members[n]
+	if m.placed && m.pos == pos {
+		return false
+	}
+	x.Version++
+	if m.pos, m.placed = pos, true; !m.unlisted {
+		x.grid.place(x.members, n)
+	}
+	return true
+}
+
+// Position returns where an entity is, if it has a position.
+func (x *Index) Position(n int32) ([3]float64, bool) { return x.members[n].pos, x.members[n].placed }
+
+// Fit resizes the grid's cells if they are far from the best for queries of a radius, so that a
+// game's unit of length does not matter.
+func (x *Index) Fit(radius float64) {
+	best := radius * cellShare
+	if !(best > 0) || math.IsInf(best, 0) || best < x.grid.size*1.5 && best > x.grid.size/1.5 {
+		return
+	}
+	x.grid = newGrid(best)
+	for _, n := range x.listed.numbers {
+		if m := &x.members[n]; m.placed {
+			m.home = home{}
+			x.grid.place(x.members, n)
+		}
+	}
+}

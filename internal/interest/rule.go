@@ -1,0 +1,99 @@
+// Package interest finds the entities that a scope rule picks.
+package interest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reckon/reckon/netid"
+)
+
+type kind uint8
+
+// In the order in which All tries its parts: the cheap and narrow first, the game's own last.
+const (
+	anyOf kind = iota
+	sphere
+	cells
+	zones
+	allOf
+	where
+)
+
+// Rule is a tree of conditions. It has no exported field, so that a public type can be defined as
+// it. The zero Rule picks nothing.
+type Rule struct {
+	kind         kind
+	follows      netid.ID // the entity at the centre, unless it is fixed
+	centre       [3]float64
+	placed       bool // centre is known
+	flat         bool
+	enter, leave float64
+	size, reach  float64
+	zones        []string
+	visible      func(netid.ID) bool
+	parts        []Rule
+}
+
+// Around picks by distance from an entity.
+func Around(id netid.ID, enter, leave float64) Rule {
+	return Rule{kind: sphere, follows: id, enter: enter, leave: leave}
+}
+
+// Near picks by distance from a point in the game's own axes.
+func Near(centre [3]float64, enter, leave float64) Rule {
+	return Rule{kind: sphere, centre: centre, placed: true, enter: enter, leave: leave}
+}
+
+// Cells picks by the squares of a grid.
+func Cells(id netid.ID, size float64, reach int) Rule {
+	return Rule{kind: cells, follows: id, size: size, reach: float64(reach)}
+}
+
+// Zones picks by named zone.
+func Zones(names []string) Rule { return Rule{kind: zones, zones: names} }
+
+// Where picks by the game's predicate.
+func Where(visible func(netid.ID) bool) Rule { return Rule{kind: where, visible: visible} }
+
+// Any is the union of parts.
+func Any(parts []Rule) Rule { return Rule{kind: anyOf, parts: parts} }
+
+// All is the intersection of parts.
+func All(parts []Rule) Rule {
+	slices.SortStableFunc(parts, func(a, b Rule) int { return cmp.Compare(a.breadth(), b.breadth()) })
+	return Rule{kind: allOf, parts: parts}
+}
+
+// breadth ranks a rule by how much work it is to list what it picks.
+func (r *Rule) breadth() kind {
+	switch {
+	case r.kind == allOf && len(r.parts) > 0:
+		return r.parts[0].breadth()
+	case r.kind == anyOf:
+		widest := anyOf
+		for i := range r.parts {
+			widest = max(widest, r.parts[i].breadth())
+		}
+		return widest
+	}
+	return r.kind
+}
+
+// WithLeave returns a copy whose spheres have another leave radius.
+func (r Rule) WithLeave(radius float64) Rule {
+	return r.edited(func(part *Rule) { part.leave = max(radius, part.enter) })
+}
+
+// Flattened returns a copy whose spheres ignore height.
+func (r Rule) Flattened() Rule { return r.edited(func(part *Rule) { part.flat = true }) }
+
+// edited returns a deep copy, with edit applied to every node.
+func (r Rule) edited(edit func(*Rule)) Rule {
+	edit(&r)
+	r.parts = slices.Clone(r.parts)
+	for i := range r.parts {
+		r.parts[i] = r.parts[i].edited(edit)
+	}
+	return r
+}

@@ -1,0 +1,179 @@
+package interest
+
+import (
+	"math"
+	"slices"
+
+	"github.com/reckon/reckon/netid"
+)
+
+// View is one viewer's copy of a rule, which remembers where its centres are.
+type View struct {
+	rule Rule
+	// Centres holds the points that the rule measures from, as of the last Aim.
+	Centres [][3]float64
+	// Radius is how far the rule's widest part reaches, or zero.
+	Radius float64
+	// Asks is set if the rule calls the game.
+	Asks bool
+}
+
+// Marks says which entities a viewer has in scope: those whose mark is at least Floor.
+type Marks struct {
+	Of    []uint64
+	Floor uint64
+}
+
+func (m *Marks) has(n int32) bool { return m != nil && m.Of[n] >= m.Floor }
+
+// NewView prepares a rule for one viewer. In a y-up game, the index holds heights last.
+func NewView(r Rule, yUp bool) *View {
+	v := new(View)
+	v.rule = r.edited(func(part *Rule) {
+		if yUp {
+			part.centre[1], part.centre[2] = part.centre[2], part.centre[1]
+		}
+		v.Radius = max(v.Radius, part.leave, part.size*(part.reach+.5))
+		v.Asks = v.Asks || part.kind == where
+	})
+	return v
+}
+
+// Aim moves the rule's centres to the entities that they follow.
+func (v *View) Aim(x *Index) {
+	v.Centres = v.Centres[:0]
+	v.aim(x, &v.rule)
+}
+
+func (v *View) aim(x *Index, r *Rule) {
+	if r.follows != netid.None {
+		if n, ok := x.numbers[r.follows]; ok && x.members[n].placed {
+			r.centre, r.placed = x.members[n].pos, true
+		}
+	}
+	if r.placed {
+		v.Centres = append(v.Centres, r.centre)
+	}
+	for i := range r.parts {
+		v.aim(x, &r.parts[i])
+	}
+}
+
+// Collect appends the entities that the viewer should see, some perhaps more than once.
+func (v *View) Collect(x *Index, seen *Marks, into []int32) []int32 {
+	return v.rule.collect(x, seen, append(into, x.always.numbers...))
+}
+
+// Admits reports whether an entity that the viewer does not see should enter.
+func (v *View) Admits(x *Index, n int32) bool {
+	m := &x.members[n]
+	return !m.unlisted && (m.alwaysAt != 0 || v.rule.picks(m, false))
+}
+
+func (r *Rule) collect(x *Index, seen *Marks, into []int32) []int32 {
+	from := len(into)
+	switch {
+	case r.kind == anyOf:
+		for i := range r.parts {
+			into = r.parts[i].collect(x, seen, into)
+		}
+	case r.kind == zones:
+		for _, name := range r.zones {
+			if zone := x.zones[name]; zone != nil {
+				into = append(into, zone.numbers...)
+			}
+		}
+	case r.kind == sphere && r.placed:
+		x.grid.near(r.centre, r.leave, func(spots []spot) { into = r.collectSpots(spots, seen, into) })
+	case r.kind == cells && r.placed:
+		x.grid.near(r.centre, r.size*(r.reach+1), func(spots []spot) {
+			for i := range spots {
+				if r.inCells(&spots[i].pos) {
+					into = append(into, spots[i].number)
+				}
+			}
+		})
+	case r.kind == where:
+		for _, n := range x.listed.numbers {
+			if r.visible(x.members[n].id) {
+				into = append(into, n)
+			}
+		}
+	case r.kind == allOf && len(r.parts) == 0:
+		into = append(into, x.listed.numbers...)
+	case r.kind == allOf:
+		into = r.parts[0].collect(x, seen, into)
+		kept := slices.DeleteFunc(into[from:], func(n int32) bool { return !allPick(r.parts[1:], &x.members[n], seen.has(n)) })
+		into = into[:from+len(kept)]
+	}
+	return into
+}
+
+// collectSpots is the hot loop of scope. About half the spots pass, in no order that a processor
+// could predict, so it counts them without branching.
+func (r *Rule) collectSpots(spots []spot, seen *Marks, into []int32) []int32 {
+	count := len(into)
+	into = slices.Grow(into, len(spots))[:count+len(spots)]
+	cx, cy, cz, height := r.centre[0], r.centre[1], r.centre[2], 1.0
+	if r.flat {
+		height = 0
+	}
+	radii := [2]float64{r.enter * r.enter, r.leave * r.leave}
+	marks, floor := seen.Of, seen.Floor
+	for i := range spots {
+		s := &spots[i]
+		x, y, z := s.pos[0]-cx, s.pos[1]-cy, (s.pos[2]-cz)*height
+		into[count] = s.number
+		count += one(x*x+y*y+z*z <= radii[one(marks[s.number] >= floor)&1])
+	}
+	return into[:count]
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (r *Rule) picks(m *member, seen bool) bool {
+	switch r.kind {
+	case sphere:
+		x, y, z, radius := m.pos[0]-r.centre[0], m.pos[1]-r.centre[1], m.pos[2]-r.centre[2], r.enter
+		if r.flat {
+			z = 0
+		}
+		if seen {
+			radius = r.leave
+		}
+		return r.placed && m.placed && x*x+y*y+z*z <= radius*radius
+	case cells:
+		return r.placed && m.placed && r.inCells(&m.pos)
+	case zones:
+		return m.zone != "" && slices.Contains(r.zones, m.zone)
+	case where:
+		return r.visible(m.id)
+	case allOf:
+		return allPick(r.parts, m, seen)
+	}
+	for i := range r.parts {
+		if r.parts[i].picks(m, seen) {
+			return true
+		}
+	}
+	return false
+}
+
+func allPick(rules []Rule, m *member, seen bool) bool {
+	for i := range rules {
+		if !rules[i].picks(m, seen) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Rule) inCells(pos *[3]float64) bool {
+	return math.Abs(math.Floor(pos[0]/r.size)-math.Floor(r.centre[0]/r.size)) <= r.reach &&
+		math.Abs(math.Floor(pos[1]/r.size)-math.Floor(r.centre[1]/r.size)) <= r.reach
+}

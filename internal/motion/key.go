@@ -1,0 +1,134 @@
+// Package motion is dead reckoning: the model of an entity's movement that server and client
+// share, the server's choice of when to speak, and the bits that it says.
+//
+// The model uses integers alone, so every machine and language predicts the same place.
+package motion
+
+import "math"
+
+// Limit is the largest coordinate, in steps.
+const Limit = 1<<30 - 1
+
+// fractionBits is the precision of velocities: sixteenths of a step per tick.
+const fractionBits = 4
+
+// Point is a place or a displacement. Its last axis is the height.
+type Point [3]int32
+
+// Key is a keyframe: where an entity was at one tick, and how it is expected to go on.
+type Key struct {
+	Tick     int64
+	JumpTick int64 // of the latest teleport at or before Tick, or 0
+	Pos      Point // in steps
+	Vel      Point // in sixteenths of a step per tick
+	Style    Style
+	Fraction [3]uint8 // sixteenths to add to Pos; only an Anchor has any
+	Implied  bool     // Vel follows from the keyframe before, and need not be sent
+}
+
+// Style is how coarsely and how often an entity's keyframes come.
+type Style struct {
+	Grid uint16 // implied keyframes lie on multiples of this many steps
+	Pace Pace
+}
+
+// At predicts the position at a tick.
+func (k *Key) At(tick int64) (p Point) {
+	elapsed := tick - k.Tick
+	for i := range p {
+		moved := int64(k.Fraction[i]) + int64(k.Vel[i])*elapsed
+		p[i] = clamp(int64(k.Pos[i]) + (moved+1<<(fractionBits-1))>>fractionBits)
+	}
+	return p
+}
+
+// Moving reports whether the prediction changes with time.
+func (k *Key) Moving() bool { return k.Vel != Point{} }
+
+// Anchor restates k as of a later tick. It predicts the same places, and tells nothing of where
+// the entity was.
+func (k *Key) Anchor(tick int64) Key {
+	anchor := *k
+	anchor.Tick, anchor.Implied = tick, false
+	for i := range anchor.Pos {
+		moved := int64(k.Fraction[i]) + int64(k.Vel[i])*(tick-k.Tick)
+		anchor.Pos[i] = clamp(int64(k.Pos[i]) + moved>>fractionBits)
+		anchor.Fraction[i] = uint8(moved & (1<<fractionBits - 1))
+	}
+	return anchor
+}
+
+// imply sets the velocity to that which led here from the keyframe before.
+func (k *Key) imply(before *Key) {
+	for i := range k.Vel {
+		k.Vel[i] = clamp(divide((int64(k.Pos[i])-int64(before.Pos[i]))<<fractionBits, k.Tick-before.Tick))
+	}
+}
+
+// Between returns the position at a fractional tick, in steps, given the keyframe in force and the
+// next one, if known. It runs straight between the ticks on which the server checked the model.
+func Between(key, next *Key, at float64) [3]float64 {
+	whole := max(int64(at), key.Tick)
+	from, to := max(key.Style.Pace.Last(whole), key.Tick), key.Style.Pace.Next(whole)
+	var end Point
+	if next != nil && next.JumpTick <= key.Tick && next.Tick <= to {
+		to, end = next.Tick, next.Pos
+	} else {
+		end = key.At(to)
+	}
+	start := key.At(from)
+	share := max(at-float64(from), 0) / float64(to-from)
+	var p [3]float64
+	for i := range p {
+		p[i] = float64(start[i]) + (float64(end[i])-float64(start[i]))*share
+	}
+	return p
+}
+
+// Round returns the point nearest to p, which is in steps and within Limit.
+func Round(p [3]float64) Point {
+	return Point{int32(math.Floor(p[0] + .5)), int32(math.Floor(p[1] + .5)), int32(math.Floor(p[2] + .5))}
+}
+
+// Scale returns p multiplied by step.
+func (p Point) Scale(step float64) [3]float64 {
+	return [3]float64{float64(p[0]) * step, float64(p[1]) * step, float64(p[2]) * step}
+}
+
+// Within reports whether p is no further than tolerance from exact, both in steps.
+func (p Point) Within(exact [3]float64, tolerance float64) bool {
+	x, y, z := float64(p[0])-exact[0], float64(p[1])-exact[1], float64(p[2])-exact[2]
+	return x*x+y*y+z*z < tolerance*tolerance
+}
+
+// Steps converts a game's position to steps. A coordinate past Limit is clamped, NaN becomes
+// zero, and ok is then false.
+func Steps(p [3]float64, step float64) (steps [3]float64, ok bool) {
+	ok = true
+	for i, v := range p {
+		v /= step
+		if !(v >= -Limit && v <= Limit) {
+			ok = false
+			if v = min(max(v, -Limit), Limit); math.IsNaN(v) {
+				v = 0
+			}
+		}
+		steps[i] = v
+	}
+	return steps, ok
+}
+
+func clamp(v int64) int32 { return int32(min(max(v, -Limit), Limit)) }
+
+// divide rounds a/b to the nearest integer, halves upwards. b is positive.
+func divide(a, b int64) int64 {
+	if b == 1 {
+		return a
+	}
+	a, b = 2*a+b, 2*b
+	q := a / b
+	if a%b < 0 {
+		q--
+	}
+	return q
+}

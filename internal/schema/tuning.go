@@ -1,0 +1,55 @@
+package schema
+
+// Tuning is what can be set for a type or for one entity while the game runs. A nil field leaves
+// the choice to the level above. The msgpack keys are part of saved worlds.
+type Tuning struct {
+	Rate      *float64 `msgpack:"rate,omitempty"`
+	Tolerance *float64 `msgpack:"tolerance,omitempty"`
+	Priority  *float64 `msgpack:"priority,omitempty"`
+	Always    *bool    `msgpack:"always,omitempty"`
+	Dormant   *bool    `msgpack:"dormant,omitempty"`
+}
+
+// Tuned is a Tuning with every choice made.
+type Tuned struct {
+	Rate, Tolerance, Priority float64
+	Always, Dormant           bool
+}
+
+// Over returns base with t's choices applied.
+func (t Tuning) Over(base Tuned) Tuned {
+	choose(&base.Rate, t.Rate)
+	choose(&base.Tolerance, t.Tolerance)
+	choose(&base.Priority, t.Priority)
+	choose(&base.Always, t.Always)
+	choose(&base.Dormant, t.Dormant)
+	return base
+}
+
+func choose[T any](into, choice *T) {
+	if choice != nil {
+		*into = *choice
+	}
+}
+
+// Tuned returns the type's tuning as declared.
+func (t *Type) Tuned() Tuned {
+	defaults := Tuned{Priority: 1}
+	if position := t.Binding.Layout.Position; position != nil {
+		defaults.Tolerance = position.Tolerance
+	}
+	return t.Tuning.Over(defaults)
+}
+
+// Setting changes a Tuning. It has no exported field, so that a public type can be defined as it.
+type Setting struct{ change func(*Tuning) }
+
+// NewSetting wraps a change.
+func NewSetting(change func(*Tuning)) Setting { return Setting{change} }
+
+// Apply makes the change.
+func (s Setting) Apply(t *Tuning) {
+	if s.change != nil {
+		s.change(t)
+	}
+}

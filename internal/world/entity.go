@@ -1,0 +1,141 @@
+package world
+
+import (
+	"slices"
+
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/motion"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/store"
+)
+
+// Flags say what happened to an entity this tick. They are all that a viewer reads of an entity
+// that needs nothing sent.
+type Flags uint32
+
+// The flags. Keyed, Changed and Moving are those of the nearest tier: see InTier.
+const (
+	Present   Flags = 1 << iota // always set
+	Gone                        // it was removed
+	Regranted                   // its owner or team changed
+	Tiered                      // it has distance tiers
+	Keyed                       // it has a new keyframe
+	Changed                     // its skills changed since the tier was last due
+	Moving                      // the tier is due, and clients predict that it moves
+
+	// AnyKeyed and AnyMoving hold their flag for every tier.
+	AnyKeyed  = Keyed * everyTier
+	AnyMoving = Moving * everyTier
+
+	// FlagsPerTier is how far apart the tiers' flags are.
+	FlagsPerTier = 3
+	everyTier    = 0b001_001_001_001
+)
+
+// InTier returns the flags f of the nearest tier as those of another.
+func (f Flags) InTier(tier int) Flags { return f << (FlagsPerTier * tier) }
+
+// Entity is the server's record of one entity. What every capture reads comes first.
+type Entity struct {
+	Kind     *Kind
+	Ptr      codec.Ptr
+	Tiers    []Tier
+	Exact    [3]float64 // its position this tick, in steps
+	JumpTick int64      // of its latest teleport
+	State    codec.State
+	Number   int32
+	traits   Flags
+
+	Gone, Destroyed  bool
+	awake, regranted bool
+	capturedAt       int64
+	changedAt        int64
+	wokenAt          int64
+	Tuned            schema.Tuned
+	shadow           *shadow
+	nearest          [1]Tier // backs Tiers for most entities
+
+	store.Item
+	Pose       Pose
+	Tuning     schema.Tuning
+	Owner      *Player
+	Transfers  uint32 // how often Owner has changed
+	Zone, Team string
+	Parent     *Entity
+	Children   []*Entity
+
+	ownedAt, siblingAt int
+}
+
+// Tier is the model of an entity that all viewers in one band of distance share.
+type Tier struct {
+	Style     motion.Style
+	Tolerance float64 // in steps
+	dueAt     int64
+	Track     motion.Track
+}
+
+// Pose is the exact state from which a client runs a step function. It goes with the skills.
+type Pose struct {
+	Place motion.Point
+	Input uint64 // the owner's latest input that is applied in it
+	Tick  int64  // when a client last had to be told
+}
+
+// Player is a client as the world knows it.
+type Player struct {
+	Peer  any // the game's handle to it
+	Owned []*Entity
+	Teams []string
+	// Input numbers the latest input applied, and InputTick is the latest tick in which one could
+	// have changed a predicted entity.
+	Input     uint64
+	InputTick int64
+	// Rescope and Regrant ask the player's feed to look again at what it sees, and at which fields.
+	Rescope, Regrant bool
+}
+
+// Access returns the classes of e's fields that the player may see.
+func (p *Player) Access(e *Entity) codec.Access {
+	access := codec.Public
+	if e.Owner == p {
+		access |= codec.Owner
+	}
+	if e.Team != "" && slices.Contains(p.Teams, e.Team) {
+		access |= codec.Team
+	}
+	return access
+}
+
+// Root returns the eldest ancestor, or e itself.
+func (e *Entity) Root() *Entity {
+	for e.Parent != nil {
+		e = e.Parent
+	}
+	return e
+}
+
+// Family appends e and its descendants, each parent before its children.
+func (e *Entity) Family(into []*Entity) []*Entity {
+	at := len(into)
+	for into = append(into, e); at < len(into); at++ {
+		into = append(into, into[at].Children...)
+	}
+	return into
+}
+
+// Posed reports whether a viewer with the given access is sent e's Pose.
+func (e *Entity) Posed(access codec.Access) bool {
+	return e.shadow != nil || e.Kind.Predicted && access&codec.Owner != 0
+}
+
+// ChangedSince reports whether a viewer with the given access has anything to learn of e's skills.
+func (e *Entity) ChangedSince(tick int64, access codec.Access) bool {
+	return e.Posed(access) && e.Pose.Tick > tick || e.State.ChangedSince(tick, access)
+}
+
+// Holds reports whether the tier's model is right, within its tolerance, about e at a tick.
+func (t *Tier) Holds(e *Entity, tick int64) bool {
+	predicted := t.Track.Latest().At(tick)
+	return t.dueAt == tick || predicted == motion.Round(e.Exact) || predicted.Within(e.Exact, t.Tolerance)
+}

@@ -1,0 +1,86 @@
+// Package scope says which entities a client sees. Give a Rule to a peer's See.
+//
+// Whatever the rule, a client also sees the entities that it owns and those that are always
+// visible. A child is seen exactly when its parent is. Scope follows the world within three ticks.
+package scope
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/reckon/reckon/internal/interest"
+	"github.com/reckon/reckon/internal/vec"
+	"github.com/reckon/reckon/netid"
+)
+
+// Rule picks entities. It never changes, and can be shared by any number of peers. The zero Rule
+// picks nothing.
+type Rule interest.Rule
+
+// leaveMargin keeps an entity at the edge from entering and leaving over and over.
+const leaveMargin = 1.1
+
+// Everything picks every entity. It is the rule with which a peer starts.
+func Everything() Rule { return All() }
+
+// Around picks the entities within radius of the given one. They leave at 1.1 times that. If the
+// entity goes, the rule stays where it last was. Entities with no position are not picked.
+func Around(id netid.ID, radius float64) Rule {
+	mustBeDistance("Around", radius)
+	return Rule(interest.Around(id, radius, radius*leaveMargin))
+}
+
+// Near is Around for a fixed point. In a 2D game, leave Z zero.
+func Near(point vec.Vec3, radius float64) Rule {
+	mustBeDistance("Near", radius)
+	return Rule(interest.Near([3]float64{point.X, point.Y, point.Z}, radius, radius*leaveMargin))
+}
+
+// Leave returns r with the distance at which entities leave set for each Around and Near in it. It
+// is never less than the distance at which they enter.
+func (r Rule) Leave(radius float64) Rule {
+	mustBeDistance("Leave", radius)
+	return Rule(interest.Rule(r).WithLeave(radius))
+}
+
+// Flat returns r with each Around and Near in it measuring along the ground, whatever the height.
+func (r Rule) Flat() Rule { return Rule(interest.Rule(r).Flattened()) }
+
+// Zones picks the entities in any of the named zones. The Manager's SetZone puts them there.
+func Zones(names ...string) Rule { return Rule(interest.Zones(slices.Clone(names))) }
+
+// Cells divides the ground into squares of the given size, with a corner at the origin. It picks
+// the entities in the square that holds the given one, and in those up to reach squares away: a
+// reach of 1 is a block of nine.
+func Cells(id netid.ID, size float64, reach int) Rule {
+	if !(size > 0) || math.IsInf(size, 0) || reach < 0 {
+		panic(fmt.Sprintf("reckon: scope.Cells(%v, %v): give a size above 0 and a reach of at least 0", size, reach))
+	}
+	return Rule(interest.Cells(id, size, reach))
+}
+
+// Where picks the entities for which visible returns true: use it for walls and stealth. It is
+// called during every Send, on that goroutine, and must not change the world. Combine it by All
+// with a rule of distance or zone, and it is asked only about what that rule picks.
+func Where(visible func(id netid.ID) bool) Rule { return Rule(interest.Where(visible)) }
+
+// Any picks what at least one of the rules picks.
+func Any(rules ...Rule) Rule { return Rule(interest.Any(unwrap(rules))) }
+
+// All picks what every one of the rules picks.
+func All(rules ...Rule) Rule { return Rule(interest.All(unwrap(rules))) }
+
+func unwrap(rules []Rule) []interest.Rule {
+	parts := make([]interest.Rule, len(rules))
+	for i, r := range rules {
+		parts[i] = interest.Rule(r)
+	}
+	return parts
+}
+
+func mustBeDistance(name string, radius float64) {
+	if !(radius >= 0) {
+		panic(fmt.Sprintf("reckon: scope.%s(%v): give a radius of at least 0", name, radius))
+	}
+}
