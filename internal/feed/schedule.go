@@ -1,0 +1,209 @@
+package feed
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/transport"
+)
+
+const (
+	// maxTickBytes bounds one viewer's share of a tick, so that a large join is spread out.
+	maxTickBytes = 32 << 10
+	// worthSending is the least budget that a packet is spent on when not everything fits.
+	// Anything smaller would be mostly the transport's header.
+	worthSending = 160
+	// maxFlights stops the state to a client whose transport has given no notice for so many
+	// packets.
+	maxFlights = 1024
+	// farthestShare is the weight of the farthest entity in view, where the nearest has 1.
+	farthestShare = 1.0 / 8
+	// ownedWeight puts a viewer's own entities ahead of others at the same distance.
+	ownedWeight = 8
+)
+
+// Schedule makes this tick's packets, of at most budget bytes in all. If everything fits it goes
+// in one pass. Otherwise the entities that have waited longest, by weight, go first.
+func (f *Feed) Schedule(s *Scratch, budget int) {
+	f.acknowledge()
+	if f.world.Quiet && !f.pending {
+		f.crossed = f.crossed[:0]
+		return
+	}
+	moving := f.gather(s)
+	if len(f.crossed) > 0 {
+		f.refreshReferences(s)
+		f.gather(s)
+	}
+	if budget = min(budget, maxTickBytes); len(f.flights.items()) >= maxFlights {
+		budget = 0
+	}
+	if f.short || !f.takeAll(s, budget) {
+		f.takeBest(s, budget)
+	}
+	// Silence means "as predicted", so while anything moves the client is told the tick.
+	if len(s.entries) > 0 || moving && !f.short && budget >= wire.MaxHeaderBits/8 {
+		f.pack(s)
+	}
+}
+
+// gather lists the slots that may have something to send, and notes what each needs. A steady pair
+// with only a new keyframe, which is most of them, is left untouched.
+func (f *Feed) gather(s *Scratch) (moving bool) {
+	flags, count := f.world.Flags, 0
+	due := grown(s.due, len(f.watches))
+	var all world.Flags
+	for slot, w := range f.watches {
+		news := flags[w.entity] & w.mask
+		all |= news
+		due[count] = int32(slot)
+		if news&^world.AnyMoving != 0 {
+			count++
+		}
+	}
+	s.due, f.pending = due[:count], all&world.Present != 0
+	for _, slot := range s.due {
+		if news, quick := f.news(slot); !quick {
+			f.note(slot, news)
+		}
+	}
+	return all&world.AnyMoving != 0
+}
+
+// news returns what happened to a slot's entity, and whether that is only a steady keyframe.
+func (f *Feed) news(slot int32) (news world.Flags, quick bool) {
+	w := f.watches[slot]
+	news = f.world.Flags[w.entity] & w.mask &^ world.AnyMoving
+	return news, news != 0 && news&^world.AnyKeyed == 0 && w.mask&steady != 0
+}
+
+func (f *Feed) note(slot int32, news world.Flags) {
+	if news&world.Gone != 0 {
+		f.leave(slot)
+		return
+	}
+	p := &f.pairs[slot]
+	if news&world.Regranted != 0 {
+		f.regrant(slot)
+	}
+	if news&world.AnyKeyed != 0 {
+		f.need(slot, needsMotion)
+	}
+	if news&world.Changed.InTier(int(p.tier)) != 0 && p.entity.ChangedSince(p.skillsSent, p.access) {
+		f.need(slot, needsSkills)
+	}
+}
+
+// takeAll encodes every due slot, or reports false as soon as they pass the budget.
+func (f *Feed) takeAll(s *Scratch, budget int) bool {
+	s.startEntries()
+	room := f.room(len(s.due), budget)
+	for _, slot := range s.due {
+		if news, quick := f.news(slot); quick {
+			tier := bits.TrailingZeros32(uint32(news/world.Keyed)) / world.FlagsPerTier
+			if key := s.shortKey(f.world, f.watches[slot].entity, tier, f.acked); key != notShort {
+				s.entries = append(s.entries, entry{slot: slot, carries: impliedKey | untracked, bits: uint64(key >> lengthBits), length: int32(key.length())})
+				room -= int(key.length())
+				continue
+			}
+			f.need(slot, needsMotion)
+		}
+		if room -= f.encode(s, slot); room < 0 {
+			return false
+		}
+	}
+	return room >= 0 || len(s.entries) == 0
+}
+
+// room returns the bits of a budget that are left for the bodies of so many entries.
+func (f *Feed) room(entries, budget int) int {
+	shift := wire.GapShift(entries, len(f.watches))
+	// A run of zeros costs a bit for each step that it skips, or an escape at most three.
+	gaps := entries*int(shift+1) + 3*(len(f.watches)>>shift)
+	return budget*8 - min(gaps, entries*wire.MaxGapBits) - (budget/(transport.MaxState/2)+1)*wire.MaxHeaderBits
+}
+
+type ranked struct {
+	score float32
+	slot  int32
+}
+
+// takeBest encodes slots in order of rank while they fit. It stops at the first that does not,
+// which then leads the next tick, so that small entries cannot starve a large one.
+func (f *Feed) takeBest(s *Scratch, budget int) {
+	s.startEntries()
+	for _, slot := range s.due {
+		if _, quick := f.news(slot); quick {
+			f.need(slot, needsMotion)
+		}
+		if f.pairs[slot].needs&needsMotion != 0 {
+			f.loosen(slot, f.acked)
+		}
+	}
+	if f.short = len(s.due) > 0; budget < worthSending {
+		return
+	}
+	heap, used := f.rank(s), 0
+	for ; len(heap) > 0; heap = pop(heap) {
+		before := len(s.entries)
+		used += f.encode(s, heap[0].slot)
+		// An entry that fills a packet must go when the budget holds a whole one.
+		if used > f.room(len(s.entries), budget) && (before > 0 || budget < transport.MaxState) && len(s.entries) > before {
+			s.entries = s.entries[:before]
+			break
+		}
+	}
+	f.short = len(heap) > 0
+	slices.SortFunc(s.entries, func(a, b entry) int { return cmp.Compare(a.slot, b.slot) })
+}
+
+// rank returns the waiting slots as a heap, by weight times the ticks waited.
+func (f *Feed) rank(s *Scratch) []ranked {
+	f.aim()
+	heap, farthest := s.ranked[:0], math.SmallestNonzeroFloat32
+	for _, slot := range s.due {
+		if f.pairs[slot].needs != 0 {
+			distance := min(f.distance(f.watches[slot].entity), math.MaxFloat32)
+			heap, farthest = append(heap, ranked{float32(distance), slot}), max(farthest, distance)
+		}
+	}
+	for i := range heap {
+		p, r := &f.pairs[heap[i].slot], &heap[i]
+		weight := p.entity.Tuned.Priority / (1 + (1/farthestShare-1)*float64(r.score)/farthest)
+		switch {
+		case p.phase == leaving:
+			weight = math.Inf(1)
+		case p.entity.Owner == f.player:
+			weight *= ownedWeight
+		}
+		r.score = float32(weight * float64(f.world.Tick-p.waitingSince+1))
+	}
+	for i := len(heap)/2 - 1; i >= 0; i-- {
+		sink(heap, i)
+	}
+	s.ranked = heap
+	return heap
+}
+
+func pop(heap []ranked) []ranked {
+	last := len(heap) - 1
+	heap[0] = heap[last]
+	sink(heap[:last], 0)
+	return heap[:last]
+}
+
+func sink(heap []ranked, at int) {
+	for child := 2*at + 1; child < len(heap); at, child = child, 2*child+1 {
+		if child+1 < len(heap) && heap[child+1].score > heap[child].score {
+			child++
+		}
+		if heap[at].score >= heap[child].score {
+			return
+		}
+		heap[at], heap[child] = heap[child], heap[at]
+	}
+}

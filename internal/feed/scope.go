@@ -1,0 +1,244 @@
+package feed
+
+import (
+	"math"
+
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/netid"
+)
+
+const (
+	// scopePeriod is the ticks between a viewer's full scope checks. New entities, and those that
+	// go, are noticed at once.
+	scopePeriod = 3
+	// manyFresh is the number of spawns beyond which a full check is cheaper than testing each.
+	manyFresh = 200
+	// tierMargin keeps an entity at a tier's edge from changing back and forth.
+	tierMargin = 1.1
+	// maxCentres bounds how many owned entities stand in for a rule that has no centre.
+	maxCentres = 8
+)
+
+// Scope brings the set of entities in view up to date. If the rule asks the game, it must run on
+// the game's goroutine.
+func (f *Feed) Scope(s *Scratch) {
+	w := f.world
+	turn := (w.Tick+f.turn)%scopePeriod == 0 && f.scopedVersion != w.Index.Version
+	switch {
+	case turn, !f.scoped, f.player.Rescope, f.view.Asks, len(w.Fresh) > manyFresh, len(w.Fresh) > 0 && w.HasFamilies:
+		f.rescope(s)
+	case len(w.Fresh) > 0:
+		f.aim()
+		for _, e := range w.Fresh {
+			if !e.Gone && f.view.Admits(w.Index, e.Number) {
+				f.enter(e)
+			}
+		}
+	}
+	if f.player.Regrant {
+		f.player.Regrant = false
+		for slot, watched := range f.watches {
+			if watched.entity != 0 {
+				f.regrant(int32(slot))
+			}
+		}
+	}
+}
+
+func (f *Feed) rescope(s *Scratch) {
+	w := f.world
+	f.aim()
+	marks, seen := s.newMarks(len(w.Entities))
+	for _, watched := range f.watches {
+		marks[watched.entity] = seen
+	}
+	s.numbers = f.view.Collect(w.Index, &s.marks, s.numbers[:0])
+	for _, e := range f.player.Owned {
+		s.numbers = append(s.numbers, e.Root().Number)
+	}
+
+	kept, known := seen+1, len(f.watches)
+	marks[0] = kept
+	for i := 0; i < len(s.numbers); i++ {
+		n := s.numbers[i]
+		mark := marks[n]
+		if marks[n] = kept; mark < seen {
+			f.enter(w.Entities[n])
+		}
+		if w.HasFamilies && mark != kept {
+			for _, child := range w.Entities[n].Children {
+				s.numbers = append(s.numbers, child.Number)
+			}
+		}
+	}
+	for slot, watched := range f.watches[:known] {
+		if marks[watched.entity] != kept {
+			f.leave(int32(slot))
+		} else if w.HasTiers && w.Flags[watched.entity]&world.Tiered != 0 {
+			f.retier(int32(slot))
+		}
+	}
+	f.scoped, f.scopedVersion, f.player.Rescope = true, w.Index.Version, false
+}
+
+// aim finds the points from which the viewer looks.
+func (f *Feed) aim() {
+	f.view.Aim(f.world.Index)
+	if len(f.view.Centres) > 0 {
+		return
+	}
+	for _, e := range f.player.Owned[:min(len(f.player.Owned), maxCentres)] {
+		if pos, ok := f.world.Index.Position(e.Number); ok {
+			f.view.Centres = append(f.view.Centres, pos)
+		}
+	}
+}
+
+// distance returns how far an entity is from the viewer, or 0 if either has no place.
+func (f *Feed) distance(number int32) float64 {
+	pos, ok := f.world.Index.Position(number)
+	if !ok || len(f.view.Centres) == 0 {
+		return 0
+	}
+	nearest := math.Inf(1)
+	for _, c := range f.view.Centres {
+		x, y, z := pos[0]-c[0], pos[1]-c[1], pos[2]-c[2]
+		nearest = min(nearest, x*x+y*y+z*z)
+	}
+	return math.Sqrt(nearest)
+}
+
+func (f *Feed) enter(e *world.Entity) {
+	var slot int32
+	if last := len(f.free) - 1; last >= 0 {
+		slot, f.free = f.free[last], f.free[:last]
+	} else if slot = int32(len(f.pairs)); slot < wire.MaxSlots {
+		f.pairs, f.watches = append(f.pairs, pair{}), append(f.watches, watch{})
+	} else {
+		f.out.err = errTooMany
+		return
+	}
+	p := &f.pairs[slot]
+	*p = pair{entity: e, phase: untold, access: f.player.Access(e), first: !f.scoped, since: f.world.Tick}
+	p.tier = f.tierFor(p)
+	f.watches[slot] = watch{e.Number, tierMask(p.tier)}
+	f.need(slot, needsSkills)
+	f.visible++
+	if p.first {
+		f.unconfirmed++
+	}
+	if f.slots != nil {
+		f.slots[e.ID] = slot
+	}
+	f.cross(e.ID)
+}
+
+func (f *Feed) leave(slot int32) {
+	p := &f.pairs[slot]
+	f.visible--
+	f.confirm(p)
+	f.cross(p.entity.ID)
+	f.watches[slot] = watch{}
+	if p.phase == untold {
+		f.release(slot)
+		return
+	}
+	p.phase, p.needs, p.since = leaving, 0, f.world.Tick
+	f.need(slot, needsLeave)
+	f.leaving++
+}
+
+func (f *Feed) release(slot int32) {
+	if id := f.pairs[slot].entity.ID; f.slots != nil && f.slots[id] == slot {
+		delete(f.slots, id)
+	}
+	f.pairs[slot] = pair{}
+	f.free = append(f.free, slot)
+}
+
+func (f *Feed) confirm(p *pair) {
+	if p.first {
+		p.first = false
+		f.unconfirmed--
+	}
+}
+
+func tierMask(tier uint8) world.Flags {
+	return world.Gone | world.Regranted | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
+}
+
+func (f *Feed) tierFor(p *pair) (tier uint8) {
+	tiers := p.entity.Kind.Tiers
+	if len(tiers) == 0 || p.entity.Owner == f.player {
+		return 0
+	}
+	distance := f.distance(p.entity.Number)
+	for ; int(tier) < len(tiers); tier++ {
+		edge := tiers[tier].Beyond
+		if tier >= p.tier {
+			edge *= tierMargin
+		}
+		if distance <= edge {
+			break
+		}
+	}
+	return tier
+}
+
+func (f *Feed) retier(slot int32) {
+	p := &f.pairs[slot]
+	tier := f.tierFor(p)
+	if tier == p.tier {
+		return
+	}
+	p.tier, p.base = tier, 0
+	f.watches[slot].mask = tierMask(tier) | f.watches[slot].mask&world.Present
+	if p.entity.Kind.Tracked {
+		f.need(slot, needsMotion)
+	}
+	if p.entity.Kind.Step == nil && p.entity.ChangedSince(p.skillsSent, p.access) {
+		f.need(slot, needsSkills)
+	}
+}
+
+func (f *Feed) regrant(slot int32) {
+	p := &f.pairs[slot]
+	if access := f.player.Access(p.entity); access != p.access {
+		p.access = access
+		f.refresh(slot)
+	}
+}
+
+// refresh resends the fields whose value depends on the viewer.
+func (f *Feed) refresh(slot int32) {
+	f.pairs[slot].refreshedAt = f.world.Tick
+	f.need(slot, needsSkills)
+}
+
+func (f *Feed) cross(id netid.ID) {
+	if f.world.HasRefs && f.scoped {
+		f.crossed = append(f.crossed, id)
+	}
+}
+
+// refreshReferences resends the references to entities that have just entered or left.
+func (f *Feed) refreshReferences(s *Scratch) {
+	clear(s.crossed)
+	for _, id := range f.crossed {
+		s.crossed[id] = true
+	}
+	f.crossed = f.crossed[:0]
+	var touched bool
+	visit := func(id netid.ID) { touched = touched || s.crossed[id] }
+	for slot, watched := range f.watches {
+		p := &f.pairs[slot]
+		if watched.entity == 0 || p.phase == untold || !p.entity.Kind.Layout.HasRefs() {
+			continue
+		}
+		touched = false
+		if p.entity.Kind.Layout.Refs(&p.entity.State, visit); touched {
+			f.refresh(int32(slot))
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package mirror
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/internal/bitio"
+	"github.com/reckon/reckon/internal/motion"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/netid"
+)
+
+// Limits on what a server can make a client hold. An honest one stays far below each.
+const (
+	maxHeard   = 4096
+	maxOrphans = 1 << 18
+	maxGhosts  = 2 * wire.MaxSlots
+	maxQueued  = 64 << 20
+	maxUpdates = 1 << 16 // of one entity
+	updateCost = 128     // counted against maxQueued for each update, however short
+)
+
+var (
+	errHoard = errors.New("server sent more state than a client holds")
+	errBase  = errors.New("state refers to something that never arrived")
+)
+
+// heard is the first packet received of one tick.
+type heard struct {
+	seq  uint64
+	tick int64
+}
+
+type slot struct {
+	ghost  *Ghost // the latest occupant heard of, which may have left
+	leftAt int64  // of the latest leave, which may be that of an occupant never heard of
+}
+
+// orphan is a keyframe that overtook the enter or the anchor that it follows.
+type orphan struct {
+	slot   int
+	header wire.Header
+	delta  motion.Delta
+}
+
+// Apply takes a state packet, in whatever order it arrives. An error means a broken server.
+func (m *Mirror) Apply(seq uint64, data []byte, arrived time.Time) error {
+	after, _ := slices.BinarySearchFunc(m.heard, seq, func(h heard, seq uint64) int { return cmp.Compare(h.seq, seq) })
+	var before int64
+	if after > 0 {
+		before = m.heard[after-1].tick
+	} else if len(m.heard) > 0 && m.heard[0].tick <= m.acked {
+		return nil
+	}
+	r := bitio.NewReader(data)
+	header := wire.ReadHeader(r, before)
+	if r.Err() != nil || header.Tick <= m.acked {
+		// The server has given this packet up, and slots may have changed hands since.
+		return r.Err()
+	}
+	if header.Tick != before {
+		m.heard = slices.Insert(m.heard, after, heard{seq, header.Tick})
+	}
+	if header.Tick > m.Newest {
+		m.Newest = header.Tick
+		m.Clock.hear(header.Tick, arrived)
+	}
+	return m.applyEntries(r, header)
+}
+
+// ApplyBulk takes a state packet that came as a message.
+func (m *Mirror) ApplyBulk(data []byte) error {
+	r := bitio.NewReader(data)
+	header := wire.ReadHeader(r, 0)
+	m.Newest = max(m.Newest, header.Tick)
+	return m.applyEntries(r, header)
+}
+
+func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
+	for at := 0; r.Err() == nil && !r.Done(); at++ {
+		if at += wire.ReadGap(r, h.GapShift); at >= wire.MaxSlots {
+			return wire.ErrState
+		}
+		if at >= len(m.slots) {
+			m.slots = append(m.slots, make([]slot, at+1-len(m.slots))...)
+		}
+		m.applyEntry(r, h, at)
+	}
+	if r.Err() != nil {
+		return r.Err()
+	}
+	m.acked = max(m.acked, h.Acked)
+	m.adoptOrphans()
+	settled := 0
+	for settled+1 < len(m.heard) && m.heard[settled+1].tick <= m.acked {
+		settled++
+	}
+	m.heard = slices.Delete(m.heard, 0, settled)
+	if len(m.heard) > maxHeard || len(m.orphans) > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued {
+		return errHoard
+	}
+	return nil
+}
+
+func (m *Mirror) applyEntry(r *bitio.Reader, h wire.Header, at int) {
+	if residual, ok := motion.ReadShort(r); ok {
+		m.addKeyframe(r, h, at, motion.Delta{Tick: h.Tick, Base: h.Acked, Implied: true, Pos: residual})
+		return
+	}
+	switch wire.ReadEntry(r) {
+	case wire.Motion:
+		m.addKeyframe(r, h, at, motion.ReadDelta(r, h.Tick, h.Acked))
+	case wire.Skills:
+		// Skills follow only an enter that is known to have arrived.
+		g := m.slots[at].ghost
+		if g == nil {
+			r.Fail(errBase)
+			return
+		}
+		if r.Bool() {
+			m.addKeyframe(r, h, at, motion.ReadDelta(r, h.Tick, h.Acked))
+		}
+		m.addSkills(r, g, h.Tick, false)
+	case wire.Enter:
+		m.enter(r, h, at)
+	case wire.Leave:
+		why := store.OutOfScope
+		if r.Bool() {
+			why = store.Destroyed
+		}
+		s := &m.slots[at]
+		s.leftAt = max(s.leftAt, h.Tick)
+		if s.ghost != nil {
+			s.ghost.leave(h.Tick, why)
+		}
+	}
+}
+
+func (g *Ghost) leave(tick int64, why store.Exit) {
+	if g.leftAt == 0 || tick < g.leftAt {
+		g.leftAt, g.Why = tick, why
+	}
+}
+
+// holds reports whether an entry of the given tick is about g.
+func (g *Ghost) holds(tick int64) bool { return g != nil && (g.leftAt == 0 || tick < g.leftAt) }
+
+func (m *Mirror) enter(r *bitio.Reader, h wire.Header, at int) {
+	index := r.Bits(wire.TypeBits(len(m.Kinds)))
+	id := m.origin + netid.ID(r.Int())
+	if index >= uint64(len(m.Kinds)) || id == netid.None || id >= 1<<53 {
+		r.Fail(wire.ErrState)
+		return
+	}
+	s, kind := &m.slots[at], m.Kinds[index]
+	if !s.ghost.holds(h.Tick) {
+		s.ghost = &Ghost{Item: store.Item{ID: id, Type: kind.Local}, Kind: kind, enteredAt: h.Tick}
+		m.admit(s)
+	} else if s.ghost.ID != id || s.ghost.Kind != kind {
+		r.Fail(wire.ErrState)
+		return
+	}
+	if kind.tracked {
+		delta := motion.ReadDelta(r, h.Tick, h.Acked)
+		if r.Err() != nil || delta.Base != 0 {
+			r.Fail(wire.ErrState)
+			return
+		}
+		s.ghost.addKeyframe(&delta, h)
+	}
+	m.addSkills(r, s.ghost, h.Tick, true)
+}
+
+// admit lines up a slot's new ghost to be shown, unless what came before it has overtaken it.
+func (m *Mirror) admit(s *slot) {
+	g := s.ghost
+	if s.leftAt > g.enteredAt {
+		g.leftAt, g.stage = s.leftAt, gone
+		return
+	}
+	if other := m.byID[g.ID]; other != nil {
+		if other.enteredAt >= g.enteredAt {
+			g.stage = gone
+			return
+		}
+		other.leave(g.enteredAt, store.OutOfScope)
+	}
+	m.byID[g.ID] = g
+	m.ghosts = append(m.ghosts, g)
+}
+
+func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motion.Delta) {
+	if r.Err() != nil || delta.Implied && delta.Base == 0 {
+		r.Fail(wire.ErrState)
+		return
+	}
+	g := m.slots[at].ghost
+	switch {
+	case g.holds(h.Tick) && g.addKeyframe(&delta, h):
+	case g.holds(h.Tick) && delta.Base <= h.Acked:
+		r.Fail(errBase)
+	default:
+		m.orphans = append(m.orphans, orphan{at, h, delta})
+	}
+}
+
+func (g *Ghost) addKeyframe(delta *motion.Delta, h wire.Header) bool {
+	g.mended = g.mended || float64(delta.Tick) < g.drawnAt+float64(g.period)
+	g.resting = false
+	return g.Path.Add(delta, h.Tick, h.Acked)
+}
+
+// adoptOrphans tries the orphans again, and drops those whose base can no longer come.
+func (m *Mirror) adoptOrphans() {
+	m.orphans = slices.DeleteFunc(m.orphans, func(o orphan) bool {
+		g := m.slots[o.slot].ghost
+		return g.holds(o.header.Tick) && g.enteredAt < o.header.Tick && g.addKeyframe(&o.delta, o.header) || o.header.Tick <= m.acked
+	})
+}
+
+func (m *Mirror) addSkills(r *bitio.Reader, g *Ghost, tick int64, enter bool) {
+	before := r.Left()
+	u := update{tick: tick, extra: wire.ReadExtra(r)}
+	u.extra.Present = u.extra.Present || enter
+	u.skills = g.Kind.Layout.Decode(r, &m.strings)
+	if len(g.updates) >= maxUpdates {
+		r.Fail(errHoard)
+	}
+	// A later update holds all that an earlier one did, so one that was overtaken is not missed.
+	if r.Err() != nil || g.stage == gone || tick <= g.appliedAt || tick < g.enteredAt {
+		return
+	}
+	u.size = (before-r.Left())/8 + updateCost
+	m.queued += u.size
+	at := len(g.updates)
+	for at > 0 && g.updates[at-1].tick > tick {
+		at--
+	}
+	g.updates = slices.Insert(g.updates, at, u)
+}

@@ -1,0 +1,70 @@
+package replica
+
+import (
+	"fmt"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/transport"
+)
+
+// Call is a typed request with a reply, which either end can make. Both travel as msgpack.
+type Call[Request, Reply any] struct{ topic *topic }
+
+// DefineCall declares a call. It panics on a name that is taken, or an impossible option.
+func DefineCall[Request, Reply any](s *entity.Schema, name string, options ...Option) *Call[Request, Reply] {
+	t := newTopic(s, name, options)
+	if t.how.Mode == transport.Unreliable {
+		panic(fmt.Sprintf("reckon: call %q cannot be Unreliable: use an event", name))
+	}
+	return &Call[Request, Reply]{t}
+}
+
+// Send makes the call and does not wait. Unless it returns an error, done is called exactly once,
+// in a later Receive or Update: with the reply, or an error that wraps ErrRefused or ErrNoReply.
+func (c *Call[Request, Reply]) Send(to Target, request Request, done func(Reply, error)) error {
+	message, err := c.topic.seal(wire.KindCall, request)
+	if err != nil {
+		return err
+	}
+	return to.post(c.topic, message, func(body []byte, err error) {
+		var reply Reply
+		if err == nil {
+			if err = pack.Unmarshal(body, &reply); err != nil {
+				err = fmt.Errorf("%w: the reply to %q cannot be read: %w", ErrNoReply, c.topic.name, err)
+			}
+		}
+		if done != nil {
+			done(reply, err)
+		}
+	})
+}
+
+// Handle sets the function that answers this call on one end. The caller gets the text of an error.
+func (c *Call[Request, Reply]) Handle(end End, f func(from From, request Request) (Reply, error)) {
+	c.HandleLater(end, func(from From, request Request, reply func(Reply, error)) { reply(f(from, request)) })
+}
+
+// HandleLater is Handle for an answer that takes time, such as a database's. Call reply once, from
+// any goroutine.
+func (c *Call[Request, Reply]) HandleLater(end End, f func(from From, request Request, reply func(Reply, error))) {
+	c.topic.handle(end, wire.KindCall, func(from From, body []byte, send func(wire.Message)) error {
+		var request Request
+		if err := pack.Unmarshal(body, &request); err != nil {
+			send(failure(fmt.Errorf("the request cannot be read: %w", err)))
+			return nil
+		}
+		f(from, request, func(reply Reply, err error) {
+			var message wire.Message
+			if err == nil {
+				message, err = c.topic.seal(wire.KindReply, reply)
+			}
+			if err != nil {
+				message = failure(err)
+			}
+			send(message)
+		})
+		return nil
+	})
+}

@@ -1,0 +1,40 @@
+package replica
+
+import (
+	"fmt"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Event is a typed message with no reply, which either end can send. Its value travels as msgpack.
+// Unless it is Unreliable it arrives once, in order with the sender's other events.
+type Event[T any] struct{ topic *topic }
+
+// DefineEvent declares an event. It panics on a name that is taken, or an impossible option.
+func DefineEvent[T any](s *entity.Schema, name string, options ...Option) *Event[T] {
+	return &Event[T]{newTopic(s, name, options)}
+}
+
+// Send queues the event and does not wait.
+func (e *Event[T]) Send(to Target, value T) error {
+	message, err := e.topic.seal(wire.KindEvent, value)
+	if err != nil {
+		return err
+	}
+	return to.post(e.topic, message, nil)
+}
+
+// Handle sets the function that takes this event on one end. A client holds an event back until
+// it draws the tick at which it was sent, so that it is seen together with its effects.
+func (e *Event[T]) Handle(end End, f func(from From, value T)) {
+	e.topic.handle(end, wire.KindEvent, func(from From, body []byte, _ func(wire.Message)) error {
+		var value T
+		if err := pack.Unmarshal(body, &value); err != nil {
+			return fmt.Errorf("event %q: %w", e.topic.name, err)
+		}
+		f(from, value)
+		return nil
+	})
+}

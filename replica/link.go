@@ -1,0 +1,159 @@
+package replica
+
+import (
+	"bytes"
+	"compress/flate"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/transport"
+)
+
+const (
+	// maxPendingCalls is how many calls on one connection may await their reply.
+	maxPendingCalls = 1024
+	// worthCompressing is the size below which DEFLATE seldom gains anything.
+	worthCompressing = 200
+	// burstSeconds is how much of its rate a client may use at once, as it does after a stall.
+	burstSeconds = 10
+)
+
+// link is one end of a connection, as messages and calls use it.
+type link struct {
+	conn    transport.Conn
+	now     time.Time
+	serial  *uint64
+	pending []pendingCall
+	limits  map[*topic]*rate.Limiter
+	buffer  []byte
+}
+
+type pendingCall struct {
+	number   uint64
+	topic    *topic
+	deadline time.Time
+	done     func(body []byte, err error)
+}
+
+func (l *link) send(message wire.Message, how transport.Delivery) error {
+	data := message.Append(l.buffer[:0])
+	if cap(data) <= transport.MaxState {
+		l.buffer = data
+	}
+	return l.conn.Send(data, how)
+}
+
+func (l *link) call(t *topic, message wire.Message, done func(body []byte, err error)) error {
+	if len(l.pending) >= maxPendingCalls {
+		return fmt.Errorf("%w: %d calls await their reply", transport.ErrQueueFull, maxPendingCalls)
+	}
+	*l.serial++
+	message.Number = *l.serial
+	if err := l.send(message, transport.Delivery{}); err != nil {
+		return err
+	}
+	l.pending = append(l.pending, pendingCall{message.Number, t, l.now.Add(t.timeout), done})
+	return nil
+}
+
+// hearReply ignores a reply to a call that has timed out.
+func (l *link) hearReply(message *wire.Message) error {
+	i := slices.IndexFunc(l.pending, func(c pendingCall) bool { return c.number == message.Number })
+	if i < 0 {
+		return nil
+	}
+	call := l.pending[i]
+	body, err := call.topic.open(message)
+	if err != nil {
+		return err
+	}
+	l.pending = slices.Delete(l.pending, i, i+1)
+	if message.Failed {
+		call.done(nil, fmt.Errorf("%w: %s", ErrRefused, body))
+	} else {
+		call.done(body, nil)
+	}
+	return nil
+}
+
+func (l *link) expireCalls() {
+	for i := 0; i < len(l.pending); i++ {
+		if call := l.pending[i]; l.now.After(call.deadline) {
+			l.pending = slices.Delete(l.pending, i, i+1)
+			i--
+			call.done(nil, fmt.Errorf("call %q had no reply in %v: %w", call.topic.name, call.topic.timeout, ErrNoReply))
+		}
+	}
+}
+
+func (l *link) failCalls(reason error) {
+	pending := l.pending
+	l.pending = nil
+	for _, call := range pending {
+		call.done(nil, fmt.Errorf("%w: %w", ErrNoReply, reason))
+	}
+}
+
+// allow reports whether one more message is within a topic's rate.
+func (l *link) allow(t *topic) bool {
+	if l.limits[t] == nil {
+		if l.limits == nil {
+			l.limits = map[*topic]*rate.Limiter{}
+		}
+		l.limits[t] = rate.NewLimiter(rate.Limit(t.maxRate), max(int(t.maxRate*burstSeconds), 1))
+	}
+	return l.limits[t].AllowN(l.now, 1)
+}
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for an unknown level
+	return w
+}}
+
+// seal encodes a value as the body of a message.
+func (t *topic) seal(kind wire.Kind, value any) (wire.Message, error) {
+	body, err := pack.Marshal(value)
+	if err != nil {
+		return wire.Message{}, fmt.Errorf("%q: %w", t.name, err)
+	}
+	if len(body) > t.maxSize {
+		return wire.Message{}, t.tooLarge()
+	}
+	message := wire.Message{Kind: kind, Index: uint64(t.index), Body: body}
+	if !t.compressed || len(body) < worthCompressing {
+		return message, nil
+	}
+	var small bytes.Buffer
+	w := compressors.Get().(*flate.Writer)
+	defer compressors.Put(w)
+	w.Reset(&small)
+	if _, err := w.Write(body); err == nil && w.Close() == nil && small.Len() < len(body) {
+		message.Body, message.Compressed = small.Bytes(), true
+	}
+	return message, nil
+}
+
+// open returns the plain body of a message, within the topic's size.
+func (t *topic) open(message *wire.Message) (body []byte, err error) {
+	if body = message.Body; message.Compressed && len(body) <= t.maxSize {
+		body, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(body)), int64(t.maxSize)+1))
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", t.name, err)
+		}
+	}
+	if len(body) > t.maxSize && (!message.Failed || len(body) > maxErrorText) {
+		return nil, t.tooLarge()
+	}
+	return body, nil
+}
+
+func (t *topic) tooLarge() error {
+	return fmt.Errorf("%w: %q is over its MaxSize of %d bytes", transport.ErrTooLarge, t.name, t.maxSize)
+}

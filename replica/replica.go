@@ -1,0 +1,70 @@
+// Package replica keeps clients' copies of a server's entities up to date.
+//
+// A [Manager] is one world and its peers. Each tick the game calls Receive, changes its structs,
+// and calls Send; Run does that on a timer. A [Client] calls Update once a frame and reads entities
+// that are already smoothed. [Rooms] puts many worlds behind one port.
+//
+// A Manager with its peers, or a Client, belongs to one goroutine at a time, and every callback
+// runs there, inside Receive, Send or Update. Callbacks may spawn, despawn, send and kick. From
+// any other goroutine, use [Manager.Do].
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/reckon/reckon/internal/wire"
+)
+
+// Errors of this package. A connection also ends with those of package transport.
+var (
+	ErrSchema    = errors.New("schemas do not match")
+	ErrNoRoom    = errors.New("no such room")
+	ErrMoved     = errors.New("moved to another room")
+	ErrNotJoined = errors.New("not joined")
+	ErrNoEntity  = errors.New("no such entity")
+	// ErrRefused is wrapped by the error of a call that the other end answered with one.
+	ErrRefused = errors.New("refused")
+	// ErrNoReply is wrapped by the error of a call that timed out, or whose connection ended. The
+	// other end may have acted on it.
+	ErrNoReply = errors.New("no reply")
+)
+
+// Config sets up a Manager, or every room of a Rooms. The zero value works.
+type Config struct {
+	// TickRate is the ticks per second, from 1 to 1,000. The default is 30.
+	TickRate float64
+	// Budget is the bytes per second that each peer starts with: see Peer.SetBudget.
+	Budget int
+	// Grace is how long a peer whose connection timed out keeps its place and its entities, so
+	// that it can resume. The default is none.
+	Grace time.Duration
+	// Workers is the most goroutines over which Send spreads the work for viewers. The bytes sent
+	// do not depend on it. The default is GOMAXPROCS.
+	Workers int
+	// Seed is the value of Seed on both ends. The default is a random one for each room.
+	Seed uint64
+	// Logger hears of values that cannot travel, and of rooms that panic. The default is slog's.
+	Logger *slog.Logger
+}
+
+// minBudget leaves room for keep-alives, and lets the largest packet through in about a second.
+const minBudget = 1000
+
+func (c Config) withDefaults() (Config, error) {
+	c.TickRate, c.Workers = cmp.Or(c.TickRate, 30), cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch {
+	case !(c.TickRate >= wire.MinTickRate && c.TickRate <= wire.MaxTickRate):
+		return c, fmt.Errorf("a tick rate of %v is impossible: give %d to %d", c.TickRate, wire.MinTickRate, wire.MaxTickRate)
+	case c.Budget != 0 && c.Budget < minBudget:
+		return c, fmt.Errorf("a budget of %d bytes a second is too small: give at least %d, or 0 for none", c.Budget, minBudget)
+	case c.Workers < 0 || c.Grace < 0:
+		return c, errors.New("neither Workers nor Grace can be negative")
+	}
+	return c, nil
+}

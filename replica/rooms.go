@@ -1,0 +1,160 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/transport"
+)
+
+const (
+	maxRoomName = 256
+	// doorInterval is how often Run looks for newcomers.
+	doorInterval = 5 * time.Millisecond
+)
+
+// Rooms is many independent worlds behind the same listeners. Each is a Manager, which the game
+// runs on a goroutine of its own. IDs are unique across them. Rooms is safe for concurrent use.
+type Rooms struct {
+	schema *schema.Schema
+	config Config
+	ids    world.IDs
+
+	mu        sync.Mutex
+	listeners []transport.Listener
+	rooms     map[string]*Manager
+	sessions  map[secretHash]*session
+	newcomers []newcomer
+	onMissing func(name string) error
+	closed    bool
+}
+
+// NewRooms returns a server with no rooms and no listeners.
+func NewRooms(s *entity.Schema, config Config) (*Rooms, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	(*schema.Schema)(s).Use()
+	return &Rooms{schema: (*schema.Schema)(s), config: config, rooms: map[string]*Manager{}, sessions: map[secretHash]*session{}}, nil
+}
+
+// Serve takes over a listener, beside any others.
+func (r *Rooms) Serve(l transport.Listener) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners = append(r.listeners, l)
+}
+
+// Addr returns the address of the first listener, or nil.
+func (r *Rooms) Addr() net.Addr {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.listeners) == 0 {
+		return nil
+	}
+	return r.listeners[0].Addr()
+}
+
+// Open makes an empty room. Peers that ask for it wait until its first Receive, so there is time
+// to set it up. The Manager's Close closes it.
+func (r *Rooms) Open(name string) (*Manager, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.closed:
+		return nil, transport.ErrShutdown
+	case len(name) > maxRoomName:
+		return nil, fmt.Errorf("a room's name has at most %d bytes", maxRoomName)
+	case r.rooms[name] != nil:
+		return nil, fmt.Errorf("room %q is already open", name)
+	}
+	r.rooms[name] = newManager(r, name)
+	return r.rooms[name], nil
+}
+
+// Get returns the open room of a name, or nil.
+func (r *Rooms) Get(name string) *Manager {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rooms[name]
+}
+
+// All yields the open rooms, by name.
+func (r *Rooms) All() iter.Seq[*Manager] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Values(slices.SortedFunc(maps.Values(r.rooms), func(a, b *Manager) int { return strings.Compare(a.name, b.name) }))
+}
+
+// OnMissing sets a function that Receive calls when a newcomer asks for a room that is not open. It
+// may Open it. The name is the client's to choose, so bound how many rooms it opens. An error is
+// the reason that the newcomer is given.
+func (r *Rooms) OnMissing(f func(name string) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onMissing = f
+}
+
+// Run calls Receive until ctx ends or Close is called, and then closes everything.
+func (r *Rooms) Run(ctx context.Context) error {
+	ticker := time.NewTicker(doorInterval)
+	defer ticker.Stop()
+	for !r.isClosed() {
+		select {
+		case <-ticker.C:
+			r.Receive(time.Now())
+		case <-ctx.Done():
+			return r.Close()
+		}
+	}
+	return nil
+}
+
+func (r *Rooms) isClosed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.closed
+}
+
+// Close closes every room and every listener.
+func (r *Rooms) Close() error {
+	r.mu.Lock()
+	listeners, newcomers := r.listeners, r.newcomers
+	r.closed, r.listeners, r.newcomers = true, nil, nil
+	r.mu.Unlock()
+	for m := range r.All() {
+		r.closeRoom(m)
+	}
+	for _, n := range newcomers {
+		n.conn.Close(transport.ErrShutdown)
+	}
+	var err error
+	for _, l := range listeners {
+		err = errors.Join(err, l.Close())
+	}
+	return err
+}
+
+func (r *Rooms) closeRoom(m *Manager) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m.closed.Swap(true) {
+		return
+	}
+	delete(r.rooms, m.name)
+	for s := range m.inbox.sessions {
+		r.endLocked(s, transport.ErrShutdown)
+	}
+}

@@ -1,0 +1,119 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/transport"
+)
+
+// Target is where an event or a call goes:
+//
+//	*Client       from that client to its server
+//	*Peer         to that peer
+//	Group         to those peers
+//	*Manager      to all of its peers
+//	About(c, id)  to the server, about an entity that the client owns
+//	About(m, id)  to the peers that see an entity, or as a call to its owner
+//
+// A call needs a target that is one end. A peer that is away misses what is sent meanwhile.
+type Target interface {
+	post(t *topic, message wire.Message, done func(body []byte, err error)) error
+}
+
+// Group is some peers, as a Target.
+type Group []*Peer
+
+// About addresses an entity. From a server, an event goes at the end of the tick to the peers that
+// see the entity, and surfaces there when it is drawn at this tick, never before it has entered.
+func About(end End, id netid.ID) Target { return about{end, id} }
+
+type about struct {
+	end End
+	id  netid.ID
+}
+
+// addressed is an event that waits for the end of the tick, when scope is known.
+type addressed struct {
+	message wire.Message
+	how     transport.Delivery
+}
+
+// maxUnheard is how many events may wait, for one peer, on entities that its budget holds back.
+const maxUnheard = 4096
+
+var errManyCallees = errors.New("a call goes to one end, not to many")
+
+func (p *Peer) post(t *topic, message wire.Message, done func([]byte, error)) error {
+	p.m.world.Store.Check(t.schema, t.name)
+	if !p.Connected() {
+		return ErrNotJoined
+	}
+	if message.Tick = uint64(p.m.Tick()); done != nil {
+		return p.link.call(t, message, done)
+	}
+	return p.link.send(message, t.how)
+}
+
+func (g Group) post(t *topic, message wire.Message, done func([]byte, error)) (err error) {
+	if done != nil {
+		return errManyCallees
+	}
+	for _, p := range g {
+		if !p.Connected() {
+			continue
+		}
+		// Any other failure is a connection that has just ended, which is OnLeave's to report.
+		if failed := p.post(t, message, nil); errors.Is(failed, transport.ErrQueueFull) || errors.Is(failed, transport.ErrTooLarge) {
+			err = errors.Join(err, fmt.Errorf("peer %v: %w", p.ID(), failed))
+		}
+	}
+	return err
+}
+
+func (m *Manager) post(t *topic, message wire.Message, done func([]byte, error)) error {
+	return Group(m.peers).post(t, message, done)
+}
+
+func (a about) post(t *topic, message wire.Message, done func([]byte, error)) error {
+	message.Entity = a.id
+	m, server := a.end.(*Manager)
+	switch {
+	case a.id == netid.None || server && m.world.Get(a.id) == nil:
+		return fmt.Errorf("%w: %v", ErrNoEntity, a.id)
+	case !server:
+		return a.end.post(t, message, done)
+	case done == nil:
+		m.world.Store.Check(t.schema, t.name)
+		message.Tick = uint64(m.Tick())
+		m.addressed = append(m.addressed, addressed{message, t.how})
+		return nil
+	case m.Owner(a.id) == nil:
+		return fmt.Errorf("entity %v has no owner to call", a.id)
+	}
+	return m.Owner(a.id).post(t, message, done)
+}
+
+// sendAddressed sends a peer the events about entities whose enter is on its way.
+func (m *Manager) sendAddressed(p *Peer) {
+	waiting := p.unheard
+	p.unheard = p.unheard[:0]
+	for _, events := range [...][]addressed{waiting, m.addressed} {
+		for _, event := range events {
+			now, soon := p.feed.Knows(event.message.Entity)
+			reliable := event.how.Mode != transport.Unreliable
+			if now {
+				if err := p.link.send(event.message, event.how); reliable {
+					p.check(err)
+				}
+			} else if soon && reliable {
+				p.unheard = append(p.unheard, event)
+			}
+		}
+	}
+	if len(p.unheard) > maxUnheard {
+		p.end(fmt.Errorf("%w: events outran the budget", transport.ErrQueueFull))
+	}
+}
