@@ -30,14 +30,17 @@ func (c *conn) lock() time.Time {
 }
 
 // unlock follows every call that can move the session's deadline.
-func (c *conn) unlock(now time.Time) {
+func (c *conn) unlock(now time.Time) { c.unlockAndSet(now, false) }
+
+// unlockAndSet sets the timer. Only a Flush postpones it: once a tick is enough to keep it from ever
+// firing while a game runs, and to fire early does no harm.
+func (c *conn) unlockAndSet(now time.Time, postpone bool) {
 	defer c.mu.Unlock()
 	if c.done {
 		return
 	}
 	wait, alive := c.session.Deadline()
 	c.done = !alive
-	// While a game ticks, the deadline keeps moving away and the timer never fires.
 	switch at := now.Add(wait); {
 	case !alive:
 		if c.timer != nil {
@@ -45,7 +48,7 @@ func (c *conn) unlock(now time.Time) {
 		}
 	case c.timer == nil:
 		c.timer, c.wakeAt = c.socket.AfterFunc(wait, c.wake), at
-	case !at.Equal(c.wakeAt):
+	case c.wakeAt.IsZero(), at.Before(c.wakeAt), postpone && at.After(c.wakeAt):
 		c.timer.Reset(wait)
 		c.wakeAt = at
 	}
@@ -79,7 +82,7 @@ func (c *conn) SendState(_ time.Time, data []byte) (uint64, error) {
 
 func (c *conn) Flush(time.Time) {
 	now := c.lock()
-	defer c.unlock(now)
+	defer c.unlockAndSet(now, true)
 	c.session.Flush(now)
 }
 

@@ -186,7 +186,8 @@ func (l *Listener) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 func (l *Listener) sweepBans() {
 	for _, p := range l.snapshot() {
 		now := p.lock()
-		if err := l.gate.Banned(now, p.session.Remote().Addr()); err != nil {
+		// One that is still joining may have no keys yet to read the reason with. It is judged later.
+		if err := l.gate.Banned(now, p.session.Remote().Addr()); err != nil && p.session.Connected() {
 			p.session.Close(now, err)
 			p.unlock(now)
 		} else {

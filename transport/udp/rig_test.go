@@ -185,3 +185,13 @@ func (g *play) reset() *play {
 	*g = play{want: g.want, inputs: g.inputs, message: g.message, sentAt: g.sentAt}
 	return g
 }
+
+// dialThrough connects with a layer of the test's own on each socket.
+func dialThrough(t testing.TB, link netsim.Conditions, wrap func(server, client transport.Socket) (_, _ transport.Socket)) *pair {
+	p := &pair{Network: netsim.New(1), t: t}
+	p.link = p.Socket(link)
+	server, client := wrap(p.Socket(netsim.Conditions{}), p.link)
+	p.listener = udp.Serve(server, udp.Config{})
+	p.client = udp.Connect(client, server.Addr(), udp.DialConfig{})
+	return p.joined()
+}

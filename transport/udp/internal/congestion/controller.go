@@ -30,6 +30,9 @@ const (
 	maxRandomLoss = 0.35
 	heavyLoss     = 0.42
 
+	outagePackets = 8 // lost in a row, over at least outageSpan
+	outageSpan    = 400 * time.Millisecond
+
 	paceBurst = 2 * datagram
 )
 
@@ -49,6 +52,10 @@ type Controller struct {
 	lastRate float64
 	delay    delayTrial
 	loss     lossTrial
+
+	lostRun   int
+	lostSince time.Duration
+	outage    bool
 
 	paceAt time.Duration
 }
@@ -85,7 +92,12 @@ func New(now time.Duration) Controller {
 }
 
 // Window returns the most bytes that should be in flight.
-func (c *Controller) Window() int { return c.window }
+func (c *Controller) Window() int {
+	if c.outage {
+		return MinWindow
+	}
+	return c.window
+}
 
 // Sent notes a packet, and the bytes now in flight.
 func (c *Controller) Sent(size, inFlight int) {
@@ -122,18 +134,27 @@ func (c *Controller) Sample(now, rtt, ackDelay time.Duration) {
 	c.round.minRTT = min(c.round.minRTT, rtt)
 }
 
-// Acked notes the arrival of a packet sent at the given time.
-func (c *Controller) Acked(sent time.Duration, size int) {
-	c.round.acked += size
-	if sent >= c.loss.since {
-		c.loss.total++
-	}
-}
+// Acked notes the arrival of a packet.
+func (c *Controller) Acked(size int) { c.round.acked += size }
 
-// Lost notes the loss of a packet sent at the given time.
-func (c *Controller) Lost(sent time.Duration) {
-	if sent >= c.loss.since {
-		c.loss.total++
+// Settled notes the fate of a packet with a payload. Call it in the order sent: a loss takes longer
+// to learn of than an arrival, so in the order learned, each sample after a cut would flatter it.
+func (c *Controller) Settled(sent time.Duration, lost bool) {
+	if !lost {
+		c.lostRun = 0
+	} else if c.lostRun++; c.lostRun == 1 {
+		c.lostSince = sent
+	}
+	// When nothing passes, as to a suspended client, there is nothing to learn about capacity.
+	if c.outage = c.lostRun >= outagePackets && sent-c.lostSince >= outageSpan; c.outage {
+		c.loss = lossTrial{random: c.loss.random}
+		c.window = max(c.window, min(2*c.window, InitialWindow))
+		return
+	}
+	if sent < c.loss.since {
+		return
+	}
+	if c.loss.total++; lost {
 		c.loss.lost++
 	}
 }

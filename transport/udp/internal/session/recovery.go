@@ -26,6 +26,7 @@ type sent struct {
 	size      uint16
 	stateSize uint16 // zero unless it carries state
 	fate      fate
+	payload   bool
 	urgent    bool
 	hasAck    bool
 	closes    bool
@@ -158,7 +159,6 @@ func (s *Session) onAck(a *ack) bool {
 	// here nor a slow way back can make a packet look lost.
 	for n, window := s.oldest, s.reorderWindow(); newest && n < largest && horizon-s.packet(n).at >= window; n++ {
 		if p := s.packet(n); p.fate == flying {
-			s.congestion.Lost(p.at)
 			s.lose(p, lost)
 		}
 	}
@@ -189,7 +189,7 @@ func (s *Session) arrived(p *sent) {
 		s.loss -= s.loss * lossGain
 	}
 	if p.fate != unwatched {
-		s.congestion.Acked(p.at, int(p.size))
+		s.congestion.Acked(int(p.size))
 	}
 	p.fate = acked
 	if p.hasAck {
@@ -217,8 +217,10 @@ func (s *Session) lose(p *sent, how fate) {
 
 // settle gives the notices that are due, in order, and forgets what no longer matters.
 func (s *Session) settle() {
-	for s.oldest < s.next() && s.packet(s.oldest).fate != flying {
-		s.oldest++
+	for ; s.oldest < s.next() && s.packet(s.oldest).fate != flying; s.oldest++ {
+		if p := s.packet(s.oldest); p.payload && p.fate != givenUp {
+			s.congestion.Settled(p.at, p.fate == lost)
+		}
 	}
 	for ; s.noticed < s.next(); s.noticed++ {
 		p := s.packet(s.noticed)

@@ -290,7 +290,7 @@ func (s *Session) finish(o *outgoing, to netip.AddrPort) {
 		s.acks.sent(s.now)
 		s.ackIsUrgent = false
 	}
-	if o.flags&(flagPieces|flagState) != 0 {
+	if p.payload = o.flags&(flagPieces|flagState) != 0; p.payload {
 		s.busyAt, s.payloadAt, s.payloadGap = s.now, s.now, s.now-s.payloadAt
 	}
 	o.buf[o.header] = o.flags

@@ -196,7 +196,7 @@ func (s *Session) end(why error) {
 	if s.phase == draining && s.outbox.bytes > 0 {
 		s.err = fmt.Errorf("%w (%d bytes of messages were not acknowledged)", s.err, s.outbox.bytes)
 	}
-	if s.phase == handshaking || !s.client() && !s.Heard() {
+	if s.phase == handshaking || !s.client() && !s.Heard() && s.now >= s.phaseEnds {
 		s.phase = done
 	} else {
 		s.phase, s.phaseEnds = lingering, s.now
