@@ -1,0 +1,125 @@
+package replicatest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/reckon/reckon/internal/bitio"
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/motion"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/replica"
+)
+
+// maxProblems keeps the report on a large world readable.
+const maxProblems = 10
+
+// Diff compares a client's structs with those of the server that are in its scope: the fields that
+// it may see, to their declared precision, and positions to one step. The error names the entity
+// and the field of the first few differences. Entities that move always differ, since a client
+// draws them in the past. Neither end may be in use on another goroutine.
+func Diff(m *replica.Manager, c *replica.Client) error {
+	p := peerOf(m, c)
+	if p == nil {
+		return errors.New("it is not among the server's peers")
+	}
+	server, held := store.AuthorityOf(m).(*world.World), store.Of(c)
+	var problems []error
+	for _, local := range held.Schema.Types() {
+		for item := range held.All(local) {
+			if !p.Sees(item.ID) || server.Get(item.ID) == nil {
+				problems = append(problems, fmt.Errorf("%s %v: the client holds it, but it is gone or out of scope", local.Name, item.ID))
+			}
+		}
+		remote := server.Store.Schema.Type(local.Name)
+		if remote == nil {
+			continue
+		}
+		binding, err := local.Binding.Bridge(remote.Binding.Layout)
+		if err != nil {
+			return err
+		}
+		for item := range server.Store.All(remote) {
+			if len(problems) >= maxProblems || !p.Sees(item.ID) {
+				continue
+			}
+			for _, problem := range compare(p, server.Get(item.ID), held.Get(item.ID), binding) {
+				problems = append(problems, fmt.Errorf("%s %v: %s", local.Name, item.ID, problem))
+			}
+		}
+	}
+	return errors.Join(problems[:min(len(problems), maxProblems)]...)
+}
+
+func peerOf(m *replica.Manager, c *replica.Client) *replica.Peer {
+	for p := range m.Peers() {
+		if p.ID() == c.ID() {
+			return p
+		}
+	}
+	return nil
+}
+
+// compare describes how a client's copy, which binding reads, differs from the entity.
+func compare(p *replica.Peer, e *world.Entity, copied *store.Item, binding *codec.Binding) (problems []string) {
+	if copied == nil {
+		return []string{"the client lacks it"}
+	}
+	access := (&world.Player{Teams: p.Teams()}).Access(e)
+	owned := e.Owner != nil && e.Owner.Peer == p
+	if owned {
+		access |= codec.Owner
+	}
+	if owned != copied.Mine {
+		problems = append(problems, fmt.Sprintf("ownership is %v on the client and %v on the server", copied.Mine, owned))
+	}
+
+	layout, ptr := binding.Layout, codec.PtrOf(copied.Value)
+	if position := layout.Position; position != nil && copied.Type.Binding.Layout.Position != nil {
+		got, want := binding.Position(ptr), e.Kind.Binding.Position(e.Ptr)
+		steps, _ := motion.Steps(want, position.Step)
+		for axis := range min(position.Dims, copied.Type.Binding.Layout.Position.Dims) {
+			if !(math.Abs(got[axis]/position.Step-steps[axis]) <= 1) {
+				problems = append(problems, differs(position.Name, got[:position.Dims], want[:position.Dims]))
+				break
+			}
+		}
+	}
+
+	// A fresh capture, so that a dormant entity which was changed and not woken is found out.
+	var present, got codec.State
+	e.Kind.Binding.Capture(&present, e.Ptr, 1, nil, nil)
+	binding.Capture(&got, ptr, 1, nil, nil)
+	view := &codec.View{Access: access, Sees: p.Sees}
+	now, first := received(&present, view, copied, binding), received(&e.State, view, copied, binding)
+	for i, field := range layout.Fields {
+		want := now
+		if field.Once {
+			want = first
+		}
+		if a, b := layout.Value(&got, i), layout.Value(want, i); !reflect.DeepEqual(a, b) {
+			problems = append(problems, differs(field.Name, a, b))
+		}
+	}
+	return problems
+}
+
+func differs(field string, client, server any) string {
+	return fmt.Sprintf("%s is %.200s on the client and %.200s on the server", field, fmt.Sprint(client), fmt.Sprint(server))
+}
+
+// received returns what a struct of the client's would hold if it were sent the whole state.
+func received(state *codec.State, view *codec.View, like *store.Item, binding *codec.Binding) *codec.State {
+	var bits bitio.Writer
+	var sent, held codec.State
+	binding.Layout.Encode(&bits, state, 0, view)
+	update := binding.Layout.Decode(bitio.NewReader(bits.Bytes()), nil)
+	binding.Layout.Apply(&sent, &update, nil)
+	ptr := codec.PtrOf(like.Type.New())
+	binding.Store(ptr, &sent)
+	binding.Capture(&held, ptr, 1, nil, nil)
+	return &held
+}

@@ -1,0 +1,168 @@
+// Package replicatest tests a game on a simulated network. The real UDP protocol runs on virtual
+// time, so a minute of play over a bad link takes milliseconds, and a seed always gives the same run.
+package replicatest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/netsim"
+	"github.com/reckon/reckon/transport/udp"
+)
+
+// patience is the virtual time after which a wait fails the test.
+const patience = time.Minute
+
+// T is the part of a *testing.T, B or F that a World uses.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Fatalf(format string, args ...any)
+}
+
+// World is a server, its clients and the network between them. Time passes only inside its methods.
+// Each tick is the server's Receive, Step and Send, and then one Update of every client.
+type World struct {
+	// Server is the world that the clients join.
+	Server *replica.Manager
+	// Step, if set, is the game's work for one tick.
+	Step func(dt time.Duration)
+
+	t       T
+	schema  *entity.Schema
+	dt      time.Duration
+	network *netsim.Network
+	socket  *netsim.Socket
+	players []*player
+}
+
+type player struct {
+	client *replica.Client
+	socket *netsim.Socket
+	err    error // why its connection ended
+}
+
+// New returns a World with no clients, which is closed when the test ends. The config's Seed, 1
+// unless given, also decides what the network loses and delays.
+func New(t T, s *entity.Schema, config replica.Config) *World {
+	t.Helper()
+	config.Seed, config.TickRate = cmp.Or(config.Seed, 1), cmp.Or(config.TickRate, 30)
+	m, err := replica.NewManager(s, config)
+	if err != nil {
+		t.Fatalf("replicatest: %v", err)
+	}
+	w := &World{Server: m, t: t, schema: s, dt: time.Duration(float64(time.Second) / config.TickRate), network: netsim.New(config.Seed)}
+	w.socket = w.network.Socket(netsim.Conditions{})
+	m.Serve(udp.Serve(w.socket, udp.Config{}))
+	t.Cleanup(func() { m.Close() })
+	return w
+}
+
+// Join adds a client behind a link, and runs until its first whole view has arrived. Each setup is
+// called before the client connects: add its callbacks and inputs there.
+func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *replica.Client {
+	w.t.Helper()
+	p := &player{socket: w.network.Socket(link)}
+	p.client = replica.NewClient(udp.Connect(p.socket, w.socket.Addr(), udp.DialConfig{}), w.schema, replica.ClientConfig{})
+	w.players = append(w.players, p)
+	for _, f := range setup {
+		f(p.client)
+	}
+	if w.wait(w.Step, func() bool { return p.client.Synced() || p.err != nil }); !p.client.Synced() {
+		w.t.Fatalf("replicatest: client %d could not join: %v", len(w.players), cmp.Or(p.err, fmt.Errorf("no whole view after %v", patience)))
+	}
+	return p.client
+}
+
+// SetLink changes the link of a client that Join returned. A Loss of 1 cuts it.
+func (w *World) SetLink(c *replica.Client, link netsim.Conditions) {
+	w.t.Helper()
+	for _, p := range w.players {
+		if p.client == c {
+			p.socket.SetConditions(link)
+			return
+		}
+	}
+	w.t.Fatalf("replicatest: SetLink of a client that did not join this World")
+}
+
+// Peer returns the server's end of a client, or nil if it has left.
+func (w *World) Peer(c *replica.Client) *replica.Peer { return peerOf(w.Server, c) }
+
+// Run plays for the whole number of ticks that is nearest to d, and at least one.
+func (w *World) Run(d time.Duration) {
+	for range max((d+w.dt/2)/w.dt, 1) {
+		w.tick(w.Step)
+	}
+}
+
+// Until plays until done returns true, and fails the test if that takes a minute of virtual time.
+func (w *World) Until(done func() bool) {
+	w.t.Helper()
+	if !w.wait(w.Step, done) {
+		w.t.Fatalf("replicatest: the condition did not hold within %v", patience)
+	}
+}
+
+// Converge runs without Step until [Diff] finds nothing for any client, and fails the test with what
+// it finds if that takes a minute of virtual time. Inputs and simulated types go on meanwhile, so
+// bring those to rest first. A client that was closed or kicked is left out; one that lost its
+// connection in any other way fails the test.
+func (w *World) Converge() {
+	w.t.Helper()
+	var err error
+	ticks := 0
+	w.wait(nil, func() bool {
+		if ticks++; ticks <= scopeTicks {
+			return false
+		}
+		err = w.diff()
+		return err == nil
+	})
+	if err != nil {
+		w.t.Fatalf("replicatest: no convergence within %v:\n%v", patience, err)
+	}
+}
+
+// scopeTicks is how long scope may take to follow the world.
+const scopeTicks = 3
+
+func (w *World) diff() error {
+	for i, p := range w.players {
+		if errors.Is(p.err, transport.ErrClosed) || errors.Is(p.err, transport.ErrKicked) {
+			continue
+		}
+		if err := cmp.Or(p.err, Diff(w.Server, p.client)); err != nil {
+			return fmt.Errorf("client %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (w *World) wait(step func(time.Duration), done func() bool) bool {
+	for range patience / w.dt {
+		if done() {
+			return true
+		}
+		w.tick(step)
+	}
+	return done()
+}
+
+func (w *World) tick(step func(time.Duration)) {
+	w.Server.Receive(w.network.Now())
+	if step != nil {
+		step(w.dt)
+	}
+	w.Server.Send(w.network.Now())
+	w.network.Advance(w.dt / 2)
+	for _, p := range w.players {
+		p.err = p.client.Update(w.network.Now())
+	}
+	w.network.Advance(w.dt - w.dt/2)
+}
