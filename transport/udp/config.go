@@ -58,6 +58,7 @@ const (
 	handshakesPerSecondEach = 2000 // from one address: a whole load test, or a campus behind one NAT
 	maxJoining              = 8192 // between a proven hello and admission
 	maxJoiningEach          = 2048
+	fairShare               = 16   // what one address may have of either, once others have taken half
 	maxExchanges            = 2048 // waiting for their key exchange
 
 	firstHelloGap = 200 * time.Millisecond

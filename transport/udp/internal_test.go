@@ -48,16 +48,21 @@ func TestHandshakesAreLimitedByAddressAndInAll(t *testing.T) {
 		}
 		return n
 	}
-	require.Equal(t, handshakesPerSecondEach, let("10.0.0.1", 3000))
 	require.Equal(t, handshakesPerSecondEach, let("2001:db8::", 3000), "a /64 is one address")
-	require.Equal(t, handshakesPerSecond-2*handshakesPerSecondEach, let("10.0.0.2", 3000))
+	require.Equal(t, handshakesPerSecond/2-handshakesPerSecondEach, let("10.0.0.1", 3000))
+	require.Equal(t, fairShare, let("10.0.0.2", 3000), "two greedy addresses lock nobody out")
 
 	now = now.Add(time.Second)
-	require.Equal(t, maxJoiningEach-handshakesPerSecondEach, let("10.0.0.1", 3000), "none has finished")
-	limits.leave(netip.MustParseAddr("10.0.0.1"))
-	require.Equal(t, 1, let("10.0.0.1", 3000))
-	let("10.0.0.3", 3000)
-	let("10.0.0.4", 3000)
+	require.Equal(t, maxJoiningEach-handshakesPerSecondEach, let("2001:db8::", 3000), "none has finished")
+	limits.leave(netip.MustParseAddr("2001:db8::7"))
+	require.Equal(t, 1, let("2001:db8::", 3000))
+	for i := range 1000 {
+		let(netip.AddrFrom4([4]byte{10, 1, byte(i >> 8), byte(i)}).String(), fairShare)
+		require.LessOrEqual(t, limits.started.total, handshakesPerSecond)
+		if i == 500 {
+			now = now.Add(time.Second)
+		}
+	}
 	require.Equal(t, maxJoining, limits.joining.total)
 }
 

@@ -104,7 +104,7 @@ func (l *Listener) exchangeKeys() {
 
 func (l *Listener) welcome(e exchange, id uint32) bool {
 	now := l.socket.Now()
-	datagram, keys, err := handshake.Welcome(l.static, e.key, handshake.Terms{ID: id, MaxMessage: l.config.MaxMessage, Time: now})
+	datagram, keys, err := handshake.Welcome(l.config.Key.private, e.key, handshake.Terms{ID: id, MaxMessage: l.config.MaxMessage, Time: now})
 	if err != nil {
 		return false
 	}

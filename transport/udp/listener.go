@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flynn/noise"
-
 	"github.com/reckon/reckon/internal/admit"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/fifo"
@@ -21,7 +19,6 @@ import (
 type Listener struct {
 	socket transport.Socket
 	config Config
-	static noise.DHKey
 	gate   *admit.Gate
 	screen *handshake.Screen // used only by the socket's handler
 
@@ -64,11 +61,9 @@ func Serve(socket transport.Socket, config Config) *Listener {
 	if err != nil {
 		panic(err)
 	}
-	private := config.Key.private
 	l := &Listener{
 		socket: socket, config: config, gate: admit.New(config.Admission), screen: handshake.NewScreen(socket.Now()),
-		static: noise.DHKey{Private: private.Bytes(), Public: private.PublicKey().Bytes()},
-		byID:   map[uint32]*peer{}, byHello: map[handshake.Ephemeral]*peer{},
+		byID: map[uint32]*peer{}, byHello: map[handshake.Ephemeral]*peer{},
 	}
 	if config.Bans != nil {
 		l.mu.Lock()

@@ -28,6 +28,14 @@ func (t *tally) add(who netip.Addr, n int) {
 	}
 }
 
+// allows keeps the last half of all for addresses that have little, so that a few cannot lock out the rest.
+func (t *tally) allows(who netip.Addr, each, all int) bool {
+	if t.total >= all/2 {
+		each = fairShare
+	}
+	return t.total < all && t.each[who] < each
+}
+
 // subscriber maps an IPv6 address to its /64, all of which one subscriber usually holds.
 func subscriber(addr netip.Addr) netip.Addr {
 	if addr.Is4() {
@@ -42,8 +50,7 @@ func (t *throttle) enter(now time.Time, addr netip.Addr) bool {
 		t.second, t.started = now, tally{}
 	}
 	who := subscriber(addr)
-	if t.started.total >= handshakesPerSecond || t.started.each[who] >= handshakesPerSecondEach ||
-		t.joining.total >= maxJoining || t.joining.each[who] >= maxJoiningEach {
+	if !t.started.allows(who, handshakesPerSecondEach, handshakesPerSecond) || !t.joining.allows(who, maxJoiningEach, maxJoining) {
 		return false
 	}
 	t.started.add(who, 1)

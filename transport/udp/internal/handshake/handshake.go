@@ -12,7 +12,6 @@ package handshake
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -75,15 +74,11 @@ func decodeTerms(b []byte) Terms {
 	}
 }
 
-func noiseConfig() noise.Config {
-	return noise.Config{CipherSuite: session.Suite, Pattern: noise.HandshakeNX, Prologue: append([]byte(magic), Version)}
-}
-
 // Client is the side that dials.
 type Client struct {
-	secret [keySize]byte
-	state  *noise.HandshakeState
-	hello  []byte
+	curve curve
+	state *noise.HandshakeState
+	hello []byte
 }
 
 // Result is a finished handshake.
@@ -95,8 +90,7 @@ type Result struct {
 
 // NewClient starts a handshake.
 func NewClient() *Client {
-	c := new(Client)
-	rand.Read(c.secret[:])
+	c := &Client{curve: newCurve(nil)}
 	c.hello = append(append([]byte{typeHello}, magic...), Version)
 	c.hello = append(append(c.hello, c.restart()...), make([]byte, cookieSize)...)
 	return c
@@ -104,10 +98,8 @@ func NewClient() *Client {
 
 // restart sets up the same first message again, as a failed read spoils the Noise state.
 func (c *Client) restart() []byte {
-	config := noiseConfig()
-	config.Initiator, config.Random = true, bytes.NewReader(c.secret[:])
-	c.state, _ = noise.NewHandshakeState(config)       // fails only for a preshared key
-	message, _, _, _ := c.state.WriteMessage(nil, nil) // and this only if Random does
+	c.state = c.curve.start()
+	message, _, _, _ := c.state.WriteMessage(nil, nil) // fails only if making the key does
 	return message
 }
 

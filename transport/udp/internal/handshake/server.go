@@ -1,6 +1,7 @@
 package handshake
 
 import (
+	"crypto/ecdh"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -8,8 +9,6 @@ import (
 	"hash"
 	"net/netip"
 	"time"
-
-	"github.com/flynn/noise"
 
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
@@ -70,13 +69,8 @@ func (s *Screen) cookie(epoch uint64, from netip.AddrPort, e []byte) [cookieSize
 }
 
 // Welcome does the key exchange with a client whose address is proven. It fails for a weak key.
-func Welcome(static noise.DHKey, e Ephemeral, terms Terms) (datagram []byte, keys session.Keys, err error) {
-	config := noiseConfig()
-	config.StaticKeypair = static
-	state, err := noise.NewHandshakeState(config)
-	if err != nil {
-		return nil, keys, err
-	}
+func Welcome(static *ecdh.PrivateKey, e Ephemeral, terms Terms) (datagram []byte, keys session.Keys, err error) {
+	state := newCurve(static).start()
 	if _, _, _, err := state.ReadMessage(nil, e[:]); err != nil {
 		return nil, keys, err
 	}

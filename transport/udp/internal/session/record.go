@@ -15,8 +15,7 @@ import (
 //	the packet (see packet.go), sealed with AES-256-GCM
 //	a tag of 12 bytes
 
-// Suite is the cryptography of the handshake and of the keys that it yields.
-var Suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
+var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
 
 // Keys are what a handshake yields to one end.
 type Keys struct {
@@ -37,7 +36,7 @@ type ratchet [32]byte
 func (r *ratchet) next() cipher.AEAD {
 	block, _ := aes.NewCipher(r[:])                     // fails only for a key of another size
 	aead, _ := cipher.NewGCMWithTagSize(block, tagSize) // likewise for the tag
-	state := noise.UnsafeNewCipherState(Suite, *r, 0)
+	state := noise.UnsafeNewCipherState(suite, *r, 0)
 	state.Rekey()
 	*r = state.UnsafeKey()
 	return aead

@@ -1,0 +1,67 @@
+package handshake
+
+import (
+	"bytes"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/flynn/noise"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAStockNoiseClientFinishesTheHandshake(t *testing.T) {
+	client, err := noise.NewHandshakeState(noise.Config{
+		CipherSuite: noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256),
+		Pattern:     noise.HandshakeNX, Initiator: true, Prologue: []byte("RKN\x01"),
+	})
+	require.NoError(t, err)
+	e, _, _, err := client.WriteMessage(nil, nil)
+	require.NoError(t, err)
+
+	static := newCurve(nil).ephemeral
+	welcome, keys, err := Welcome(static, Ephemeral(e), Terms{ID: 1, MaxMessage: 2, Time: time.Unix(0, 3)})
+	require.NoError(t, err)
+	require.Len(t, welcome, 121)
+	terms, up, down, err := client.ReadMessage(nil, welcome[9:])
+	require.NoError(t, err)
+	require.Equal(t, []byte{0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 3}, terms)
+	require.Equal(t, static.PublicKey().Bytes(), client.PeerStatic())
+	require.Equal(t, keys.Receive, up.UnsafeKey())
+	require.Equal(t, keys.Send, down.UnsafeKey())
+
+	_, again, err := Welcome(static, Ephemeral(e), Terms{})
+	require.NoError(t, err)
+	require.NotEqual(t, keys.Send, again.Send, "a replayed hello must not bring back old keys")
+	_, _, err = Welcome(static, Ephemeral{}, Terms{})
+	require.Error(t, err, "a key of low order")
+}
+
+func TestADamagedWelcomeDoesNotSpoilTheTrueOne(t *testing.T) {
+	client := NewClient()
+	e, _ := ParseHello(client.Hello())
+	welcome, keys, err := Welcome(newCurve(nil).ephemeral, e, Terms{})
+	require.NoError(t, err)
+	for i := range welcome {
+		damaged := bytes.Clone(welcome)
+		damaged[i] ^= 4
+		step, _, _ := client.Handle(damaged)
+		require.Equal(t, Ignored, step)
+	}
+	step, result, err := client.Handle(welcome)
+	require.NoError(t, err)
+	require.Equal(t, Finished, step)
+	require.Equal(t, keys.Send, result.Keys.Receive)
+}
+
+func TestACookieProvesOneAddressForAShortTime(t *testing.T) {
+	start, addr := time.Unix(1e9, 0), netip.MustParseAddrPort("[2001:db8::1]:5000")
+	screen, client := NewScreen(start), NewClient()
+	step, _, _ := client.Handle(screen.Check(start, addr, client.Hello()))
+	require.Equal(t, Again, step)
+	require.Nil(t, screen.Check(start.Add(19*time.Second), addr, client.Hello()))
+	require.NotNil(t, screen.Check(start.Add(20*time.Second), addr, client.Hello()))
+	require.NotNil(t, screen.Check(start, netip.AddrPortFrom(addr.Addr(), 5001), client.Hello()))
+	require.NotNil(t, screen.Check(start, netip.AddrPortFrom(addr.Addr().Next(), 5000), client.Hello()))
+	require.NotNil(t, NewScreen(start).Check(start, addr, client.Hello()))
+}
