@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/reckon/reckon/examples/internal/link"
+)
+
+const (
+	defaultAddr = "127.0.0.1:7778"
+	maxBots     = 500
+)
+
+type options struct {
+	addr     string
+	bots     int
+	duration time.Duration
+	json     bool
+	link     link.Link
+}
+
+// parseFlags also tells complaints what is wrong.
+func parseFlags(args []string, complaints io.Writer) (options, error) {
+	var o options
+	fs := flag.NewFlagSet("pong", flag.ContinueOnError)
+	fs.SetOutput(complaints)
+	fs.StringVar(&o.addr, "addr", "", "join the game at this `host:port`, or else host one there (default "+defaultAddr+", and with -bots a free port)")
+	fs.IntVar(&o.bots, "bots", 0, "host this `many` bot clients, unattended: two play and the rest watch")
+	fs.DurationVar(&o.duration, "duration", 0, "stop after this `time`, as in 10s (default: when interrupted)")
+	fs.BoolVar(&o.json, "json", false, "with -bots, report as JSON")
+	o.link.Flags(fs)
+	if err := fs.Parse(args); err != nil {
+		return o, err
+	}
+	err := o.check(fs.Args())
+	if err != nil {
+		fmt.Fprintln(complaints, "pong:", err)
+	}
+	return o, err
+}
+
+func (o options) check(rest []string) error {
+	switch {
+	case len(rest) > 0:
+		return fmt.Errorf("%q is not a flag: give an address with -addr", rest[0])
+	case o.bots < 0 || o.bots > maxBots:
+		return fmt.Errorf("-bots %d is out of range: give 0 to %d", o.bots, maxBots)
+	case o.duration < 0:
+		return fmt.Errorf("-duration %v is negative", o.duration)
+	case o.json && o.bots == 0:
+		return errors.New("-json reports on unattended play: add -bots 2")
+	}
+	return o.link.Check()
+}

@@ -1,0 +1,58 @@
+// Pong is a game for two players and any number of spectators, in the terminal. The first to run it
+// hosts, and plays a bot until a second comes:
+//
+//	go run ./examples/pong
+//
+// To be reached from other machines, host with -addr :7778, and have the others give -addr HOST:7778.
+// With -bots it plays unattended, and checks that every client ends up equal to the server:
+//
+//	go run ./examples/pong -bots 2 -duration 10s -latency 50ms -loss 0.05 -json
+//
+// Start reading at rules.go, which both ends share. match.go is the server, and player.go the client.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	o, err := parseFlags(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	} else if err != nil {
+		os.Exit(2)
+	}
+	if err := run(o); err != nil {
+		// The reason for a connection's end is the other end's text.
+		fmt.Fprintln(os.Stderr, "pong:", printable(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func run(o options) error {
+	// A signal must not end the process before the terminal is restored.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	if o.bots > 0 {
+		return playUnattended(ctx, o, os.Stdout)
+	}
+	if !haveTerminal() {
+		return errNoTerminal
+	}
+	if o.duration > 0 {
+		ctx, stop = context.WithTimeout(ctx, o.duration)
+		defer stop()
+	}
+	s, err := joinOrHost(ctx, o)
+	if err != nil {
+		return err
+	}
+	err = playInTerminal(ctx, newPlayer(s.client), s.where)
+	return errors.Join(s.leave(), err)
+}
