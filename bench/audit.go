@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/netid"
+)
+
+const (
+	step        = 0.01 // metres, as in every position tag here
+	enterRadius = 50
+	leaveRadius = 55
+	scopeLag    = 3 // the ticks within which scope must follow the world
+	forever     = math.MaxInt64
+)
+
+// errorBound returns how far a client's position may be from the server's.
+func errorBound(tolerance float64) float64 { return max(tolerance, step*math.Sqrt(3)/2) + 1e-9 }
+
+// skills is a replicated struct.
+type skills[T any] interface {
+	place() entity.Vec3
+	sameSkills(other T) bool // the position aside
+}
+
+// snapshot is a copy of the server's entities at one tick, in order of ID.
+type snapshot[T any] []fact[T]
+
+type fact[T any] struct {
+	id    netid.ID
+	value T
+}
+
+func (s snapshot[T]) retake(all iter.Seq2[netid.ID, *T]) snapshot[T] {
+	s = s[:0]
+	for id, value := range all {
+		s = append(s, fact[T]{id, *value})
+	}
+	return s
+}
+
+func (s snapshot[T]) find(id netid.ID) *T {
+	if i, ok := slices.BinarySearchFunc(s, id, func(f fact[T], id netid.ID) int { return cmp.Compare(f.id, id) }); ok {
+		return &s[i].value
+	}
+	return nil
+}
+
+// patience is for how many ticks in a row a client may be wrong about one entity.
+type patience struct{ scope, state int64 }
+
+// auditor compares one client with the server, finding what it should see by brute force.
+type auditor[T skills[T]] struct {
+	all      iter.Seq2[netid.ID, *T]
+	get      func(netid.ID) *T
+	eye      netid.ID // None for a client that sees everything
+	bound    float64
+	patience patience
+
+	maxError float64
+	compared int
+	wrong    map[fault]streak
+}
+
+type fault struct {
+	id   netid.ID
+	what string
+}
+
+type streak struct{ first, last int64 }
+
+// check compares what the client holds with the truth at a tick. Call it for every tick in turn.
+func (a *auditor[T]) check(tick int64, truth snapshot[T]) (err error) {
+	blame := func(id netid.ID, what string, patience int64) {
+		s, ok := a.wrong[fault{id, what}]
+		if !ok || s.last < tick-1 {
+			s.first = tick
+		}
+		a.wrong[fault{id, what}] = streak{s.first, tick}
+		if tick-s.first >= patience && err == nil {
+			err = fmt.Errorf("entity %d %s from tick %d to %d (largest error so far %.4f m)", id, what, s.first, tick, a.maxError)
+		}
+	}
+	distance := func(T) float64 { return 0 }
+	if eye := truth.find(a.eye); eye != nil {
+		from := (*eye).place()
+		distance = func(value T) float64 {
+			d := value.place().Sub(from)
+			return math.Sqrt(d.X*d.X + d.Y*d.Y)
+		}
+	}
+	for id, held := range a.all {
+		want := truth.find(id)
+		if want == nil {
+			blame(id, "is on the client but not on the server", min(a.patience.state, a.patience.scope))
+			continue
+		}
+		if distance(*want) > leaveRadius+2*step {
+			blame(id, "is on the client but out of its scope", a.patience.scope)
+		}
+		off := (*held).place().Dist((*want).place())
+		a.maxError, a.compared = max(a.maxError, off), a.compared+1
+		if !(off <= a.bound) {
+			blame(id, "is beyond the tolerance", a.patience.state)
+		}
+		if !(*held).sameSkills(*want) {
+			blame(id, "has the wrong skills", a.patience.state)
+		}
+	}
+	for i := range truth {
+		if f := &truth[i]; distance(f.value) < enterRadius-2*step && a.get(f.id) == nil {
+			blame(f.id, "is missing from the client", a.patience.scope)
+		}
+	}
+	return err
+}

@@ -1,0 +1,198 @@
+// Command bench measures Reckon's bytes, time and error on fixed workloads, and fails if a client
+// is wrong. docs/performance.md describes the workloads.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"time"
+)
+
+// workload is something to measure, with its usual size.
+type workload struct {
+	name, about       string
+	entities, clients int
+	run               func(options) (any, error)
+}
+
+func workloads() []workload {
+	return []workload{
+		{"quake", "one client sees a recorded deathmatch", 0, 1, boxed(runTrace)},
+		{"football", "one client sees a tracked match", 0, 1, boxed(runTrace)},
+		{"crowd", "one client sees walkers in a corridor", 0, 1, boxed(runTrace)},
+		{"town", "each client sees about 200 moving entities", 10_000, 1000, boxed(runTown)},
+		{"broadcast", "every client sees everything, 4 times a second", 1000, 1000, boxed(runBroadcast)},
+		{"idle", "dormant entities, and clients that stand still", 100_000, 1000, boxed(runIdle)},
+	}
+}
+
+func boxed[R any](run func(options) (R, error)) func(options) (any, error) {
+	return func(o options) (any, error) { return run(o) }
+}
+
+type options struct {
+	workload, traces, cpuProfile      string
+	tolerance, loss                   float64
+	entities, clients, ticks, workers int
+	latency, latencyMax               time.Duration
+	json                              bool
+}
+
+func (o options) motion() string {
+	if o.traces == "" {
+		return "synthetic"
+	}
+	return "traces"
+}
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string, stdout, stderr io.Writer) error {
+	o, w, err := parse(args, stderr)
+	if err != nil {
+		return err
+	}
+	if o.traces == "" {
+		fmt.Fprintln(stderr, "No -traces given: using seeded synthetic motion, whose figures differ from those of the real traces.")
+	}
+	figures, err := w.run(o)
+	if err != nil || figures == nil {
+		return err
+	}
+	return show(stdout, figures, o.json)
+}
+
+func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.StringVar(&o.traces, "traces", "", "the `folder` of the traces (default: synthetic motion)")
+	flags.Float64Var(&o.tolerance, "tolerance", 0.05, "how far a position may stray, in `metres`; 0 is exact")
+	flags.IntVar(&o.entities, "entities", 0, "how many entities (default: the workload's)")
+	flags.IntVar(&o.clients, "clients", 0, "how many clients (default: the workload's)")
+	flags.IntVar(&o.ticks, "ticks", 300, "how many ticks to measure; a trace always plays whole")
+	flags.DurationVar(&o.latency, "latency", 50*time.Millisecond, "the delay one way")
+	flags.DurationVar(&o.latencyMax, "latency-max", 0, "spread the clients' delays from -latency up to this")
+	flags.Float64Var(&o.loss, "loss", 0, "the `fraction` of packets lost")
+	flags.IntVar(&o.workers, "workers", 1, "the goroutines over which the server spreads its viewers")
+	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a profile to this `file`; pprof's -tagfocus takes side=server or side=client")
+	flags.BoolVar(&o.json, "json", false, "print one JSON object")
+	flags.SetOutput(io.Discard)
+	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
+		o.workload = flags.Arg(0)
+		err = flags.Parse(flags.Args()[1:])
+	}
+	switch {
+	case errors.Is(err, flag.ErrHelp), err == nil && o.workload == "":
+		usage(flags, stderr)
+		return o, w, cmp.Or(err, errors.New("name a workload"))
+	case err != nil:
+		return o, w, fmt.Errorf("%w: see -h", err)
+	case flags.NArg() > 0:
+		return o, w, fmt.Errorf("%q is a second workload: name one", flags.Arg(0))
+	}
+	w = workload{clients: 1, run: boxed(runTrace)}
+	for _, known := range workloads() {
+		if strings.EqualFold(known.name, o.workload) {
+			w, o.workload = known, known.name
+		}
+	}
+	if w.entities == 0 && o.entities != 0 {
+		return o, w, fmt.Errorf("-entities has no meaning for %s", o.workload)
+	}
+	o.entities, o.clients = cmp.Or(o.entities, w.entities), cmp.Or(o.clients, w.clients)
+	return o, w, o.validate()
+}
+
+func (o options) validate() error {
+	switch {
+	case !(o.tolerance >= 0 && o.tolerance <= 100):
+		return errors.New("-tolerance is in metres, from 0 to 100")
+	case !(o.loss >= 0 && o.loss <= 0.9):
+		return errors.New("-loss is a fraction from 0 to 0.9: 5% is 0.05")
+	case o.latency < 0 || max(o.latency, o.latencyMax) > time.Second:
+		return errors.New("a latency is from 0 to 1s")
+	case o.latencyMax != 0 && o.latencyMax < o.latency:
+		return errors.New("-latency-max is below -latency")
+	case o.entities < 0 || o.entities > 1e6 || o.clients < 0 || o.clients > 1e5:
+		return errors.New("-entities is from 1 to 1,000,000, and -clients from 1 to 100,000")
+	case o.ticks < 1 || o.ticks > maxTicks:
+		return fmt.Errorf("-ticks is from 1 to %d", maxTicks)
+	case o.workers < 1:
+		return errors.New("-workers is at least 1")
+	}
+	return nil
+}
+
+func usage(flags *flag.FlagSet, to io.Writer) {
+	fmt.Fprint(to, "usage: go run ./bench WORKLOAD [flags]\n\n")
+	for _, w := range workloads() {
+		fmt.Fprintf(to, "  %-10s %s\n", w.name, w.about)
+	}
+	fmt.Fprintf(to, "  %-10s one client sees NAME.csv from -traces: tick,id,x,y,z at 30 Hz, in metres\n\n", "NAME")
+	flags.SetOutput(to)
+	flags.PrintDefaults()
+}
+
+// show prints a flat struct as JSON, or as a line for each of its JSON keys.
+func show(to io.Writer, figures any, asJSON bool) error {
+	data, err := json.Marshal(figures)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		_, err = fmt.Fprintf(to, "%s\n", data)
+		return err
+	}
+	var tokens []json.Token
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if v, ok := token.(float64); ok {
+			token = number(v)
+		}
+		tokens = append(tokens, token)
+	}
+	for i := 1; i+1 < len(tokens); i += 2 {
+		fmt.Fprintf(to, "%-26v %v\n", tokens[i], tokens[i+1])
+	}
+	return nil
+}
+
+// number writes three significant digits, or all of a whole part that has more.
+func number(v float64) string {
+	if v < 999.5 && v > -999.5 {
+		return fmt.Sprintf("%.3g", v)
+	}
+	text := fmt.Sprintf("%.0f", v)
+	for at := len(text) - 3; at > 0 && text[at-1] != '-'; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	return text
+}
+
+// profiled calls f, and writes its CPU profile if there is a path.
+func profiled(path string, f func() error) error {
+	if path == "" {
+		return f()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	if err = pprof.StartCPUProfile(file); err == nil {
+		err = f()
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, file.Close())
+}

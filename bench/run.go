@@ -1,0 +1,312 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/scope"
+)
+
+// auditedClients is how many of a run's clients are real. The rest are sinks.
+const auditedClients = 4
+
+// game is a workload that runs on virtual time.
+type game[T skills[T]] struct {
+	schema *entity.Schema
+	kind   *entity.Type[T]
+	// step makes the world as it is at a tick, counted from 0.
+	step func(m *replica.Manager, tick int)
+	// eye, if set, returns the entity around which a client sees, once step has run.
+	eye           func(client int) netid.ID
+	warmup, ticks int
+	rate          float64 // updates a second, if not every tick
+	joinTicks     int     // if set, the clients join over the first so many measured ticks
+	timeStep      bool    // step spawns and despawns in bulk, so its time counts
+}
+
+// result is the figures of a game. Times are the server's, unless named for the client.
+type result struct {
+	Workload           string  `json:"workload"`
+	Motion             string  `json:"motion"`
+	Tolerance          float64 `json:"tolerance_m"`
+	Entities           float64 `json:"entities"`
+	Clients            int     `json:"clients"`
+	VisiblePerClient   float64 `json:"visible_per_client"`
+	BytesPerEntityTick float64 `json:"bytes_per_entity_tick"`
+	PayloadBytesS      float64 `json:"payload_bytes_s"`
+	MaxError           float64 `json:"max_error_m"`
+	Compared           int     `json:"compared"`
+	TickP50            float64 `json:"tick_ms_p50"`
+	TickP99            float64 `json:"tick_ms_p99"`
+	TickMax            float64 `json:"tick_ms_max"`
+	TickCPUP50         float64 `json:"tick_cpu_ms_p50"`
+	TickCPUMax         float64 `json:"tick_cpu_ms_max"`
+	AllocsPerTick      float64 `json:"allocs_per_tick"`
+	UpdateP50          float64 `json:"client_update_ms_p50"`
+	UpdateMax          float64 `json:"client_update_ms_max"`
+	ServerMB           float64 `json:"server_mb"`
+	Digest             string  `json:"digest"`
+}
+
+// match is a game being played.
+type match[T skills[T]] struct {
+	game[T]
+	*rig
+	options  options
+	history  []snapshot[T] // a ring, by the server's tick
+	first    int64         // the server's tick at which the game starts
+	auditors map[*player]*auditor[T]
+
+	wall, cpu, updates    []float64 // milliseconds
+	allocs, live, visible float64   // summed over the measured ticks
+}
+
+// play runs a game, checks its clients, and returns its figures.
+func play[T skills[T]](g game[T], o options) (result, error) {
+	r, err := newRig(g.schema, o.workers)
+	if err != nil {
+		return result{}, err
+	}
+	m := &match[T]{game: g, rig: r, options: o, auditors: map[*player]*auditor[T]{}}
+	m.history = make([]snapshot[T], 3+max(o.latency, o.latencyMax)*tickRate/time.Second)
+	if g.joinTicks == 0 {
+		if err := errors.Join(m.dialUpTo(o.clients), m.join()); err != nil {
+			return result{}, err
+		}
+	}
+	m.first = m.server.Tick()
+	m.server.OnJoin(m.aim)
+	if err := m.run(0, g.warmup); err != nil {
+		return result{}, err
+	}
+	m.payload()
+	runtime.GC()
+	if err := profiled(o.cpuProfile, func() error { return m.run(g.warmup, g.warmup+g.ticks) }); err != nil {
+		return result{}, err
+	}
+	res := m.figures()
+	if err := m.settle(); err != nil {
+		return result{}, err
+	}
+	for _, a := range m.auditors {
+		res.MaxError, res.Compared = max(res.MaxError, a.maxError), res.Compared+a.compared
+	}
+	res.Digest, res.ServerMB = m.digest(), m.weigh()
+	return res, nil
+}
+
+func (m *match[T]) dialUpTo(clients int) error {
+	o := m.options
+	for i := len(m.players); i < clients; i++ {
+		latency := o.latency
+		if o.latencyMax > 0 {
+			latency += time.Duration(float64(o.latencyMax-o.latency) * math.Mod(float64(i)*math.Phi, 1))
+		}
+		if _, err := m.dial(latency, o.loss, i%((o.clients-1)/auditedClients+1) != 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *match[T]) aim(peer *replica.Peer) {
+	if m.eye != nil {
+		peer.See(scope.Around(m.eye(indexOf(peer)), enterRadius).Leave(leaveRadius).Flat())
+	}
+}
+
+func (m *match[T]) run(from, to int) error {
+	for tick := from; tick < to; tick++ {
+		measured := tick >= m.warmup
+		if measured && m.joinTicks > 0 {
+			if err := m.dialUpTo(m.options.clients * min(tick-m.warmup+1, m.joinTicks) / m.joinTicks); err != nil {
+				return err
+			}
+		}
+		if !m.timeStep || tick == 0 {
+			m.step(m.server, tick)
+		}
+		if tick == 0 {
+			for peer := range m.server.Peers() {
+				m.aim(peer)
+			}
+		}
+		if measured {
+			m.measure(tick)
+		} else {
+			m.serve(tick)
+		}
+		if err := m.watch(measured); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *match[T]) serve(tick int) {
+	if m.timeStep && tick > 0 {
+		m.step(m.server, tick)
+	}
+	m.tick()
+}
+
+var (
+	serverSide = pprof.WithLabels(context.Background(), pprof.Labels("side", "server"))
+	clientSide = pprof.WithLabels(context.Background(), pprof.Labels("side", "client"))
+)
+
+func (m *match[T]) measure(tick int) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	pprof.SetGoroutineLabels(serverSide)
+	cpu, began := cpuTime(), time.Now()
+	m.serve(tick)
+	took, cpu := time.Since(began), cpuTime()-cpu
+	pprof.SetGoroutineLabels(context.Background())
+	runtime.ReadMemStats(&after)
+
+	m.wall, m.cpu = append(m.wall, milliseconds(took)), append(m.cpu, milliseconds(cpu))
+	m.allocs += float64(after.Mallocs - before.Mallocs)
+	stats := m.server.Stats()
+	if m.eye == nil {
+		stats.Visible = stats.Entities * stats.Peers
+	}
+	m.live, m.visible = m.live+float64(stats.Entities), m.visible+float64(stats.Visible)
+}
+
+// watch runs the clients' part of a tick, and checks the real ones.
+func (m *match[T]) watch(measured bool) error {
+	sent := m.server.Tick() - 1
+	latest := &m.history[sent%int64(len(m.history))]
+	*latest = latest.retake(m.kind.All(m.server))
+	for i, p := range m.players {
+		var err error
+		if p.client == nil {
+			err = p.update(m.now)
+		} else if err = m.updateClient(p, measured); err == nil {
+			err = m.audit(i, sent)
+		}
+		if err != nil {
+			return fmt.Errorf("client %d: %w", i, err)
+		}
+	}
+	return m.err
+}
+
+func (m *match[T]) updateClient(p *player, measured bool) error {
+	pprof.SetGoroutineLabels(clientSide)
+	defer pprof.SetGoroutineLabels(context.Background())
+	began := time.Now()
+	err := p.update(m.now)
+	if measured {
+		m.updates = append(m.updates, milliseconds(time.Since(began)))
+	}
+	return err
+}
+
+// audit checks a client against the newest tick that has had time to reach it. The types are drawn
+// with entity.Snap, so that is the tick that it must show.
+func (m *match[T]) audit(client int, sent int64) error {
+	p, due := m.players[client], sent
+	for timeOf(due).Add(sendDelay + p.latency).After(m.now) {
+		due--
+	}
+	if due < m.first || m.joinTicks > 0 && !p.client.Synced() {
+		return nil
+	}
+	a := m.auditors[p]
+	if a == nil {
+		a = &auditor[T]{
+			all: m.kind.All(p.client), get: func(id netid.ID) *T { return m.kind.Get(p.client, id) },
+			bound: errorBound(m.options.tolerance), wrong: map[fault]streak{},
+		}
+		if m.eye != nil {
+			a.eye, a.patience.scope = m.eye(client), scopeLag
+		}
+		if m.rate > 0 {
+			a.patience.state = int64(math.Ceil(tickRate/m.rate)) - 1
+		}
+		if m.options.loss > 0 {
+			a.patience = patience{forever, forever} // nothing is promised until it settles
+		}
+		m.auditors[p] = a
+	}
+	return a.check(due, m.history[due%int64(len(m.history))])
+}
+
+// settle freezes the game, lets the traffic die down, and demands that the clients be right.
+func (m *match[T]) settle() error {
+	ticks := len(m.history) + tickRate/2
+	if m.options.loss > 0 {
+		// Time for so many repairs that all of them failing is one chance in a million.
+		ticks += 2 * len(m.history) * int(math.Ceil(math.Log(1e-6)/math.Log(m.options.loss)))
+	}
+	for left := ticks; left > 0; left-- {
+		if left == 1 {
+			for _, a := range m.auditors {
+				a.patience = patience{}
+			}
+		}
+		m.tick()
+		if err := m.watch(false); err != nil {
+			return fmt.Errorf("after the game froze: %w", err)
+		}
+	}
+	for i, p := range m.players {
+		if p.peer == nil || p.client != nil && m.auditors[p] == nil {
+			return fmt.Errorf("client %d never finished joining", i)
+		}
+	}
+	return nil
+}
+
+func (m *match[T]) figures() result {
+	ticks, bytes, o := float64(m.ticks), float64(m.payload()), m.options
+	return result{
+		Workload: o.workload, Motion: o.motion(), Tolerance: o.tolerance, Clients: o.clients,
+		Entities: m.live / ticks, VisiblePerClient: m.visible / ticks / float64(o.clients),
+		BytesPerEntityTick: bytes / max(m.visible, 1), PayloadBytesS: bytes / ticks * tickRate,
+		TickP50: quantile(m.wall, .5), TickP99: quantile(m.wall, .99), TickMax: quantile(m.wall, 1),
+		TickCPUP50: quantile(m.cpu, .5), TickCPUMax: quantile(m.cpu, 1), AllocsPerTick: m.allocs / ticks,
+		UpdateP50: quantile(m.updates, .5), UpdateMax: quantile(m.updates, 1),
+	}
+}
+
+// weigh returns the megabytes that dropping the server frees. The pipes and clients stay.
+func (m *match[T]) weigh() float64 {
+	with := liveHeap()
+	m.server = nil
+	for _, p := range m.players {
+		p.peer = nil
+	}
+	without := liveHeap()
+	runtime.KeepAlive(m)
+	return (with - without) / 1e6
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// quantile sorts the values, and returns the one below which the given share of them lie.
+func quantile(values []float64, share float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[min(int(share*float64(len(values))), len(values)-1)]
+}
