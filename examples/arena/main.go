@@ -1,0 +1,96 @@
+// Arena is a small game of two teams of ships, played by bots over encrypted UDP. At the end of a
+// run it checks every bot's world against the server's.
+//
+// To learn Reckon from it, read schema.go, fly.go, game.go, combat.go and bot.go, in that order.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/reckon/reckon/examples/internal/link"
+	"github.com/reckon/reckon/transport"
+)
+
+func main() {
+	o, err := parseFlags(os.Args[1:], os.Stdout)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	exitOn(err, 2)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first Ctrl-C ends play, and a second the program
+	exitOn(run(ctx, o, os.Stdout, os.Stderr), 1)
+}
+
+func exitOn(err error, code int) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "arena:", err)
+		os.Exit(code)
+	}
+}
+
+// run plays a match on real sockets, until its time is up or ctx ends.
+func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
+	frames := time.NewTicker(period(o.tick))
+	defer frames.Stop()
+	m := &match{
+		options: o,
+		now:     time.Now,
+		wait:    func() { <-frames.C },
+		workers: max(runtime.GOMAXPROCS(0)/2, 1), // the other half is for the server and the sockets
+	}
+
+	addr := o.connect
+	if addr == "" {
+		stop, err := m.host()
+		if err != nil {
+			return err
+		}
+		defer stop()
+		addr = m.server.listener.Addr().String()
+		fmt.Fprintln(stderr, "arena: listening on", addr)
+	}
+	server, err := link.Resolve(addr)
+	if err != nil {
+		return fmt.Errorf("-connect %s: %w", addr, err)
+	}
+	m.bots, err = launch(o, func(seed uint64) (transport.Conn, error) { return o.link.Connect(server, seed) })
+	if err != nil {
+		return err
+	}
+	defer m.leave()
+
+	if !o.json {
+		m.status = statusLine(stdout)
+	}
+	r, err := m.play(ctx)
+	return errors.Join(err, r.write(stdout, o.json))
+}
+
+// host starts the server on a goroutine of its own.
+func (m *match) host() (stop func(), err error) {
+	l, err := listen(m.listen)
+	if err != nil {
+		return nil, err
+	}
+	if m.server, err = newServer(m.options, l, m.now); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	m.stopped = make(chan error, 1)
+	go func() {
+		defer close(m.stopped)
+		m.stopped <- m.server.m.Run(ctx, m.server.step)
+	}()
+	return func() { cancel(); <-m.stopped }, nil
+}

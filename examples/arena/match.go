@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const joinLimit = 30 * time.Second
+
+// match takes a server, bots or both from joining to the report. The bots belong to its goroutine.
+// It has no clock of its own, so it also runs on a simulated network.
+type match struct {
+	options
+	now     func() time.Time
+	wait    func() // until the next frame
+	workers int    // goroutines that update the bots
+	status  func(report)
+
+	server  *server    // nil with -connect
+	stopped chan error // says why the server's loop ended
+	err     error      // what it said
+
+	bots  fleet
+	meter fleetMeter
+}
+
+func (m *match) play(ctx context.Context) (report, error) {
+	for start := m.now(); m.bots.count((*bot).loading) > 0 && m.goesOn(ctx) && m.now().Sub(start) < joinLimit; {
+		m.frame()
+	}
+
+	m.meter.restart(m.bots, m.now())
+	m.onServer(func(s *server) { s.meter.restart(s) })
+	var samples sampler
+	judged := m.server != nil && len(m.bots) > 0
+	start := m.now()
+	for shown := start; m.goesOn(ctx) && (m.duration == 0 || m.now().Sub(start) < m.duration); {
+		if m.frame(); judged {
+			samples.take(m.server.history, m.bots, m.now())
+		}
+		if m.status != nil && m.now().Sub(shown) >= time.Second {
+			shown = m.now()
+			m.status(m.measure())
+		}
+	}
+
+	r := m.measure()
+	if !judged {
+		return r, errors.Join(m.err, m.bots.problem())
+	}
+	v := m.settle()
+	r.Checks = &Checks{
+		Compared: v.compared, Mismatches: v.mismatches,
+		ErrorP99: samples.errors.p99(), MaxStaleness: milliseconds(samples.staleness),
+	}
+	return r, errors.Join(m.err, m.bots.problem(), v.err())
+}
+
+func (m *match) goesOn(ctx context.Context) bool {
+	return ctx.Err() == nil && m.err == nil && (m.server != nil || m.bots.count((*bot).playing) > 0)
+}
+
+func (m *match) frame() {
+	m.wait()
+	start := m.now()
+	m.bots.update(m.now, m.workers)
+	m.meter.frames.add(milliseconds(m.now().Sub(start)))
+
+	select {
+	case err := <-m.stopped:
+		m.stopped, m.err = nil, errors.Join(errors.New("the server stopped"), err)
+	default:
+	}
+}
+
+// onServer runs f inside the server's next tick, if there is a server. The bots play on meanwhile.
+func (m *match) onServer(f func(*server)) {
+	if m.server == nil || m.err != nil {
+		return
+	}
+	done := make(chan struct{}, 1)
+	if err := m.server.m.Do(func() { f(m.server); done <- struct{}{} }); err != nil {
+		m.err = fmt.Errorf("the server stopped: %w", err)
+	}
+	for len(done) == 0 && m.err == nil {
+		m.frame()
+	}
+	if m.err == nil {
+		<-done
+	}
+}
+
+func (m *match) measure() (r report) {
+	if m.server == nil {
+		return m.meter.read(m.bots, m.now())
+	}
+	m.onServer(func(s *server) { r = s.meter.read(s) })
+	return r
+}
+
+// leave closes the bots, and gives their goodbyes time to cross the link.
+func (m *match) leave() {
+	m.bots.close()
+	for start := m.now(); m.server == nil && m.now().Sub(start) < m.link.Latency+m.link.Jitter+period(m.tick); {
+		m.wait()
+	}
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+)
+
+// report is the outcome of a run. README.md explains each key.
+type report struct {
+	Clients        int     `json:"clients"`
+	Entities       int     `json:"entities"`
+	TicksPerSecond float64 `json:"ticks_per_second"`
+	TickP99        float64 `json:"tick_ms_p99"`
+	DownBytes      float64 `json:"down_bytes_per_client_s"`
+	*Checks
+
+	inView float64
+	board  Scoreboard
+}
+
+// Checks is the part of a report that needs the server and the bots in one process.
+type Checks struct {
+	Compared     int     `json:"compared"`
+	Mismatches   int     `json:"mismatches"`
+	ErrorP99     float64 `json:"error_m_p99"`
+	MaxStaleness float64 `json:"max_staleness_ms"`
+}
+
+func (r report) String() string {
+	return fmt.Sprintf("%d clients see %.0f of %d | %.1f Hz, p99 %.1f ms | %.0f B/s each | %s %d, %s %d",
+		r.Clients, r.inView, r.Entities, r.TicksPerSecond, r.TickP99, r.DownBytes,
+		teamNames[0], r.board.Points[0], teamNames[1], r.board.Points[1])
+}
+
+func (r report) write(w io.Writer, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(w).Encode(r)
+	}
+	text := fmt.Sprintln(r)
+	if r.Checks != nil {
+		text += fmt.Sprintf("%d compared, %d mismatches | drawn within %.2f m (p99) | skills at most %.0f ms old\n",
+			r.Compared, r.Mismatches, r.ErrorP99, r.MaxStaleness)
+	}
+	if isTerminal(w) {
+		text = clearLine + text
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+const clearLine = "\r\x1b[K"
+
+// statusLine returns a function that shows a report: in place on a terminal, and else line by line.
+func statusLine(w io.Writer) func(report) {
+	if isTerminal(w) {
+		// With wrapping off, a narrow window cuts the line short rather than scrolling.
+		return func(r report) { fmt.Fprint(w, clearLine, "\x1b[?7l", r, "\x1b[?7h") }
+	}
+	return func(r report) { fmt.Fprintln(w, r) }
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/replica"
+)
+
+// This file is all that travels. A field with a net tag is replicated; the rest stay on the server.
+
+// Hull is the part of a ship or an NPC that can be shot.
+type Hull struct {
+	Pos entity.Vec2 `net:"position,step=0.01,tolerance=0.05"`
+	HP  int         `net:"max=100"`
+}
+
+// Ship is a player. At 0 HP it is a wreck, until it respawns.
+type Ship struct {
+	Hull
+	Name  string  `net:"once,maxlen=24"`
+	Team  int     `net:"once,max=1"`
+	Aim   float64 `net:"angle,bits=8,smooth"`
+	Score int     `net:""`
+	Ammo  int     `net:"team,max=20"` // the enemy cannot tell who has run out
+
+	// Only the owner needs these, to predict with fly.
+	Vel    entity.Vec2 `net:"owner,step=0.01"`
+	Edge   float64     `net:"owner,step=1"` // the side of the square field
+	Paused bool        `net:"owner"`
+
+	reload, respawn time.Duration // still to wait
+	sector          string
+}
+
+// NPC is a drone that wanders until it is shot down.
+type NPC struct {
+	Hull
+
+	heading, turn, speed float64
+	steady               time.Duration // until it picks another turn
+}
+
+// Pickup repairs and rearms the ship that touches it, and then takes a while to come back.
+type Pickup struct {
+	Pos   entity.Vec2 `net:"position"`
+	Ready bool        `net:""`
+}
+
+// Scoreboard is the state of the match. It has no position, and everyone sees it.
+type Scoreboard struct {
+	Points [2]int `net:""`
+	Leader string `net:"maxlen=24"` // the ship that set the record
+	Record int    `net:""`
+}
+
+// Stick is a player's controls.
+type Stick struct {
+	Thrust entity.Vec2 `net:"min=-1,max=1,step=0.125"`
+	Aim    float64     `net:"angle"`
+	Fire   bool
+}
+
+// Shot is a beam to draw, from the ship that the event is about.
+type Shot struct {
+	Aim, Length float32
+}
+
+var (
+	schema = entity.NewSchema("arena")
+
+	// Beyond gun range, 10 updates a second within 20 cm will do.
+	distant = entity.Tier(gunRange, 10, 0.2)
+
+	ships       = entity.Define[Ship](schema, "ship", distant, entity.Priority(4))
+	npcs        = entity.Define[NPC](schema, "npc", distant)
+	pickups     = entity.Define[Pickup](schema, "pickup", entity.Dormant(true))
+	scoreboards = entity.Define[Scoreboard](schema, "scoreboard", entity.AlwaysVisible(true), entity.Rate(2))
+
+	steer = replica.DefineInput[Stick](schema, "steer")
+	shots = replica.DefineEvent[Shot](schema, "shot", replica.Unreliable())
+)
