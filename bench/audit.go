@@ -56,8 +56,8 @@ type patience struct{ scope, state int64 }
 
 // auditor compares one client with the server, finding what it should see by brute force.
 type auditor[T skills[T]] struct {
-	all      iter.Seq2[netid.ID, *T]
-	get      func(netid.ID) *T
+	kind     *entity.Type[T]
+	client   entity.World
 	eye      netid.ID // None for a client that sees everything
 	bound    float64
 	patience patience
@@ -65,6 +65,10 @@ type auditor[T skills[T]] struct {
 	maxError float64
 	compared int
 	wrong    map[fault]streak
+}
+
+func newAuditor[T skills[T]](kind *entity.Type[T], client entity.World, tolerance float64) *auditor[T] {
+	return &auditor[T]{kind: kind, client: client, bound: errorBound(tolerance), wrong: map[fault]streak{}}
 }
 
 type fault struct {
@@ -94,7 +98,7 @@ func (a *auditor[T]) check(tick int64, truth snapshot[T]) (err error) {
 			return math.Sqrt(d.X*d.X + d.Y*d.Y)
 		}
 	}
-	for id, held := range a.all {
+	for id, held := range a.kind.All(a.client) {
 		want := truth.find(id)
 		if want == nil {
 			blame(id, "is on the client but not on the server", min(a.patience.state, a.patience.scope))
@@ -113,7 +117,7 @@ func (a *auditor[T]) check(tick int64, truth snapshot[T]) (err error) {
 		}
 	}
 	for i := range truth {
-		if f := &truth[i]; distance(f.value) < enterRadius-2*step && a.get(f.id) == nil {
+		if f := &truth[i]; distance(f.value) < enterRadius-2*step && a.kind.Get(a.client, f.id) == nil {
 			blame(f.id, "is missing from the client", a.patience.scope)
 		}
 	}

@@ -25,12 +25,17 @@ type workload struct {
 
 func workloads() []workload {
 	return []workload{
-		{"quake", "one client sees a recorded deathmatch", 0, 1, boxed(runTrace)},
-		{"football", "one client sees a tracked match", 0, 1, boxed(runTrace)},
-		{"crowd", "one client sees walkers in a corridor", 0, 1, boxed(runTrace)},
+		{"quake", "one client sees a recorded deathmatch", 0, 1, runTrace},
+		{"football", "one client sees a tracked match", 0, 1, runTrace},
+		{"crowd", "one client sees walkers in a corridor", 0, 1, runTrace},
 		{"town", "each client sees about 200 moving entities", 10_000, 1000, boxed(runTown)},
 		{"broadcast", "every client sees everything, 4 times a second", 1000, 1000, boxed(runBroadcast)},
 		{"idle", "dormant entities, and clients that stand still", 100_000, 1000, boxed(runIdle)},
+		{"huddle", "every client and entity starts in one spot", 500, 500, boxed(runHuddle)},
+		{"join", "town, with all of the clients joining in one second", 10_000, 1000, boxed(runJoin)},
+		{"churn", "town, with -spawns short-lived shots each tick", 10_000, 1000, boxed(runChurn)},
+		{"wide", "town, with -fields fields to each entity", 10_000, 1000, boxed(runWide)},
+		{"view", "one client draws everything at 60 frames a second", 2000, 1, boxed(runView)},
 	}
 }
 
@@ -42,8 +47,9 @@ type options struct {
 	workload, traces, cpuProfile      string
 	tolerance, loss                   float64
 	entities, clients, ticks, workers int
+	spawns, fields                    int
 	latency, latencyMax               time.Duration
-	json                              bool
+	json, drawn                       bool
 }
 
 func (o options) motion() string {
@@ -87,6 +93,9 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	flags.Float64Var(&o.loss, "loss", 0, "the `fraction` of packets lost")
 	flags.IntVar(&o.workers, "workers", 1, "the goroutines over which the server spreads its viewers")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a profile to this `file`; pprof's -tagfocus takes side=server or side=client")
+	flags.IntVar(&o.spawns, "spawns", 1000, "for churn: the spawns in each tick")
+	flags.IntVar(&o.fields, "fields", 50, "for wide: 50 or 100")
+	flags.BoolVar(&o.drawn, "drawn", false, "for a trace: measure what the player sees, at 60 frames a second")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
 	flags.SetOutput(io.Discard)
 	if err = flags.Parse(args); err == nil && flags.NArg() > 0 {
@@ -102,7 +111,7 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	case flags.NArg() > 0:
 		return o, w, fmt.Errorf("%q is a second workload: name one", flags.Arg(0))
 	}
-	w = workload{clients: 1, run: boxed(runTrace)}
+	w = workload{clients: 1, run: runTrace}
 	for _, known := range workloads() {
 		if strings.EqualFold(known.name, o.workload) {
 			w, o.workload = known, known.name
@@ -110,6 +119,9 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	}
 	if w.entities == 0 && o.entities != 0 {
 		return o, w, fmt.Errorf("-entities has no meaning for %s", o.workload)
+	}
+	if w.entities != 0 && o.drawn {
+		return o, w, fmt.Errorf("-drawn is for a trace, which %s is not", o.workload)
 	}
 	o.entities, o.clients = cmp.Or(o.entities, w.entities), cmp.Or(o.clients, w.clients)
 	return o, w, o.validate()
@@ -129,6 +141,8 @@ func (o options) validate() error {
 		return errors.New("-entities is from 1 to 1,000,000, and -clients from 1 to 100,000")
 	case o.ticks < 1 || o.ticks > maxTicks:
 		return fmt.Errorf("-ticks is from 1 to %d", maxTicks)
+	case o.spawns < 1 || o.spawns > 1e5:
+		return errors.New("-spawns is from 1 to 100,000")
 	case o.workers < 1:
 		return errors.New("-workers is at least 1")
 	}

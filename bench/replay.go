@@ -58,10 +58,13 @@ func replay(t trace, tolerance float64, smoothing entity.Smoothing) game[body] {
 	return g
 }
 
-func runTrace(o options) (result, error) {
+func runTrace(o options) (any, error) {
 	t, err := loadTrace(o.traces, o.workload)
 	if err != nil {
-		return result{}, err
+		return nil, err
+	}
+	if o.drawn {
+		return draw(replay(t, o.tolerance, entity.Interpolate), o)
 	}
 	return play(replay(t, o.tolerance, entity.Snap), o)
 }

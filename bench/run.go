@@ -25,12 +25,13 @@ type game[T skills[T]] struct {
 	kind   *entity.Type[T]
 	// step makes the world as it is at a tick, counted from 0.
 	step func(m *replica.Manager, tick int)
+	// bulk, if set, spawns and despawns after step, and its time counts as the server's.
+	bulk func(m *replica.Manager, tick int)
 	// eye, if set, returns the entity around which a client sees, once step has run.
 	eye           func(client int) netid.ID
 	warmup, ticks int
 	rate          float64 // updates a second, if not every tick
 	joinTicks     int     // if set, the clients join over the first so many measured ticks
-	timeStep      bool    // step spawns and despawns in bulk, so its time counts
 }
 
 // result is the figures of a game. Times are the server's, unless named for the client.
@@ -77,7 +78,7 @@ func play[T skills[T]](g game[T], o options) (result, error) {
 		return result{}, err
 	}
 	m := &match[T]{game: g, rig: r, options: o, auditors: map[*player]*auditor[T]{}}
-	m.history = make([]snapshot[T], 3+max(o.latency, o.latencyMax)*tickRate/time.Second)
+	m.history = make([]snapshot[T], o.latencyTicks()+2)
 	if g.joinTicks == 0 {
 		if err := errors.Join(m.dialUpTo(o.clients), m.join()); err != nil {
 			return result{}, err
@@ -132,9 +133,7 @@ func (m *match[T]) run(from, to int) error {
 				return err
 			}
 		}
-		if !m.timeStep || tick == 0 {
-			m.step(m.server, tick)
-		}
+		m.step(m.server, tick)
 		if tick == 0 {
 			for peer := range m.server.Peers() {
 				m.aim(peer)
@@ -153,8 +152,8 @@ func (m *match[T]) run(from, to int) error {
 }
 
 func (m *match[T]) serve(tick int) {
-	if m.timeStep && tick > 0 {
-		m.step(m.server, tick)
+	if m.bulk != nil {
+		m.bulk(m.server, tick)
 	}
 	m.tick()
 }
@@ -225,10 +224,7 @@ func (m *match[T]) audit(client int, sent int64) error {
 	}
 	a := m.auditors[p]
 	if a == nil {
-		a = &auditor[T]{
-			all: m.kind.All(p.client), get: func(id netid.ID) *T { return m.kind.Get(p.client, id) },
-			bound: errorBound(m.options.tolerance), wrong: map[fault]streak{},
-		}
+		a = newAuditor(m.kind, p.client, m.options.tolerance)
 		if m.eye != nil {
 			a.eye, a.patience.scope = m.eye(client), scopeLag
 		}
@@ -245,12 +241,7 @@ func (m *match[T]) audit(client int, sent int64) error {
 
 // settle freezes the game, lets the traffic die down, and demands that the clients be right.
 func (m *match[T]) settle() error {
-	ticks := len(m.history) + tickRate/2
-	if m.options.loss > 0 {
-		// Time for so many repairs that all of them failing is one chance in a million.
-		ticks += 2 * len(m.history) * int(math.Ceil(math.Log(1e-6)/math.Log(m.options.loss)))
-	}
-	for left := ticks; left > 0; left-- {
+	for left := m.options.settleTicks(); left > 0; left-- {
 		if left == 1 {
 			for _, a := range m.auditors {
 				a.patience = patience{}
@@ -267,6 +258,17 @@ func (m *match[T]) settle() error {
 		}
 	}
 	return nil
+}
+
+// settleTicks returns how long a frozen game is given to reach its clients. With loss, that is time
+// for so many repairs that all of them failing is one chance in a million.
+func (o options) settleTicks() int {
+	repairs := max(int(math.Ceil(math.Log(1e-6)/math.Log(o.loss))), 1)
+	return tickRate/2 + repairs*(2*o.latencyTicks()+2)
+}
+
+func (o options) latencyTicks() int {
+	return 1 + int(max(o.latency, o.latencyMax)*tickRate/time.Second)
 }
 
 func (m *match[T]) figures() result {
