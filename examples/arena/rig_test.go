@@ -1,0 +1,62 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/netsim"
+	"github.com/reckon/reckon/transport/udp"
+)
+
+func flagsOf(t *testing.T, line string) options {
+	t.Helper()
+	o, err := parseFlags(strings.Fields(line), io.Discard)
+	require.NoError(t, err)
+	return o
+}
+
+// simulate sets up the match of a command line on virtual time. Each frame is one server tick.
+func simulate(t *testing.T, line string) *match {
+	t.Helper()
+	o := flagsOf(t, line)
+	network := netsim.New(o.seed)
+	socket := network.Socket(netsim.Conditions{})
+	s, err := newServer(o, udp.Serve(socket, udp.Config{}), network.Now)
+	require.NoError(t, err)
+	t.Cleanup(func() { s.m.Close() })
+
+	bots, err := launch(o, func(uint64) (transport.Conn, error) {
+		return udp.Connect(network.Socket(o.link.Conditions), socket.Addr(), udp.DialConfig{}), nil
+	})
+	require.NoError(t, err)
+	return &match{options: o, server: s, bots: bots, workers: 1, now: network.Now, wait: func() {
+		network.Advance(period(o.tick))
+		s.m.Receive(network.Now())
+		s.step(period(o.tick))
+		s.m.Send(network.Now())
+	}}
+}
+
+func played(t *testing.T, line string) (*match, report) {
+	t.Helper()
+	m := simulate(t, line)
+	r, err := m.play(t.Context())
+	require.NoError(t, err)
+	return m, r
+}
+
+func (m *match) frames(n int) {
+	for range n {
+		m.frame()
+	}
+}
+
+// shipOf returns a bot's ship on the server.
+func (m *match) shipOf(b *bot) *Ship {
+	id, _ := ships.Mine(b.c)
+	return ships.Get(m.server.m, id)
+}
