@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Limits on a layout.
@@ -148,6 +149,16 @@ func (k Kind) blends() bool       { return k >= kindFloat32 && k <= kindQuat }
 
 // Personal reports whether encoded bits depend on the viewer beyond its Access.
 func (l *Layout) Personal() bool { return l.refs || l.interns }
+
+// CallsGame reports whether Capture can run the game's own code, which a field's codec is.
+func (l *Layout) CallsGame() bool {
+	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.Type.callsGame() })
+}
+
+func (t *Type) callsGame() bool {
+	return t != nil && (t.Kind == kindBinary || t.Kind == kindMsgpack || t.Key.callsGame() || t.Elem.callsGame() ||
+		slices.ContainsFunc(t.Members, func(m Member) bool { return m.Type.callsGame() }))
+}
 
 // HasRefs reports whether any field can hold a reference.
 func (l *Layout) HasRefs() bool { return l.refs }

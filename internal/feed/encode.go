@@ -161,7 +161,7 @@ func (p *pair) inTurn(tick int64) bool {
 func (f *Feed) writeSkills(s *Scratch, p *pair) {
 	e := p.entity
 	since, refresh := p.skillsFrom()
-	extra := wire.Extra{Owned: p.access&codec.Owner != 0, Posed: e.Posed(p.access)}
+	extra := wire.Extra{Owned: p.access&codec.Owner != 0 && !f.player.SeesAll, Posed: e.Posed(p.access)}
 	if extra.Posed {
 		extra.Place, extra.Teleport = e.Pose.Place, since != 0 && e.JumpTick > since
 		if extra.Owned {

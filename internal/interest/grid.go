@@ -1,29 +1,29 @@
 package interest
 
-import "math"
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
 
 const (
 	defaultCell = 32
 	// cellShare is a cell's side as a share of the query radius. Smaller cells mean fewer
 	// entities tested in vain, and more cells to look up.
-	cellShare = 0.6
-	// spareCells is how many empty cells are kept for the next entity that passes.
-	spareCells = 1024
+	cellShare = 0.45
+	// The table grows with the entities, so that few cells share a bucket.
+	minBuckets        = 256
+	entitiesPerBucket = 2
+	// roomyBucket is the capacity past which a bucket gives memory back as a crowd moves on.
+	roomyBucket = 128
 )
 
-// grid is a spatial hash of the ground plane.
+// grid is a spatial hash of the ground plane. Cells that share a bucket are not told apart, since
+// a query tests every spot anyway.
 type grid struct {
 	size, inverse float64
-	byKey         map[cellKey]*cell
-	cells         []*cell
-	empty         int
-}
-
-type cellKey struct{ x, y int32 }
-
-type cell struct {
-	key   cellKey
-	spots []spot
+	buckets       [][]spot
+	shift         uint
 }
 
 // spot repeats a member's position, so that a query reads memory in order.
@@ -32,85 +32,80 @@ type spot struct {
 	number int32
 }
 
-// home is where a member is filed.
-type home struct {
-	cell *cell
-	at   int32
-}
+// home is where a member is filed: its bucket, and its place there plus one.
+type home struct{ bucket, at int32 }
 
-func newGrid(size float64) grid {
-	return grid{size: size, inverse: 1 / size, byKey: map[cellKey]*cell{}}
+func newGrid(size float64, buckets int) grid {
+	return grid{size: size, inverse: 1 / size, buckets: make([][]spot, buckets), shift: uint(32 - bits.TrailingZeros(uint(buckets)))}
 }
 
 func (g *grid) line(v float64) int32 {
-	return int32(max(min(math.Floor(v*g.inverse), math.MaxInt32-1), math.MinInt32))
+	if v = math.Floor(v * g.inverse); v > -math.MaxInt32 && v < math.MaxInt32 {
+		return int32(v)
+	}
+	return int32(math.Copysign(math.MaxInt32-1, v))
+}
+
+// bucket scatters the columns, and keeps the cells of one side by side.
+func (g *grid) bucket(x, y int32) int32 {
+	return int32((uint32(x)*0x9E3779B1>>g.shift + uint32(y)) & uint32(len(g.buckets)-1))
+}
+
+// nudge updates a member's spot, unless it belongs in another bucket.
+func (g *grid) nudge(m *member) bool {
+	if m.home.at == 0 || m.home.bucket != g.bucket(g.line(m.pos[0]), g.line(m.pos[1])) {
+		return false
+	}
+	g.buckets[m.home.bucket][m.home.at-1].pos = m.pos
+	return true
 }
 
 func (g *grid) place(members []member, n int32) {
 	m := &members[n]
-	key := cellKey{g.line(m.pos[0]), g.line(m.pos[1])}
-	if c := m.home.cell; c != nil && c.key == key {
-		c.spots[m.home.at].pos = m.pos
+	if g.nudge(m) {
 		return
 	}
 	g.remove(members, n)
-	c := g.byKey[key]
-	if c == nil {
-		c = &cell{key: key}
-		g.byKey[key], g.cells = c, append(g.cells, c)
-	} else if len(c.spots) == 0 {
-		g.empty--
-	}
-	m.home = home{c, int32(len(c.spots))}
-	c.spots = append(c.spots, spot{m.pos, n})
+	bucket := g.bucket(g.line(m.pos[0]), g.line(m.pos[1]))
+	g.buckets[bucket] = append(g.buckets[bucket], spot{m.pos, n})
+	m.home = home{bucket, int32(len(g.buckets[bucket]))}
 }
 
 func (g *grid) remove(members []member, n int32) {
-	c, at := members[n].home.cell, members[n].home.at
-	if c == nil {
+	h := members[n].home
+	if h.at == 0 {
 		return
 	}
-	last := len(c.spots) - 1
-	c.spots[at] = c.spots[last]
-	members[c.spots[at].number].home.at = at
-	c.spots, members[n].home = c.spots[:last], home{}
-	if last == 0 {
-		if g.empty++; g.empty > spareCells+len(g.cells)/2 {
-			g.sweep()
-		}
+	spots := g.buckets[h.bucket]
+	last := len(spots) - 1
+	spots[h.at-1] = spots[last]
+	members[spots[last].number].home.at = h.at
+	if spots = spots[:last]; cap(spots) > roomyBucket && last < cap(spots)/8 {
+		spots = slices.Clone(spots)
 	}
+	g.buckets[h.bucket], members[n].home = spots, home{}
 }
 
-func (g *grid) sweep() {
-	kept := g.cells[:0]
-	for _, c := range g.cells {
-		if len(c.spots) > 0 {
-			kept = append(kept, c)
-		} else {
-			delete(g.byKey, c.key)
-		}
-	}
-	clear(g.cells[len(kept):])
-	g.cells, g.empty = kept, 0
-}
-
-// near visits at least the spots within reach of a point along both axes of the ground.
-func (g *grid) near(centre [3]float64, reach float64, visit func([]spot)) {
-	lo := cellKey{g.line(centre[0] - reach), g.line(centre[1] - reach)}
-	hi := cellKey{g.line(centre[0] + reach), g.line(centre[1] + reach)}
-	if (float64(hi.x)-float64(lo.x)+1)*(float64(hi.y)-float64(lo.y)+1) > float64(len(g.cells)) {
-		for _, c := range g.cells {
-			if c.key.x >= lo.x && c.key.x <= hi.x && c.key.y >= lo.y && c.key.y <= hi.y {
-				visit(c.spots)
-			}
+// near visits, perhaps twice, at least the spots that are within reach of a point along both axes
+// of the ground, and within radius of it.
+func (g *grid) near(centre [3]float64, reach, radius float64, visit func([]spot)) {
+	left, right := g.line(centre[0]-reach), g.line(centre[0]+reach)
+	if side := 2*reach*g.inverse + 1; !(side*side < float64(len(g.buckets))) {
+		for _, spots := range g.buckets {
+			visit(spots)
 		}
 		return
 	}
-	for x := lo.x; x <= hi.x; x++ {
-		for y := lo.y; y <= hi.y; y++ {
-			if c := g.byKey[cellKey{x, y}]; c != nil {
-				visit(c.spots)
-			}
+	middle := g.line(centre[0])
+	for x := left; x <= right; x++ {
+		half := reach
+		if x != middle {
+			// The column's nearer edge, less a margin for rounding.
+			edge := max(math.Abs((float64(x)+.5)*g.size-centre[0])-g.size*.501, 0)
+			half = min(reach, math.Sqrt(max(radius*radius-edge*edge, 0)))
+		}
+		for y, top := g.line(centre[1]-half), g.line(centre[1]+half); y <= top; y++ {
+			visit(g.buckets[g.bucket(x, y)])
 		}
 	}
 }

@@ -22,11 +22,11 @@ type Index struct {
 
 type member struct {
 	pos      [3]float64
-	id       netid.ID
-	zone     string
+	home     home
 	placed   bool // it has a position
 	unlisted bool
-	home     home
+	id       netid.ID
+	zone     string
 	// Its places in the three kinds of set, plus one.
 	listedAt, alwaysAt, zoneAt int32
 }
@@ -50,7 +50,7 @@ func (s *set) put(x *Index, n int32, in bool, at func(*member) *int32) {
 
 // NewIndex returns an empty index.
 func NewIndex() *Index {
-	return &Index{numbers: map[netid.ID]int32{}, zones: map[string]*set{}, grid: newGrid(defaultCell)}
+	return &Index{numbers: map[netid.ID]int32{}, zones: map[string]*set{}, grid: newGrid(defaultCell, minBuckets)}
 }
 
 // Add enters an entity under an unused number. Rules pick it only once it is described.
@@ -110,34 +110,63 @@ func (x *Index) putInZone(n int32, in bool) {
 	}
 }
 
-// Move sets an entity's position, which must be finite, and reports whether it changed.
-func (x *Index) Move(n int32, pos [3]float64) bool {
+// Move sets an entity's position, which must be finite.
+func (x *Index) Move(n int32, pos [3]float64) {
+	if moved, filed := x.Nudge(n, pos); moved {
+		if x.Version++; !filed {
+			x.Refile(n)
+		}
+	}
+}
+
+// Nudge is the part of Move that can run in parallel for different entities. If any moved, raise
+// Version afterwards, and Refile those that are not filed.
+func (x *Index) Nudge(n int32, pos [3]float64) (moved, filed bool) {
 	m := &x.members[n]
 	if m.placed && m.pos == pos {
-		return false
+		return false, true
 	}
-	x.Version++
-	if m.pos, m.placed = pos, true; !m.unlisted {
-		x.grid.place(x.members, n)
-	}
-	return true
+	m.pos, m.placed = pos, true
+	return true, m.unlisted || x.grid.nudge(m)
 }
+
+// Refile completes a Nudge.
+func (x *Index) Refile(n int32) { x.grid.place(x.members, n) }
 
 // Position returns where an entity is, if it has a position.
 func (x *Index) Position(n int32) ([3]float64, bool) { return x.members[n].pos, x.members[n].placed }
 
-// Fit resizes the grid's cells if they are far from the best for queries of a radius, so that a
-// game's unit of length does not matter.
+// Fit rebuilds the grid if it is too small for the entities, or its cells are far from the best
+// for queries of a radius, so that a game's unit of length does not matter.
 func (x *Index) Fit(radius float64) {
-	best := radius * cellShare
-	if !(best > 0) || math.IsInf(best, 0) || best < x.grid.size*1.5 && best > x.grid.size/1.5 {
+	size, buckets := x.grid.size, len(x.grid.buckets)
+	if best := radius * cellShare; best > 0 && !math.IsInf(best, 0) && (best > size*1.5 || best < size/1.5) {
+		size = best
+	}
+	for buckets*entitiesPerBucket < len(x.listed.numbers) {
+		buckets *= 2
+	}
+	if size == x.grid.size && buckets == len(x.grid.buckets) {
 		return
 	}
-	x.grid = newGrid(best)
+	x.grid = newGrid(size, buckets)
 	for _, n := range x.listed.numbers {
 		if m := &x.members[n]; m.placed {
 			m.home = home{}
 			x.grid.place(x.members, n)
 		}
 	}
+}
+
+// Locality returns a number that is mostly close for points that are close.
+func (x *Index) Locality(pos [3]float64) uint64 {
+	return spread(x.grid.line(pos[0])) | spread(x.grid.line(pos[1]))<<1
+}
+
+// spread puts a zero between the bits of a grid line, for a Z-order curve.
+func spread(line int32) (z uint64) {
+	for bit := range 32 {
+		z |= uint64(uint32(line)>>bit&1) << (2 * bit)
+	}
+	return z
 }

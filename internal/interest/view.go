@@ -84,9 +84,9 @@ func (r *Rule) collect(x *Index, seen *Marks, into []int32) []int32 {
 			}
 		}
 	case r.kind == sphere && r.placed:
-		x.grid.near(r.centre, r.leave, func(spots []spot) { into = r.collectSpots(spots, seen, into) })
+		x.grid.near(r.centre, r.leave, r.leave, func(spots []spot) { into = r.collectSpots(spots, seen, into) })
 	case r.kind == cells && r.placed:
-		x.grid.near(r.centre, r.size*(r.reach+1), func(spots []spot) {
+		x.grid.near(r.centre, r.size*(r.reach+1), math.Inf(1), func(spots []spot) {
 			for i := range spots {
 				if r.inCells(&spots[i].pos) {
 					into = append(into, spots[i].number)

@@ -3,10 +3,6 @@ package motion
 import "math"
 
 const (
-	// history is how many keyframes a track keeps: a second of the twitchiest motion at 30 Hz.
-	// A viewer whose acknowledgements are older than that is sent absolute keyframes.
-	history = 32
-
 	// SettleTicks is how long an entity must keep still before its exact place is sent, so that a
 	// short pause costs nothing.
 	SettleTicks = 10
@@ -19,9 +15,8 @@ const (
 // Track is the server's copy of the model that viewers hold of one entity. The zero value has no
 // keyframe until its first Sample.
 type Track struct {
-	latest     Key
-	older      *[history]Key // a ring, made when the entity first moves
-	count      uint          // of the keyframes ever put in the ring
+	latest     logged
+	log        *Log
 	sampled    Point
 	stillSince int64
 }
@@ -32,26 +27,27 @@ func StyleOf(tolerance float64, pace Pace) Style {
 }
 
 // Latest returns the newest keyframe.
-func (t *Track) Latest() *Key { return &t.latest }
+func (t *Track) Latest() *Key { return &t.latest.Key }
 
 // Settled reports whether the model rests at the place last sampled.
 func (t *Track) Settled() bool { return !t.latest.Moving() && t.latest.Pos == t.sampled }
 
 // Around returns the keyframe in force at a tick, or nil if it is forgotten, and the one after it.
 func (t *Track) Around(tick int64) (key, next *Key) {
-	key = &t.latest
-	for back := uint(1); key.Tick > tick; back++ {
-		if back > min(t.count, history) {
-			return nil, key
+	at := &t.latest
+	for at.Tick > tick {
+		if next, at = &at.Key, t.log.before(at); at == nil {
+			return nil, next
 		}
-		key, next = &t.older[(t.count-back)%history], key
 	}
-	return key, next
+	return &at.Key, next
 }
 
 // Sample compares the model with the true position and reports whether it had to add a keyframe.
-// exact and tolerance are in steps; jumpTick is that of the entity's latest teleport.
-func (t *Track) Sample(tick int64, exact [3]float64, tolerance float64, style Style, jumpTick int64) bool {
+// It does so at the tick of the page, which takes the keyframe that is replaced. exact and
+// tolerance are in steps; jumpTick is that of the entity's latest teleport.
+func (t *Track) Sample(page *Page, exact [3]float64, tolerance float64, style Style, jumpTick int64) bool {
+	tick := page.log.tick
 	place, first := Round(exact), t.latest.Tick == 0
 	still := place == t.sampled && !first
 	if !still {
@@ -76,28 +72,21 @@ func (t *Track) Sample(tick int64, exact [3]float64, tolerance float64, style St
 				key.Pos[i] = clamp(int64(math.Floor(v/grid+.5)) * int64(style.Grid))
 			}
 		}
-		key.imply(&t.latest)
+		key.imply(&t.latest.Key)
 		key.Implied = !restyled && key.onGrid()
 	}
 	if still && !jumped && !restyled && place == t.latest.Pos {
 		key.Implied = key.onGrid()
 	}
-	t.push(key)
+	var link uint32
+	if !first {
+		link = page.add(&t.latest)
+	}
+	t.latest, t.log = logged{key, link}, page.log
 	return true
 }
 
 func (k *Key) onGrid() bool {
 	grid := int32(k.Style.Grid)
 	return grid == 1 || k.Pos[0]%grid == 0 && k.Pos[1]%grid == 0 && k.Pos[2]%grid == 0
-}
-
-func (t *Track) push(key Key) {
-	if t.latest.Tick != 0 {
-		if t.older == nil {
-			t.older = new([history]Key)
-		}
-		t.older[t.count%history] = t.latest
-		t.count++
-	}
-	t.latest = key
 }

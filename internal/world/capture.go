@@ -1,47 +1,102 @@
 package world
 
 import (
-	"github.com/reckon/reckon/internal/codec"
+	"slices"
+
 	"github.com/reckon/reckon/internal/motion"
-	"github.com/reckon/reckon/internal/schema"
 )
+
+// entitiesPerWorker is the fewest that repay waking another goroutine.
+const entitiesPerWorker = 1000
+
+// shard captures one stretch of the awake entities. The stretches do not depend on the number of
+// workers, so neither does anything that is sent.
+type shard struct {
+	world    *World
+	page     *motion.Page
+	current  *Entity
+	fieldDue func(hz float64) bool
+
+	// What it leaves to the game's goroutine.
+	calling                 []*Entity // those whose capture calls the game
+	unfiled                 []int32
+	moved, flagged, thinned bool
+	_                       [64]byte // keeps two shards off one cache line
+}
 
 // Capture begins a tick. It reads every entity that is awake, runs dead reckoning, and raises the
 // flags that tell feeds what to send.
 func (w *World) Capture() {
 	w.Tick++
+	w.log.Begin(w.Tick)
+	w.crew.Run(min(w.Workers, len(w.awake)/entitiesPerWorker), len(w.shards), w.captureShard)
+
 	w.Quiet = len(w.gone) == 0
-	var e *Entity
-	fieldDue := func(hz float64) bool {
-		// A dormant entity is not looked at again, so no field can wait for its turn.
-		return e.Tuned.Dormant || motion.PaceOf(hz, w.TickRate).Last(w.Tick) > e.capturedAt
-	}
-	kept := w.awake[:0]
-	for _, e = range w.awake {
-		if e.Gone {
-			continue
+	thinned := false
+	for i := range w.shards {
+		c := &w.shards[i]
+		for _, e := range c.calling {
+			c.take(e)
 		}
-		flags := w.capture(e, fieldDue)
-		w.Flags[e.Number] = flags | Present | e.traits
-		w.Quiet = w.Quiet && flags == 0
-		if e.Tuned.Dormant && flags == 0 && e.settled() {
-			e.awake = false
-		} else {
-			kept = append(kept, e)
+		for _, n := range c.unfiled {
+			w.Index.Refile(n)
 		}
+		if c.moved {
+			w.Index.Version++
+		}
+		w.Quiet, thinned = w.Quiet && !c.flagged, thinned || c.thinned
+		clear(c.calling)
+		c.calling, c.unfiled, c.moved, c.flagged, c.thinned = c.calling[:0], c.unfiled[:0], false, false, false
 	}
-	clear(w.awake[len(kept):])
-	w.awake = kept
+	if thinned {
+		w.awake = slices.DeleteFunc(w.awake, func(e *Entity) bool { return e.Gone || !e.awake })
+	}
 }
 
-func (w *World) capture(e *Entity, fieldDue func(hz float64) bool) (flags Flags) {
+func (w *World) initShards() {
+	for i := range w.shards {
+		c := &w.shards[i]
+		c.world = w
+		c.fieldDue = func(hz float64) bool {
+			// A dormant entity is not looked at again, so no field can wait for its turn.
+			return c.current.Tuned.Dormant || motion.PaceOf(hz, w.TickRate).Last(w.Tick) > c.current.capturedAt
+		}
+	}
+	w.captureShard = func(_, i int) {
+		c := &w.shards[i]
+		c.page = w.log.Page(i)
+		for _, e := range w.awake[len(w.awake)*i/len(w.shards) : len(w.awake)*(i+1)/len(w.shards)] {
+			switch {
+			case e.Gone:
+				c.thinned = true
+			case e.Kind.callsGame:
+				c.calling = append(c.calling, e)
+			default:
+				c.take(e)
+			}
+		}
+	}
+}
+
+func (c *shard) take(e *Entity) {
+	flags := c.capture(e)
+	c.world.Flags[e.Number] = flags | Present | e.traits
+	if flags != 0 {
+		c.flagged = true
+	} else if e.Tuned.Dormant && e.settled() {
+		e.awake, c.thinned = false, true
+	}
+}
+
+func (c *shard) capture(e *Entity) (flags Flags) {
+	w := c.world
 	if e.regranted {
 		e.regranted, flags = false, Regranted
 	}
 	if e.Kind.Step != nil {
-		return flags | w.simulate(e)
+		return flags | c.simulate(e)
 	}
-	w.locate(e)
+	c.locate(e)
 	urgent := e.capturedAt == 0 || e.JumpTick == w.Tick
 	for i := range e.Tiers {
 		tier := &e.Tiers[i]
@@ -49,7 +104,7 @@ func (w *World) capture(e *Entity, fieldDue func(hz float64) bool) (flags Flags)
 			continue
 		}
 		if e.capturedAt < w.Tick {
-			w.captureSkills(e, fieldDue)
+			c.captureSkills(e)
 		}
 		var news Flags
 		if e.changedAt > tier.dueAt {
@@ -57,7 +112,7 @@ func (w *World) capture(e *Entity, fieldDue func(hz float64) bool) (flags Flags)
 		}
 		tier.dueAt = w.Tick
 		if e.Kind.Tracked {
-			if tier.Track.Sample(w.Tick, e.Exact, tier.Tolerance, tier.Style, e.JumpTick) {
+			if tier.Track.Sample(c.page, e.Exact, tier.Tolerance, tier.Style, e.JumpTick) {
 				news |= Keyed
 			}
 			if tier.Track.Latest().Moving() {
@@ -70,7 +125,7 @@ func (w *World) capture(e *Entity, fieldDue func(hz float64) bool) (flags Flags)
 }
 
 // locate reads the position. Scope needs it on every tick, whatever the entity's rate.
-func (w *World) locate(e *Entity) {
+func (c *shard) locate(e *Entity) {
 	position := e.Kind.Layout.Position
 	if position == nil {
 		return
@@ -78,16 +133,20 @@ func (w *World) locate(e *Entity) {
 	pos, ok := e.Kind.Binding.Position(e.Ptr), false
 	if e.Exact, ok = motion.Steps(pos, position.Step); !ok {
 		pos = motion.Round(e.Exact).Scale(position.Step)
-		if !e.Kind.badPosition {
-			e.Kind.badPosition = true
+		if !e.Kind.badPosition.Swap(true) {
 			e.Kind.report(position.Name, errPosition)
 		}
 	}
-	w.Index.Move(e.Number, pos)
+	moved, filed := c.world.Index.Nudge(e.Number, pos)
+	if c.moved = c.moved || moved; !filed {
+		c.unfiled = append(c.unfiled, e.Number)
+	}
 }
 
-func (w *World) captureSkills(e *Entity, fieldDue func(hz float64) bool) {
-	if e.Kind.Binding.Capture(&e.State, e.Ptr, w.Tick, fieldDue, e.Kind.report) != 0 {
+func (c *shard) captureSkills(e *Entity) {
+	w := c.world
+	c.current = e
+	if e.Kind.Binding.Capture(&e.State, e.Ptr, w.Tick, c.fieldDue, e.Kind.report) != 0 {
 		e.changedAt = w.Tick
 	}
 	if e.Kind.Predicted {
@@ -111,76 +170,4 @@ func (e *Entity) settled() bool {
 		}
 	}
 	return true
-}
-
-// Predict has the owners of a type sent its exact state.
-func (w *World) Predict(t *schema.Type) {
-	w.Kinds[t.Index].Predicted = true
-	for item := range w.Store.All(t) {
-		w.Wake(item.ID)
-	}
-}
-
-// Stepped follows a step of prediction on the server, and rounds as the client does.
-func (w *World) Stepped(e *Entity) {
-	e.Kind.rounder.Round(e.Kind.Binding, e.Ptr)
-	w.wake(e)
-}
-
-// shadow is the server's copy of what clients compute for a simulated entity.
-type shadow struct {
-	value      any
-	ptr        codec.Ptr
-	place      motion.Point
-	stillSince int64
-	strayed    bool
-}
-
-// simulate steps the shadow, and resets it and the clients when the entity has departed from it.
-func (w *World) simulate(e *Entity) Flags {
-	kind, tier, first := e.Kind, &e.Tiers[0], e.shadow == nil
-	// Capture comes first, to report any value that rounding would hide.
-	changed := kind.Binding.Capture(&e.State, e.Ptr, w.Tick, nil, kind.report) != 0
-	w.locate(e)
-	before := *tier.Track.Latest()
-	place, _ := kind.rounder.Round(kind.Binding, e.Ptr)
-	tier.Track.Sample(w.Tick, place.Scale(1), 0, motion.StyleOf(0, motion.EveryTick), e.JumpTick)
-	if first {
-		value := kind.New()
-		e.shadow = &shadow{value: value, ptr: codec.PtrOf(value), strayed: true}
-	}
-	s := e.shadow
-	if place != before.At(w.Tick-1) {
-		s.stillSince = w.Tick
-	}
-
-	var flags Flags
-	if !s.strayed {
-		kind.Step(s.value, w.Interval())
-		stepped, skills := kind.rounder.Round(kind.Binding, s.ptr)
-		if changed || stepped != s.place {
-			flags = Moving
-		}
-		near := stepped.Within(e.Exact, tier.Tolerance) && w.Tick-s.stillSince < motion.SettleTicks
-		s.place, s.strayed = stepped, !skills.Equal(&e.State) || stepped != place && !near
-	}
-	due := first || e.JumpTick == w.Tick || tier.Style.Pace.Due(w.Tick)
-	if s.strayed = s.strayed || e.JumpTick == w.Tick; s.strayed {
-		s.place = place
-	}
-	e.Pose.Place, e.capturedAt = s.place, w.Tick
-	if !due {
-		return 0
-	}
-	for i := range e.Tiers {
-		e.Tiers[i].dueAt = w.Tick
-	}
-	if s.strayed {
-		s.strayed, e.Pose.Tick, flags = false, w.Tick, Changed
-		kind.Binding.Store(s.ptr, &e.State)
-		if position := kind.Layout.Position; position != nil {
-			kind.Binding.SetPosition(s.ptr, place.Scale(position.Step))
-		}
-	}
-	return flags * everyTier
 }

@@ -93,10 +93,15 @@ type Player struct {
 	InputTick int64
 	// Rescope and Regrant ask the player's feed to look again at what it sees, and at which fields.
 	Rescope, Regrant bool
+	// SeesAll is set for a recorder, which gets every field and owns nothing.
+	SeesAll bool
 }
 
 // Access returns the classes of e's fields that the player may see.
 func (p *Player) Access(e *Entity) codec.Access {
+	if p.SeesAll {
+		return codec.Public | codec.Owner | codec.Team
+	}
 	access := codec.Public
 	if e.Owner == p {
 		access |= codec.Owner

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/crew"
 	"github.com/reckon/reckon/internal/interest"
+	"github.com/reckon/reckon/internal/motion"
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/netid"
@@ -45,6 +47,7 @@ type World struct {
 	Kinds    []*Kind
 	Tick     int64 // the latest captured
 	TickRate float64
+	Workers  int // the most goroutines that Capture uses
 
 	// Entities and Flags go by entity number. Number 0 is no entity.
 	Entities []*Entity
@@ -55,12 +58,17 @@ type World struct {
 	// What the game uses, so that feeds can skip the rest.
 	HasRefs, HasTiers, HasFamilies, HasWritable, YUp bool
 
-	// Report hears, once for each field, of a value that cannot travel as it is.
+	// Report hears, once for each field, of a value that cannot travel as it is. Any worker may
+	// call it.
 	Report func(typeName, field string, problem error)
 
-	awake []*Entity
-	gone  []int32
-	free  []int32
+	log          *motion.Log
+	shards       [motion.Shards]shard
+	crew         crew.Crew
+	captureShard func(worker, shard int)
+	awake        []*Entity
+	gone         []int32
+	free         []int32
 }
 
 // Kind is an entity type within one world.
@@ -77,22 +85,25 @@ type Kind struct {
 	tuning      schema.Tuning
 	report      func(field string, problem error)
 	rounder     schema.Rounder
-	badPosition bool
+	badPosition atomic.Bool
+	callsGame   bool
 }
 
 // New returns an empty world.
 func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 	w := &World{
 		Store: store.New(s), Index: interest.NewIndex(), IDs: ids, TickRate: tickRate,
-		Entities: []*Entity{nil}, Flags: []Flags{Present},
+		Entities: []*Entity{nil}, Flags: []Flags{Present}, log: motion.NewLog(tickRate),
 	}
 	w.Index.Add(0, netid.None)
+	w.initShards()
 	for _, t := range s.Types() {
 		layout := t.Binding.Layout
 		w.Kinds = append(w.Kinds, &Kind{
 			Type: t, Layout: layout, Writable: t.Binding.Writable(),
-			Tracked: layout.Position != nil && t.Step == nil,
-			report:  func(field string, problem error) { w.Report(t.Name, field, problem) },
+			callsGame: t.Step != nil || layout.CallsGame(),
+			Tracked:   layout.Position != nil && t.Step == nil,
+			report:    func(field string, problem error) { w.Report(t.Name, field, problem) },
 		})
 		w.HasRefs = w.HasRefs || layout.HasRefs()
 		w.HasWritable = w.HasWritable || w.Kinds[t.Index].Writable != nil
