@@ -48,9 +48,10 @@ type screen struct {
 }
 
 type trail struct {
-	drawn, truth entity.Vec3
-	teleports    int // that have happened, and have yet to be drawn
-	frozen       int // frames in a row
+	drawn     entity.Vec3
+	skipped   bool
+	teleports int // that have happened, and have yet to be drawn
+	frozen    int // frames in a row
 }
 
 // see takes an entity's drawn and true place, and how far it truly moves in one frame's time.
@@ -61,10 +62,10 @@ func (s *screen) see(id netid.ID, tick float64, drawn, truth entity.Vec3, stride
 	s.errors = append(s.errors, drawn.Dist(truth))
 	t := s.trails[id]
 	if t == nil {
-		s.trails[id] = &trail{drawn: drawn, truth: truth}
+		s.trails[id] = &trail{drawn: drawn}
 		return
 	}
-	if truth.Dist(t.truth) > jumpLength {
+	if t.skipped {
 		t.teleports++
 	}
 	moved := drawn.Dist(t.drawn)
@@ -83,7 +84,14 @@ func (s *screen) see(id netid.ID, tick float64, drawn, truth entity.Vec3, stride
 	if ms := float64(t.frozen) * frameMS; ms > s.maxFreeze {
 		s.maxFreeze, s.maxFreezeAt = ms, fmt.Sprintf("entity %d, tick %.1f", id, tick)
 	}
-	t.drawn, t.truth = drawn, truth
+	t.drawn, t.skipped = drawn, false
+}
+
+// skip passes over a frame in which an entity is about to teleport or despawn.
+func (s *screen) skip(id netid.ID) {
+	if t := s.trails[id]; t != nil {
+		t.skipped = true
+	}
 }
 
 // showing is a game being drawn by one client.
@@ -166,7 +174,7 @@ func (s *showing) play(measured bool) error {
 			return err
 		case drawn >= float64(tick) || drawn < float64(tick-keptTicks+2):
 			return fmt.Errorf("the client drew tick %.1f while the server was at %d", drawn, tick)
-		case drawn >= float64(s.first):
+		case drawn >= float64(s.first+int64(s.warmup)):
 			if err := s.look(drawn, measured); err != nil {
 				return fmt.Errorf("drawing tick %.1f, counting in frames: %w", drawn, err)
 			}
@@ -184,11 +192,16 @@ func (s *showing) play(measured bool) error {
 func (s *showing) look(drawn float64, measured bool) error {
 	s.between = s.between[:0]
 	for _, f := range s.history[int64(drawn)%keptTicks] {
-		truth, _ := s.truthAt(f.id, drawn)
+		truth, known := s.truthAt(f.id, drawn)
 		s.between = append(s.between, fact[body]{f.id, body{truth}})
-		if shown := s.kind.Get(s.player.client, f.id); shown != nil && measured {
+		shown := s.kind.Get(s.player.client, f.id)
+		switch {
+		case shown == nil || !measured:
+		case !known:
+			s.skip(f.id)
+		default:
 			var stride float64
-			if before, ok := s.truthAt(f.id, drawn-1.0/framesPerTick); ok && before.Dist(truth) <= jumpLength {
+			if before, known := s.truthAt(f.id, drawn-1.0/framesPerTick); known {
 				stride = before.Dist(truth)
 			}
 			s.see(f.id, drawn-float64(s.first), shown.Pos, truth, stride)
@@ -198,15 +211,13 @@ func (s *showing) look(drawn float64, measured bool) error {
 	return s.auditor.check(s.frames, s.between)
 }
 
-// truthAt returns where an entity is between two ticks: on the straight line, unless it teleports.
-func (s *showing) truthAt(id netid.ID, tick float64) (entity.Vec3, bool) {
+// truthAt returns where an entity is between two ticks, on the straight line. That is not known in
+// the tick before it teleports or despawns.
+func (s *showing) truthAt(id netid.ID, tick float64) (pos entity.Vec3, known bool) {
 	whole, part := math.Modf(tick)
 	from, to := s.history[int64(whole)%keptTicks].find(id), s.history[int64(whole+1)%keptTicks].find(id)
-	switch {
-	case from == nil:
+	if from == nil || to == nil || from.Pos.Dist(to.Pos) > jumpLength {
 		return entity.Vec3{}, false
-	case to == nil || from.Pos.Dist(to.Pos) > jumpLength:
-		return from.Pos, true
 	}
 	return from.Pos.Add(to.Pos.Sub(from.Pos).Scale(part)), true
 }
