@@ -86,8 +86,8 @@ func (g *game) score(s *Ship, points int) {
 	}
 }
 
-// recover reloads a ship's gun, and in time brings a wreck back somewhere else.
-func (g *game) recover(id netid.ID, s *Ship, dt time.Duration) {
+// upkeep reloads a ship's gun, and in time brings a wreck back somewhere else.
+func (g *game) upkeep(id netid.ID, s *Ship, dt time.Duration) {
 	s.reload, s.respawn = max(s.reload-dt, 0), max(s.respawn-dt, 0)
 	if s.HP == 0 && s.respawn == 0 {
 		s.Pos, s.Vel, s.HP, s.Ammo = g.field.anywhere(g.rng), entity.Vec2{}, fullHP, fullAmmo

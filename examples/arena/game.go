@@ -80,7 +80,7 @@ func (g *game) step(dt time.Duration) {
 			g.wander(n, dt)
 		}
 		for id, s := range ships.All(g.m) {
-			g.recover(id, s, dt)
+			g.upkeep(id, s, dt)
 			g.collect(s)
 		}
 		g.restock()
