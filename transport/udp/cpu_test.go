@@ -6,6 +6,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -27,17 +28,34 @@ import (
 const cpuClients = 300
 
 // BenchmarkServerCPU compares a server's CPU with that of bare UDP and AES-GCM, for 600 bytes down
-// and 20 up at 30 Hz. The clients run in another process. Each iteration measures the two in turn.
+// and 20 up at 30 Hz. The two run at the same time, so that they meet the same noise. Each server,
+// and each one's clients, is a copy of this process.
 func BenchmarkServerCPU(b *testing.B) {
-	if addr := os.Getenv("RECKON_BENCH_SERVER"); addr != "" {
-		runClients(b, os.Getenv("RECKON_BENCH_KIND"), addr)
+	kind, addr := os.Getenv("RECKON_BENCH_KIND"), os.Getenv("RECKON_BENCH_SERVER")
+	if addr != "" {
+		runClients(b, kind, addr)
+		return
+	}
+	if kind != "" {
+		fmt.Fprintln(os.Stderr, measure(b, kind))
 		return
 	}
 	var ours, floor, ratios []float64
 	for b.Loop() {
-		x, y := measure(b, "reckon", reckonServer), measure(b, "bare", bareServer)
-		ours, floor, ratios = append(ours, x), append(floor, y), append(ratios, x/y)
+		var cost [2]float64
+		var both sync.WaitGroup
+		for i, kind := range []string{"reckon", "bare"} {
+			both.Go(func() {
+				out, err := copyOfThis(b, kind, "").CombinedOutput()
+				if _, bad := fmt.Sscan(string(out), &cost[i]); err != nil || bad != nil {
+					b.Errorf("%s: %v: %s", kind, err, out)
+				}
+			})
+		}
+		both.Wait()
+		ours, floor, ratios = append(ours, cost[0]), append(floor, cost[1]), append(ratios, cost[0]/cost[1])
 	}
+	b.Logf("ratios: %.2f", ratios)
 	for unit, all := range map[string][]float64{"µs/client-tick": ours, "bare-µs/client-tick": floor, "ratio": ratios} {
 		b.ReportMetric(slices.Sorted(slices.Values(all))[len(all)/2], unit)
 	}
@@ -50,11 +68,20 @@ type benchServer struct {
 	packets func() uint64
 }
 
-func measure(b *testing.B, kind string, start func(*testing.B) benchServer) float64 {
+func copyOfThis(b *testing.B, kind, server string) *exec.Cmd {
+	child := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkServerCPU$", "-test.benchtime=1x")
+	child.Env = append(os.Environ(), "RECKON_BENCH_KIND="+kind, "RECKON_BENCH_SERVER="+server)
+	return child
+}
+
+func measure(b *testing.B, kind string) float64 {
+	start := reckonServer
+	if kind == "bare" {
+		start = bareServer
+	}
 	server := start(b)
 	defer server.Close()
-	child := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkServerCPU$", "-test.benchtime=1x")
-	child.Env = append(os.Environ(), "RECKON_BENCH_KIND="+kind, "RECKON_BENCH_SERVER="+server.addr)
+	child := copyOfThis(b, kind, server.addr)
 	require.NoError(b, child.Start())
 	defer func() { _, _ = child.Process.Kill(), child.Wait() }()
 

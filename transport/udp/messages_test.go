@@ -239,3 +239,45 @@ func TestCloseSaysWhenMessagesWereNotAcknowledged(t *testing.T) {
 	require.ErrorIs(t, err, transport.ErrKicked)
 	require.ErrorContains(t, err, "100 bytes")
 }
+
+func TestPromisesHoldWhileTheLinkAndTheLimitChange(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r := rand.New(rand.NewPCG(seed, 1))
+			pick := func(from ...int) int { return from[r.IntN(len(from))] }
+			p := connect(t, seed, goodLink)
+			down, up := newLedger(t, p.server, p.client), newLedger(t, p.client, p.server)
+			play := func(ticks, messages, states int) {
+				for range ticks {
+					for _, l := range []*ledger{down, up} {
+						l.send(p.Now(), r, messages, min(states, l.from.Budget(p.Now())/100))
+					}
+					p.Advance(tick)
+					down.read(up)
+					up.read(down)
+				}
+			}
+			for range 10 {
+				p.link.SetConditions(netsim.Conditions{
+					Latency: time.Duration(pick(0, 20, 100, 300)) * ms, Jitter: time.Duration(pick(0, 10, 60)) * ms,
+					Loss: float64(pick(0, 0, 5, 30, 50, 100)) / 100, Duplicate: 0.1, Reorder: float64(pick(0, 20)) / 100,
+					Bandwidth: pick(0, 0, 20_000, 200_000),
+				})
+				p.server.SetLimit(pick(0, 0, 300, 2000, 30_000))
+				p.client.SetLimit(pick(0, 0, 1000))
+				if r.IntN(5) == 0 {
+					p.link.Move()
+				}
+				play(pick(5, 30), pick(0, 1, 3), pick(0, 1, 4))
+			}
+			p.link.SetConditions(goodLink)
+			p.server.SetLimit(0)
+			p.client.SetLimit(0)
+			play(600, 1, 4)
+			play(150, 0, 0)
+			down.check()
+			up.check()
+		})
+	}
+}

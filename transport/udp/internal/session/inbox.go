@@ -60,6 +60,10 @@ func (in *inbox) add(now time.Duration, p piece) error {
 	if least > int64(in.maxMessage) {
 		return fmt.Errorf("a message is over the limit of %d bytes", in.maxMessage)
 	}
+	if !p.numbered() {
+		in.emit(now, p.lane, p.level, p.data, false)
+		return nil
+	}
 	l := in.lane(p.lane)
 	p.seq = nearSeq(p.seq, l.next)
 	if p.lane.mode() != transport.Unreliable && p.seq < l.next {

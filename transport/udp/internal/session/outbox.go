@@ -16,7 +16,6 @@ const (
 // outbox holds messages until they are sent or, if reliable, acknowledged.
 type outbox struct {
 	lanes  map[laneID]*outLane
-	levels [levels]level
 	open   bool // until then, only the control lane sends
 	opened time.Duration
 
@@ -26,6 +25,7 @@ type outbox struct {
 	bytes int // not yet sent, or not yet acknowledged
 
 	resends uint64
+	levels  [levels]level
 }
 
 type level struct {
@@ -111,6 +111,9 @@ func (o *outbox) push(now time.Duration, id laneID, level int, data []byte) {
 
 // backlog returns the bytes that wait at the highest level that has any, and at all levels.
 func (o *outbox) backlog() (first, all int) {
+	if o.cost == 0 { // the usual case, in which the levels need not come into the cache
+		return 0, 0
+	}
 	if !o.open {
 		return o.levels[controlLevel].backlog, o.levels[controlLevel].backlog
 	}

@@ -51,12 +51,7 @@ type Session struct {
 	phase     phase
 	phaseEnds time.Duration
 	connected bool
-	err       error
-	farewell  []byte
-	farewells int
-
-	credential []byte
-	presented  bool
+	presented bool // the credential has come, and is not yet taken
 
 	sealer sealer
 	opener opener
@@ -72,13 +67,19 @@ type Session struct {
 	polledAt   time.Duration // when it did
 	released   bool          // queued messages need not wait for a Flush
 
-	outbox       outbox
 	inbox        inbox
 	events       events
 	messagesOver float64 // how far the peer is ahead of its rate
 	ratedAt      time.Duration
 
-	stats transport.Stats
+	stats  transport.Stats
+	outbox outbox
+
+	// What a tick does not touch comes last: with many connections, cache misses are most of the cost.
+	credential []byte
+	err        error
+	farewell   []byte
+	farewells  int
 }
 
 // New returns a session that can queue messages, but sends nothing until Start.
@@ -128,7 +129,10 @@ func (s *Session) sendControl(data []byte) {
 
 // Credential returns what the client presented, once.
 func (s *Session) Credential() (credential []byte, ok bool) {
-	credential, ok = s.credential, s.presented && s.phase == joining
+	if !s.presented {
+		return nil, false
+	}
+	credential, ok = s.credential, s.phase == joining
 	s.credential, s.presented = nil, false
 	return credential, ok
 }
