@@ -19,6 +19,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -54,5 +55,8 @@ func run(o options) error {
 		return err
 	}
 	err = playInTerminal(ctx, newPlayer(s.client), s.where)
-	return errors.Join(s.leave(), err)
+	err = errors.Join(s.leave(), err)
+	// The goodbye is lost if the process ends while the simulated link still holds it.
+	time.Sleep(3 * (o.link.Latency + o.link.Jitter))
+	return err
 }

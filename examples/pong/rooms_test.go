@@ -28,10 +28,11 @@ func (r *room) run(ticked *sync.WaitGroup) {
 	for now := range r.clock {
 		r.next = func() time.Time { return now }
 		if r.game.hits == 0 || slices.Contains(r.game.board.Names[:], botName) {
+			r.game.pause = 0 // only to shorten the test
 			r.err = r.tick(r.game.step)
 		} else {
 			r.err = r.tick(func(time.Duration) {})
-			r.done = errors.Join(replicatest.Diff(r.game.m, r.bots[0]), replicatest.Diff(r.game.m, r.bots[1])) == nil
+			r.done = r.done || errors.Join(replicatest.Diff(r.game.m, r.bots[0]), replicatest.Diff(r.game.m, r.bots[1])) == nil
 		}
 		ticked.Done()
 	}
