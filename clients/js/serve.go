@@ -1,0 +1,35 @@
+// Package js holds Reckon's JavaScript client, so that a game can serve it with Go alone.
+// docs/javascript.md describes the client.
+package js
+
+import (
+	"embed"
+	"io/fs"
+	"net/http"
+	"path"
+)
+
+//go:embed src/*.js src/msgpack/*.mjs src/msgpack/utils src/msgpack/LICENSE
+var embedded embed.FS
+
+// FS returns the client's modules. The one to import is index.js.
+func FS() fs.FS {
+	modules, _ := fs.Sub(embedded, "src") // fails only for a malformed name
+	return modules
+}
+
+// Handler serves the client's modules under a prefix. After
+//
+//	mux.Handle("/reckon/", js.Handler("/reckon/"))
+//
+// a page imports "/reckon/index.js".
+func Handler(prefix string) http.Handler {
+	files := http.StripPrefix(prefix, http.FileServerFS(FS()))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Browsers run no module of another type, and some systems' own tables name one.
+		if ext := path.Ext(r.URL.Path); ext == ".js" || ext == ".mjs" {
+			w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+		}
+		files.ServeHTTP(w, r)
+	})
+}

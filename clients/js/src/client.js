@@ -1,0 +1,344 @@
+import { Connection } from "./connection.js";
+import { Entities, Hooks, lookUp } from "./entities.js";
+import { must, ReckonError } from "./errors.js";
+import { Inputs } from "./inputs.js";
+import { Listeners } from "./listeners.js";
+import { Kind } from "./message.js";
+import { Mirror } from "./mirror.js";
+import { pack } from "./pack.js";
+import { Mode } from "./socket.js";
+import { Talk } from "./talk.js";
+import { Writes } from "./writes.js";
+
+/** After so many milliseconds without an update, as in a hidden tab, the client updates itself. */
+const idleAfter = 500;
+/** Before the game's first update, it does so only once this many bytes of events wait. */
+const maxEarlyBytes = 1 << 20;
+
+/**
+ * @typedef {object} JoinOptions
+ * @property {string} [schema] The game's name, to refuse a server of any other.
+ * @property {string} [room] The room to join, on a server that has Rooms.
+ * @property {boolean} [loads] Holds back the state of each room until the game calls loaded.
+ * @property {number} [delay] The least milliseconds by which interpolated entities are drawn behind.
+ *
+ * @typedef {JoinOptions & import("./socket.js").SocketOptions} Options
+ * @typedef {import("./talk.js").From} From
+ */
+
+/**
+ * Joins a server. It rejects with a ReckonError if it cannot.
+ * @param {string | URL} url of the server's ws.Listener; in a page it may be relative
+ * @param {Options} [options]
+ * @returns {Promise<Client>}
+ */
+export function connect(url, options = {}) {
+  return new Promise((resolve, reject) => new Client(url, options, resolve).onClose(reject));
+}
+
+/** What lasts from one welcome to the next. */
+class Stay {
+  writes = new Writes();
+  announced = false;
+  loaded = false;
+  syncedAt = Infinity;
+  synced = false;
+
+  /** @param {import("./welcome.js").Welcome} welcome @param {Mirror} mirror */
+  constructor(welcome, mirror) {
+    this.welcome = welcome;
+    this.mirror = mirror;
+  }
+}
+
+/** A player's copy of what it may see of a server's world. */
+export class Client {
+  #options;
+  #connection;
+  #talk;
+  #inputs = new Inputs();
+  /** Set before the game gets the client. */
+  #stay = /** @type {Stay} */ (/** @type {unknown} */ (undefined));
+  /** @type {Map<string, Hooks>} */
+  #hooks = new Map();
+  /** @type {number | undefined} */
+  #updatedAt;
+  #updating = false;
+  /** @type {Listeners<[room: string]>} */
+  #onRoom = new Listeners();
+  /** @type {Listeners<[]>} */
+  #onSynced = new Listeners();
+  /** @type {Listeners<[reason: ReckonError]>} */
+  #onClose = new Listeners();
+
+  /** @param {string | URL} url @param {Options} options @param {(client: Client) => void} joined */
+  constructor(url, options, joined) {
+    this.#options = options;
+    this.#connection = new Connection(url, options, {
+      welcome: (welcome) => {
+        this.#begin(welcome);
+        joined(this);
+      },
+      message: (message, arrived) => this.#hear(message, arrived),
+      state: (seq, data, arrived) => this.#stay.mirror.hear(seq, data, arrived),
+      pulse: () => this.#keepUp(),
+      interrupt: (reason) => this.#talk.interrupt(reason),
+      close: (reason) => queueMicrotask(() => this.#end(reason)),
+    });
+    this.#talk = new Talk(this.#connection.send);
+  }
+
+  /**
+   * Sends the input, moves the entities to where they are drawn, and calls the callbacks. Call it
+   * once a frame. Once the connection has ended, the entities stay as they were.
+   * @param {number} [now] as from performance.now or requestAnimationFrame
+   */
+  update(now = performance.now()) {
+    this.#updatedAt = performance.now();
+    this.#advance(now, true);
+  }
+
+  /** Returns the entities of a type. @template [T=any] @param {string} name @returns {Entities<T>} */
+  type(name) {
+    const { types, inputs } = this.schema;
+    return new Entities(this.#hooksOf(name), this.#stay.welcome.types[lookUp(types, name, "type")], inputs);
+  }
+
+  /** Sets the function that reads an input, once for each tick that passes. @param {string} name @param {() => unknown} read */
+  input(name, read) {
+    lookUp(this.schema.inputs, name, "input");
+    this.#inputs.readers.set(name, read);
+  }
+
+  /** Calls f with each event of a name, when its tick is drawn. @param {string} name @param {(value: any, from: From) => void} f */
+  on(name, f) {
+    lookUp(this.#stay.welcome.messages, name, "event");
+    return this.#talk.on(name, f);
+  }
+
+  /**
+   * Sends an event. It throws if the client is not connected.
+   * @param {string} name @param {unknown} [value]
+   * @param {{about?: number, unreliable?: boolean}} [options] about is an entity that the client owns
+   */
+  send(name, value, { about, unreliable } = {}) {
+    const message = { ...this.#seal(name, value, about), kind: Kind.event };
+    this.#connection.send(message, unreliable ? Mode.unreliable : Mode.ordered);
+  }
+
+  /**
+   * Calls the server, and resolves to its reply.
+   * @param {string} name @param {unknown} [request]
+   * @param {{about?: number, timeout?: number}} [options] timeout is in milliseconds: 10,000
+   */
+  async call(name, request, { about, timeout = 10_000 } = {}) {
+    return this.#talk.call(name, this.#seal(name, request, about), timeout);
+  }
+
+  /**
+   * Sets the function that answers the server's calls of a name. It may return a promise, and the
+   * server gets the message of what it throws.
+   * @param {string} name @param {(request: any, from: From) => unknown} answer
+   */
+  handle(name, answer) {
+    lookUp(this.#stay.welcome.messages, name, "call");
+    this.#talk.answerers.set(name, answer);
+  }
+
+  /** Calls f on joining a room, moving to another or resuming, after all entities have exited. @param {(room: string) => void} f */
+  onRoom(f) {
+    return this.#onRoom.add(f);
+  }
+
+  /** Calls f when all that was in scope on joining a room has entered. @param {() => void} f */
+  onSynced(f) {
+    return this.#onSynced.add(f);
+  }
+
+  /** Calls f when the connection has ended for good. @param {(reason: ReckonError) => void} f */
+  onClose(f) {
+    return this.#onClose.add(f);
+  }
+
+  /** Tells the server that the game is ready for this room's state: see the option loads. */
+  loaded() {
+    const stay = this.#stay;
+    if (!stay.loaded && stay.announced) this.#connection.send({ kind: Kind.loaded, number: stay.welcome.stay });
+    stay.loaded = true;
+  }
+
+  /** Leaves the game. Events already sent are still delivered. */
+  close() {
+    this.#connection.close(new ReckonError("closed"));
+  }
+
+  /** Whether the client owns an entity that it sees. @param {number} id */
+  owns(id) {
+    return this.#stay.mirror.shown.get(id)?.mine ?? false;
+  }
+
+  /** Returns where the server last put an entity, with no delay, smoothing or prediction. @param {number} id */
+  newestPosition(id) {
+    const { shown, packets } = this.#stay.mirror;
+    const ghost = shown.get(id);
+    const position = ghost?.type.tracked && ghost.type.layout.position;
+    if (!position) return undefined;
+    const { place } = ghost.path.at(packets.newest);
+    return Object.fromEntries(position.axes.map((axis, i) => [axis, place[i] * position.step]));
+  }
+
+  /** The player's UUID. */
+  get id() {
+    return this.#stay.welcome.player;
+  }
+
+  get room() {
+    return this.#stay.welcome.room;
+  }
+
+  /** The room's shared seed. */
+  get seed() {
+    return this.#stay.welcome.seed;
+  }
+
+  /** The server's tick at which interpolated entities are drawn. */
+  get tick() {
+    return this.#stay.mirror.clock.drawn;
+  }
+
+  get tickRate() {
+    return this.#stay.welcome.tickRate;
+  }
+
+  /** Whether the present room's first whole view has entered. */
+  get synced() {
+    return this.#stay.synced;
+  }
+
+  /** False while the client is resuming, and once it has closed. */
+  get connected() {
+    return this.#connection.joined;
+  }
+
+  /** Why the connection ended for good, if it has. */
+  get error() {
+    return this.#connection.error;
+  }
+
+  /** The server's clock, in milliseconds since 1970. */
+  get serverTime() {
+    return this.#connection.socket.time.at(performance.now());
+  }
+
+  /** The names that the server defines. */
+  get schema() {
+    const { types, inputs, messages } = this.#stay.welcome;
+    return { types: types.map((type) => type.layout.name), inputs: inputs.map((input) => input.name), messages: [...messages] };
+  }
+
+  /** The present figures. Times are in milliseconds, bytes are of this socket, and corrections of this stay. */
+  get stats() {
+    const { bytesSent, bytesReceived, time } = this.#connection.socket;
+    const { clock, corrections } = this.#stay.mirror;
+    return { bytesSent, bytesReceived, rtt: time.rtt, delay: (clock.delay / clock.tickRate) * 1000, corrections };
+  }
+
+  #hooksOf = (/** @type {string} */ name) => {
+    let hooks = this.#hooks.get(name);
+    if (!hooks) this.#hooks.set(name, (hooks = new Hooks()));
+    return hooks;
+  };
+
+  /** @param {string} name @param {unknown} value @param {number} [entity] */
+  #seal(name, value, entity = 0) {
+    const index = lookUp(this.#stay.welcome.messages, name, "event or call");
+    if (!Number.isSafeInteger(entity) || entity < 0) throw new TypeError("about must be an entity's ID");
+    if (!this.connected) throw new ReckonError("notJoined", `cannot send "${name}": the client is not connected`);
+    return { index, entity, body: pack(value) };
+  }
+
+  /** @param {import("./welcome.js").Welcome} welcome */
+  #begin(welcome) {
+    const now = performance.now();
+    if (this.#stay?.announced) {
+      this.#talk.surface(this.#stay.mirror, now, true);
+      this.#stay.mirror.retire(true);
+    }
+    this.#inputs.restart(welcome);
+    this.#stay = new Stay(welcome, new Mirror(welcome, this.#inputs, this.#hooksOf, this.#options.delay ?? 0, now));
+  }
+
+  /** @param {ReckonError} reason */
+  #end(reason) {
+    try {
+      if (this.#stay) this.#talk.surface(this.#stay.mirror, performance.now(), true);
+    } catch {
+      // A malformed last event changes nothing: the connection has ended.
+    }
+    this.#onClose.call(reason);
+  }
+
+  /** @param {import("./message.js").Message} message @param {number} arrived */
+  #hear(message, arrived) {
+    const stay = this.#stay;
+    switch (message.kind) {
+      case Kind.synced:
+        stay.syncedAt = message.tick;
+        return;
+      case Kind.bulk:
+        if (message.number !== stay.welcome.stay) return;
+        this.#connection.send({ kind: Kind.gotBulk, number: message.number });
+        return stay.mirror.packets.applyBulk(message.body);
+      case Kind.hold:
+        return this.#inputs.hold(message.number);
+      case Kind.override:
+        return stay.writes.hear(message);
+      default:
+        must(message.kind >= Kind.event && message.kind <= Kind.reply, `message of unknown kind ${message.kind}`);
+        return this.#talk.hear(message, stay.welcome.messages, arrived);
+    }
+  }
+
+  /** Stands in for a game that has stopped updating, so that nothing piles up. It reads no input. */
+  #keepUp() {
+    const now = performance.now();
+    const idle = this.#updatedAt === undefined ? this.#talk.bytes > maxEarlyBytes : now - this.#updatedAt > idleAfter;
+    if (idle) this.#advance(now, false);
+  }
+
+  /** @param {number} now @param {boolean} playing */
+  #advance(now, playing) {
+    if (!this.connected || this.#updating) return;
+    const { send, socket } = this.#connection;
+    const stay = this.#stay;
+    const { mirror, writes } = stay;
+    this.#updating = true;
+    try {
+      this.#announce(stay);
+      mirror.tick(now, socket.time.rtt);
+      if (stay.loaded) writes.send(mirror.clock.drawn, send);
+      if (stay.loaded && playing) this.#inputs.update(now, mirror.clock, send);
+      mirror.advance();
+      writes.take(mirror.shown);
+      this.#talk.surface(mirror, now, false);
+      mirror.retire();
+      if (!stay.synced && mirror.reached(0, stay.syncedAt)) {
+        stay.synced = true;
+        this.#onSynced.call();
+      }
+    } catch (error) {
+      this.#connection.close(error);
+    } finally {
+      this.#updating = false;
+    }
+  }
+
+  /** State starts only now, so the game has had time to add its callbacks and step functions. @param {Stay} stay */
+  #announce(stay) {
+    if (stay.announced) return;
+    const ready = stay.loaded || !this.#options.loads;
+    [stay.announced, stay.loaded] = [true, false];
+    this.#onRoom.call(stay.welcome.room);
+    if (ready) this.loaded();
+  }
+}

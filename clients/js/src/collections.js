@@ -1,0 +1,103 @@
+// Lists and maps, whole and as patches.
+
+import { must } from "./errors.js";
+import { within } from "./numbers.js";
+
+/** @typedef {import("./values.js").Codec} Codec */
+
+const maxElements = 1 << 20;
+/** A patch may remove this many keys, even from a smaller map. */
+const leastRemovals = 32;
+
+/** @template T @param {number} count @param {() => T} read */
+function repeat(count, read) {
+  const items = [];
+  while (items.length < count) items.push(read());
+  return items;
+}
+
+/** @param {any} type @param {Codec} elem @returns {Codec} */
+export function list({ maxlen }, elem) {
+  must(within(maxlen, 1, maxElements), "a list has an impossible maxlen");
+  return {
+    zero: [],
+    read: (r, strings) => repeat(r.gamma(maxlen), () => elem.read(r, strings)),
+    readPatch(r, strings) {
+      const length = r.gamma(maxlen);
+      let index = -1;
+      const changes = repeat(r.gamma(length), () => {
+        index += 1 + r.gamma();
+        must(index < length, "a patch is past the end of its list");
+        return [index, elem.read(r, strings)];
+      });
+      return (held) => {
+        const items = held.slice(0, length);
+        for (const [at, item] of changes) if (at <= items.length) items[at] = item;
+        return items;
+      };
+    },
+    write(w, held) {
+      w.gamma(held.length);
+      for (const item of held) elem.write(w, item);
+    },
+    capture: (value) => Array.from(value ?? []).slice(0, maxlen).map((item) => elem.capture(item)),
+    show: (held) => held.map(elem.show),
+    order: (held) => `${held.map((/** @type {any} */ item) => `+${elem.order(item)}`).join("")}!`,
+  };
+}
+
+/** @typedef {[order: string, key: any, elem: any]} Entry */
+
+/** @param {Entry[]} entries */
+const byOrder = (entries) => new Map(entries.map((entry) => [entry[0], entry]));
+
+/** @param {Map<string, Entry>} entries */
+const sorted = (entries) => [...entries.values()].sort((a, b) => (a[0] < b[0] ? -1 : 1));
+
+/**
+ * Held as its entries in order, and shown as a Map or, with no elem, a Set.
+ * @param {any} type @param {Codec} key @param {Codec} [elem] @returns {Codec}
+ */
+export function map({ maxlen }, key, elem) {
+  must(within(maxlen, 1, maxElements), "a map has an impossible maxlen");
+  /** @param {any} k @param {any} v @returns {Entry} */
+  const entry = (k, v) => [key.order(k), k, v];
+  /** @type {(...args: Parameters<Codec["read"]>) => Entry[]} */
+  const read = (r, strings) => {
+    const entries = repeat(r.gamma(maxlen), () => entry(key.read(r, strings), elem?.read(r, strings)));
+    must(entries.every(([order], i) => i === 0 || entries[i - 1][0] < order), "a map's keys are out of order");
+    return entries;
+  };
+  return {
+    zero: [],
+    read,
+    readPatch(r, strings) {
+      /** @type {string[]} */
+      const gone = [];
+      while (r.flag()) {
+        must(gone.push(key.order(key.read(r, strings))) <= Math.max(maxlen, leastRemovals), "a patch removes too many keys");
+      }
+      const changes = read(r, strings);
+      return (held) => {
+        const entries = byOrder(held);
+        for (const order of gone) entries.delete(order);
+        for (const change of changes) if (entries.size < maxlen || entries.has(change[0])) entries.set(change[0], change);
+        return sorted(entries);
+      };
+    },
+    write(w, held) {
+      w.gamma(held.length);
+      for (const [, k, v] of held) {
+        key.write(w, k);
+        elem?.write(w, v);
+      }
+    },
+    capture(value) {
+      const pairs = value instanceof Map || value instanceof Set ? [...value.entries()] : Object.entries(value ?? {});
+      return sorted(byOrder(pairs.map(([k, v]) => entry(key.capture(k), elem?.capture(v))))).slice(0, maxlen);
+    },
+    show: (/** @type {Entry[]} */ held) =>
+      elem ? new Map(held.map(([, k, v]) => [key.show(k), elem.show(v)])) : new Set(held.map(([, k]) => key.show(k))),
+    order: (/** @type {Entry[]} */ held) => `${held.map(([order, , v]) => `+${order}${elem?.order(v) ?? ""}`).join("")}!`,
+  };
+}

@@ -1,0 +1,112 @@
+import { ReckonError } from "./errors.js";
+import { Listeners } from "./listeners.js";
+
+/** What the game has said of one type, and the entities of it that are shown. It outlasts a stay. */
+export class Hooks {
+  /** @type {Map<number, import("./ghost.js").Ghost>} */
+  shown = new Map();
+  /** @type {Listeners<[id: number, value: any]>} */
+  enter = new Listeners();
+  /** @type {Listeners<[id: number, old: any, value: any]>} */
+  change = new Listeners();
+  /** @type {Listeners<[id: number, last: any, why: import("./ghost.js").Exit]>} */
+  exit = new Listeners();
+  /** @type {Map<string, (value: any, input: any, dt: number) => void>} by the input's name */
+  steps = new Map();
+  /** @type {((value: any, dt: number) => void) | undefined} */
+  simulate;
+}
+
+/**
+ * Returns the index of a name in one of the server's lists, or throws an error that lists them.
+ * @param {string[]} names @param {string} name @param {string} what
+ */
+export function lookUp(names, name, what) {
+  const index = names.indexOf(name);
+  if (index < 0) throw new ReckonError("schema", `the server has no ${what} "${name}"; it has ${JSON.stringify(names)}`);
+  return index;
+}
+
+/**
+ * The entities of one type that the client sees. It iterates as a Map from IDs to objects does.
+ * @template [T=any]
+ */
+export class Entities {
+  #hooks;
+  #simulated;
+  #inputs;
+
+  /** @param {Hooks} hooks @param {import("./welcome.js").Type} type @param {string[]} inputs */
+  constructor(hooks, type, inputs) {
+    this.name = type.layout.name;
+    this.#hooks = hooks;
+    this.#simulated = type.simulated;
+    this.#inputs = inputs;
+  }
+
+  get size() {
+    return this.#hooks.shown.size;
+  }
+
+  /** @param {number} id @returns {T | undefined} */
+  get(id) {
+    return this.#hooks.shown.get(id)?.value;
+  }
+
+  /** The ID of one that the client owns, or 0. */
+  get myID() {
+    for (const ghost of this.#hooks.shown.values()) if (ghost.mine) return ghost.id;
+    return 0;
+  }
+
+  /** One that the client owns. */
+  get mine() {
+    return this.get(this.myID);
+  }
+
+  /** @returns {Generator<[id: number, value: T]>} */
+  *[Symbol.iterator]() {
+    for (const [id, ghost] of this.#hooks.shown) yield [id, ghost.value];
+  }
+
+  /** @returns {Generator<T>} */
+  *values() {
+    for (const ghost of this.#hooks.shown.values()) yield ghost.value;
+  }
+
+  /**
+   * Calls f when one appears. The object stays the same until it exits, so the game can add
+   * properties of its own. Like every on method, it returns a function that removes f.
+   * @param {(id: number, value: T) => void} f
+   */
+  onEnter(f) {
+    return this.#hooks.enter.add(f);
+  }
+
+  /** Calls f when fields other than the position, or the owner, have changed. @param {(id: number, old: T, value: T) => void} f */
+  onChange(f) {
+    return this.#hooks.change.add(f);
+  }
+
+  /** Calls f when one has gone. @param {(id: number, last: T, why: import("./ghost.js").Exit) => void} f */
+  onExit(f) {
+    return this.#hooks.exit.add(f);
+  }
+
+  /**
+   * Makes an input move at once those that the client owns. step must do what the server's does in
+   * replica.Predict, and nothing else, since it runs again for replayed inputs. dt is in seconds.
+   * @param {string} input @param {(value: T, input: any, dt: number) => void} step
+   */
+  predict(input, step) {
+    lookUp(this.#inputs, input, "input");
+    if (this.#simulated) throw new ReckonError("schema", `"${this.name}" is simulated, and cannot also be predicted`);
+    this.#hooks.steps.set(input, step);
+  }
+
+  /** Gives the step function of a type that the server defined with entity.Simulate. @param {(value: T, dt: number) => void} step */
+  simulate(step) {
+    if (!this.#simulated) throw new ReckonError("schema", `"${this.name}" has no entity.Simulate on the server`);
+    this.#hooks.simulate = step;
+  }
+}

@@ -1,0 +1,46 @@
+/** The reasons for a close, by their code on the wire. */
+export const closeCodes = /** @type {const} */ ([
+  "closed", "shutdown", "timeout", "kicked", "full", "banned",
+  "denied", "wrongKey", "version", "protocol", "queueFull", "tooLarge",
+]);
+
+/** @typedef {typeof closeCodes[number] | "refused" | "noReply" | "notJoined" | "schema"} Code */
+
+/** Every failure that the client reports. Its message may be the server's: show it as text. */
+export class ReckonError extends Error {
+  /** @param {Code} code @param {string} [message] */
+  constructor(code, message) {
+    super(message || code);
+    this.name = "ReckonError";
+    this.code = code;
+  }
+}
+
+/**
+ * Refuses what no honest server sends.
+ * @param {unknown} holds
+ * @param {string} otherwise
+ * @returns {asserts holds}
+ */
+export function must(holds, otherwise) {
+  if (!holds) throw new ReckonError("protocol", otherwise);
+}
+
+/**
+ * Runs the game's code. What it throws is reported as uncaught, as an event listener's error is,
+ * so that it neither leaves the client half updated nor is blamed on the server.
+ * @template {unknown[]} A
+ * @template R
+ * @param {(...args: A) => R} f
+ * @param {A} args
+ */
+export function guarded(f, ...args) {
+  try {
+    return f(...args);
+  } catch (error) {
+    queueMicrotask(() => {
+      throw error;
+    });
+    return undefined;
+  }
+}

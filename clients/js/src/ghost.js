@@ -1,0 +1,93 @@
+import { Path } from "./path.js";
+
+/**
+ * @typedef {object} Pose the exact state from which a step function starts
+ * @property {number[]} place
+ * @property {number} input
+ * @property {boolean} teleported
+ *
+ * @typedef {object} Skills
+ * @property {number} tick
+ * @property {number} size as counted against the limit on what is held
+ * @property {boolean} [owned] absent if it is as it was
+ * @property {Pose} [pose]
+ * @property {import("./layout.js").Update} update
+ *
+ * @typedef {"outOfScope" | "destroyed"} Exit
+ */
+
+/** The client's copy of one entity, from one enter to one leave. */
+export class Ghost {
+  /** @type {"waiting" | "shown" | "gone"} */
+  stage = "waiting";
+  leftAt = Infinity;
+  /** @type {Exit} */
+  why = "outOfScope";
+  path = new Path();
+  /** @type {Skills[]} by tick, not yet surfaced */
+  updates = [];
+  appliedAt = 0;
+  /** @type {import("./layout.js").State} the skills as surfaced, which the game cannot disturb */
+  state = [];
+  /** @type {any} the game's object */
+  value;
+  mine = false;
+  /** Whether the game, not the server, writes its client fields. */
+  written = false;
+  /** @type {import("./predict.js").Model | undefined} */
+  model;
+
+  // In steps: the place that the path or the model gave last frame, and what is added to it to hide
+  // corrections.
+  raw = [0, 0, 0];
+  offset = [0, 0, 0];
+  /** The tick that raw is for. */
+  drawnAt = 0;
+  period = 0;
+  jumpedAt = 0;
+  /** A keyframe came that may change the path at drawnAt. */
+  mended = false;
+  /** Last frame's place is not on the path: the link was quiet, or the entity was predicted. */
+  interrupted = false;
+  /** It will be where it is until a keyframe comes. */
+  resting = false;
+
+  /** @param {number} id @param {import("./welcome.js").Type} type @param {number} enteredAt */
+  constructor(id, type, enteredAt) {
+    this.id = id;
+    this.type = type;
+    this.enteredAt = enteredAt;
+  }
+
+  /** The fields that the server writes. */
+  get served() {
+    return this.written ? this.type.layout.unwritable : this.type.layout.fields;
+  }
+
+  get predicted() {
+    return this.model !== undefined && !this.type.simulated;
+  }
+
+  /** Whether an entry of the given tick, in its slot, is about it. @param {number} tick */
+  holds(tick) {
+    return tick < this.leftAt;
+  }
+
+  /** @param {number} tick @param {Exit} why */
+  leave(tick, why) {
+    if (tick < this.leftAt) [this.leftAt, this.why] = [tick, why];
+  }
+
+  /** @param {import("./keyframe.js").Delta} delta @param {{tick: number, acked: number}} header */
+  addKeyframe(delta, header) {
+    this.mended ||= delta.tick < this.drawnAt + this.period;
+    this.resting = false;
+    return this.path.add(delta, header);
+  }
+
+  /** Gives the client fields back to the server. */
+  stopWriting() {
+    if (this.written) this.type.layout.store(this.value, this.state, this.type.layout.writable);
+    this.written = false;
+  }
+}

@@ -1,0 +1,124 @@
+// Reads the game's controls once a tick, and remembers them for prediction: see "Inputs" in docs/protocol.md.
+
+import { Writer } from "./bits.js";
+import { toRaw } from "./bytes.js";
+import { guarded, ReckonError } from "./errors.js";
+import { Kind } from "./message.js";
+import { Mode } from "./socket.js";
+
+const maxFrame = 900;
+const repeats = 10;
+/** Bounds a replay. It is eight seconds of round trip at 30 Hz. */
+const remembered = 256;
+/** How many missed ticks one update makes up for. */
+const maxFramesPerUpdate = 8;
+const maxHold = 64;
+/** The parts of a tick in which a frame says what was being drawn. */
+const viewUnits = 32;
+
+/**
+ * @typedef {object} Frame
+ * @property {number} drawn
+ * @property {number} lead
+ * @property {string} body raw
+ * @property {[name: string, value: unknown][]} values as the server will see them
+ */
+
+export class Inputs {
+  /** @type {Map<string, () => unknown>} */
+  readers = new Map();
+  /** The number of the latest frame, and how much of its tick has passed. */
+  newest = 0;
+  passed = 0;
+
+  /** @type {import("./layout.js").Layout[]} */
+  #layouts = [];
+  /** @type {Frame[]} */
+  #frames = [];
+  #interval = 0;
+  #next = -Infinity;
+  #sampledAt = 0;
+  #hold = 0;
+
+  /** The number of the earliest frame remembered. */
+  get oldest() {
+    return this.newest + 1 - this.#frames.length;
+  }
+
+  /** @param {number} number */
+  valuesOf(number) {
+    return this.#frames[number - this.oldest].values;
+  }
+
+  /** @param {import("./welcome.js").Welcome} welcome */
+  restart({ inputs, tickRate }) {
+    [this.#layouts, this.#interval] = [inputs, 1000 / tickRate];
+    [this.#frames, this.#next, this.#hold] = [[], -Infinity, 0];
+  }
+
+  /** @param {number} ticks for which to make no frame */
+  hold(ticks) {
+    this.#hold = Math.min(ticks, maxHold);
+  }
+
+  /** @param {number} now @param {import("./clock.js").Clock} clock @param {import("./message.js").Send} send */
+  update(now, { drawn, lead }, send) {
+    if (this.readers.size === 0) return;
+    const interval = this.#interval;
+    if (now - this.#next >= maxFramesPerUpdate * interval) this.#next = now;
+    const before = this.newest;
+    // A game that updates at the tick rate calls a little early or late. A quarter tick of grace
+    // gives it one frame each time, rather than none and then two.
+    for (; now - this.#next > -interval / 4; this.#next += interval) {
+      if (this.#hold > 0) {
+        this.#hold--;
+        continue;
+      }
+      if (this.#frames.push({ drawn, lead, ...sample(this.#layouts, this.readers) }) > remembered) this.#frames.shift();
+      this.newest++;
+      this.#sampledAt = this.#next;
+    }
+    this.passed = Math.min((now - this.#sampledAt) / interval + 0.25, 1);
+    if (this.newest > before) send({ kind: Kind.input, number: this.newest, body: encodeFrames(this.#frames) }, Mode.unreliable);
+  }
+}
+
+/** Makes one frame's body. @param {import("./layout.js").Layout[]} layouts @param {Map<string, () => unknown>} readers */
+export function sample(layouts, readers) {
+  const w = new Writer();
+  /** @type {Frame["values"]} */
+  const values = [];
+  for (const layout of layouts) {
+    const read = readers.get(layout.name);
+    const state = read && guarded(() => layout.capture(layout.single ? { value: read() } : read()));
+    w.flag(state !== undefined);
+    if (!state) continue;
+    layout.write(w, state);
+    values.push([layout.name, layout.single ? layout.show(state).value : layout.show(state)]);
+  }
+  const body = toRaw(w.bytes());
+  if (body.length > maxFrame) {
+    throw new ReckonError("tooLarge", `one tick's inputs take ${body.length} bytes, and the most is ${maxFrame}: send the rest as events`);
+  }
+  return { body, values };
+}
+
+/** Encodes the last few of frames, newest first. @param {Omit<Frame, "values">[]} frames */
+export function encodeFrames(frames) {
+  const units = (/** @type {number} */ ticks) => Math.trunc(ticks * viewUnits + 0.5);
+  const w = new Writer();
+  let newer = frames[frames.length - 1];
+  w.int(units(newer.drawn));
+  w.uint(units(newer.lead));
+  w.text(newer.body);
+  for (const frame of frames.slice(-repeats, -1).reverse()) {
+    const same = frame.body === newer.body;
+    if (!same && (w.length >> 3) + frame.body.length > maxFrame) break;
+    w.flag(true);
+    w.int(units(newer.drawn) - units(frame.drawn) - viewUnits);
+    if (!w.flag(same)) w.text(frame.body);
+    newer = frame;
+  }
+  w.flag(false);
+  return w.bytes();
+}

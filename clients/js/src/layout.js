@@ -1,0 +1,191 @@
+// The fields of a type or an input, and updates to them: see docs/protocol-fields.md.
+
+import { width } from "./bits.js";
+import { must } from "./errors.js";
+import { sane } from "./numbers.js";
+import { Shape } from "./shape.js";
+import { compile, same } from "./values.js";
+import { limit } from "./vector.js";
+
+const maxFields = 4096;
+/** The most fields whose mask is always one bit each. */
+const smallMask = 8;
+/** Roughly the bytes that an engine spends on a property. */
+const propertyCost = 16;
+
+/**
+ * @typedef {any[]} State the held value of each field
+ *
+ * @typedef {object} Field
+ * @property {number} index in a State
+ * @property {import("./values.js").Codec} codec
+ * @property {boolean} restricted
+ * @property {boolean} client
+ *
+ * @typedef {object} Update
+ * @property {Field[]} cleared are set to zero, unless they are among the changes
+ * @property {Map<Field, (held: any) => any>} changes
+ */
+
+export class Layout {
+  #shape;
+  #restricted;
+
+  /** Checks a description that came from the server. @param {any} description */
+  constructor({ name, fields, position }) {
+    fields ??= [];
+    must(typeof name === "string" && Array.isArray(fields) && fields.length <= maxFields, "malformed layout");
+    must(!position || ([2, 3].includes(position.dims) && sane(position.step)), "malformed position");
+    this.name = name;
+    /** @type {Field[]} */
+    this.fields = fields.map((field, index) => ({
+      index, codec: compile(field.type), restricted: Boolean(field.owner || field.team), client: Boolean(field.client),
+    }));
+    this.smooth = this.fields.filter(({ index, codec }) => fields[index].smooth && codec.blend);
+    /** The fields that an owner writes, and the rest. */
+    this.writable = this.fields.filter((field) => field.client);
+    this.unwritable = this.fields.filter((field) => !field.client);
+    this.#restricted = this.fields.filter((field) => field.restricted);
+    /** @type {{step: number, client: boolean, axes: string[]} | undefined} axes are in the wire's order */
+    this.position = position
+      ? { step: position.step, client: Boolean(position.client), axes: [...(position.yup ? "XZY" : "XYZ")].slice(0, position.dims) }
+      : undefined;
+    const axes = position ? [..."XYZ"].slice(0, position.dims).map((axis) => `${position.name}.${axis}`) : [];
+    this.#shape = new Shape([...fields.map((field) => field.name), ...axes]);
+    /** Whether it is an input that is a single value. */
+    this.single = fields.length === 1 && fields[0].name === "value";
+    /** Roughly the bytes of a value that is all zeros. */
+    this.cost = this.fields.reduce((sum, { codec }) => sum + (codec.padding ?? 0), this.#shape.size * propertyCost);
+  }
+
+  /** @returns {State} */
+  zero() {
+    return this.fields.map((field) => field.codec.zero);
+  }
+
+  /**
+   * @param {import("./bits.js").Reader} r
+   * @param {import("./values.js").Strings} strings
+   * @param {Field[]} fields all of them, or the writable ones
+   * @returns {Update}
+   */
+  read(r, strings, fields = this.fields) {
+    /** @type {Update} */
+    const update = { cleared: [], changes: new Map() };
+    if (fields.length === 0) return update;
+    let named = readMask(r, fields);
+    if (named.length === 0) {
+      if (r.flag()) update.cleared = fields;
+      else if (r.flag()) update.cleared = fields === this.fields ? this.#restricted : [];
+      else return update;
+      named = readMask(r, fields);
+    }
+    for (const field of named) {
+      if (field.codec.readPatch && !r.flag()) {
+        update.changes.set(field, field.codec.readPatch(r, strings));
+      } else {
+        const held = field.codec.read(r, strings);
+        update.changes.set(field, () => held);
+      }
+    }
+    return update;
+  }
+
+  /** Writes a whole state, as an enter. @param {import("./bits.js").Writer} w @param {State} state */
+  write(w, state, fields = this.fields) {
+    if (fields.length === 0) return;
+    const named = fields.filter(({ index, codec }) => !same(state[index], codec.zero));
+    writeMask(w, fields, []);
+    w.flag(true);
+    writeMask(w, fields, named);
+    for (const { index, codec } of named) {
+      if (codec.readPatch) w.flag(true);
+      codec.write(w, state[index]);
+    }
+  }
+
+  /** Adds to changed the fields that now differ. @param {State} state @param {Update} update @param {Set<Field>} [changed] */
+  apply(state, { cleared, changes }, changed) {
+    /** @param {Field} field @param {any} held */
+    const put = (field, held) => {
+      if (!same(state[field.index], held)) changed?.add(field);
+      state[field.index] = held;
+    };
+    for (const field of cleared) if (!changes.has(field)) put(field, field.codec.zero);
+    for (const [field, change] of changes) put(field, change(state[field.index]));
+  }
+
+  /** Returns a new object for the game, at the origin. @param {State} state */
+  show(state) {
+    const value = this.#shape.create();
+    this.store(value, state);
+    this.setPosition(value, [0, 0, 0]);
+    return value;
+  }
+
+  /** @param {any} value @param {State} state @param {Iterable<Field>} fields */
+  store(value, state, fields = this.fields) {
+    for (const { index, codec } of fields) this.#shape.set(value, index, codec.show(state[index]));
+  }
+
+  /** Rounds the game's values to their declared precision. @param {any} value @returns {State} */
+  capture(value, fields = this.fields) {
+    const state = this.zero();
+    for (const { index, codec } of fields) state[index] = codec.capture(this.#shape.get(value, index));
+    return state;
+  }
+
+  /** Shows a field a share of the way to an update. @param {any} value @param {Field} field @param {State} state @param {Update} next @param {number} share */
+  blend(value, field, state, next, share) {
+    const { index, codec } = field;
+    const from = state[index];
+    const to = next.changes.get(field)?.(from) ?? (next.cleared.includes(field) ? codec.zero : from);
+    this.#shape.set(value, index, same(from, to) ? codec.show(from) : codec.blend?.(codec.show(from), codec.show(to), share));
+  }
+
+  /** @param {any} value @param {number[]} place in steps, with the height last */
+  setPosition(value, place) {
+    const { position } = this;
+    position?.axes.forEach((axis, i) => this.#shape.set(value, this.#axisIndex(axis), place[i] * position.step));
+  }
+
+  /** Undoes setPosition, to the nearest step. @param {any} value */
+  getPosition(value) {
+    const place = [0, 0, 0];
+    const { position } = this;
+    position?.axes.forEach((axis, i) => {
+      place[i] = limit(Math.floor(Number(this.#shape.get(value, this.#axisIndex(axis))) / position.step + 0.5) || 0);
+    });
+    return place;
+  }
+
+  /** @param {string} axis */
+  #axisIndex(axis) {
+    return this.fields.length + "XYZ".indexOf(axis);
+  }
+}
+
+/** @param {import("./bits.js").Reader} r @param {Field[]} fields */
+function readMask(r, fields) {
+  if (fields.length <= smallMask || !r.flag()) return fields.filter(() => r.flag());
+  const named = [];
+  const bits = width(fields.length - 1);
+  for (let count = r.gamma(fields.length), last = -1; count > 0; count--) {
+    const index = r.bits(bits);
+    must(index > last && index < fields.length, "malformed mask");
+    named.push(fields[(last = index)]);
+  }
+  return named;
+}
+
+/** @param {import("./bits.js").Writer} w @param {Field[]} fields @param {Field[]} named */
+function writeMask(w, fields, named) {
+  const bits = width(fields.length - 1);
+  const sparseSize = 2 * width(named.length + 1) - 1 + named.length * bits;
+  if (fields.length > smallMask && w.flag(sparseSize < fields.length)) {
+    w.gamma(named.length);
+    for (const field of named) w.bits(fields.indexOf(field), bits);
+  } else {
+    for (const field of fields) w.flag(named.includes(field));
+  }
+}

@@ -1,0 +1,71 @@
+// Everything that is not a state packet: see "Messages" in docs/protocol.md.
+
+import { concat } from "./bytes.js";
+import { must } from "./errors.js";
+
+export const Kind = Object.freeze({
+  hello: 1, welcome: 2, loaded: 3, synced: 4, bulk: 5, gotBulk: 6, input: 7,
+  hold: 8, write: 9, override: 10, event: 11, call: 12, reply: 13,
+});
+
+export const maxMessage = 16 << 20;
+
+/**
+ * @typedef {object} Message
+ * @property {number} kind
+ * @property {number} index
+ * @property {number} entity
+ * @property {number} tick
+ * @property {number} number
+ * @property {boolean} compressed
+ * @property {boolean} failed
+ * @property {Uint8Array} body
+ */
+
+/** @typedef {(message: Partial<Message>, mode?: number) => void} Send */
+
+const numbers = /** @type {const} */ (["index", "entity", "tick", "number"]);
+const compressedFlag = 16;
+const failedFlag = 32;
+
+/** @param {Partial<Message>} message */
+export function encodeMessage(message) {
+  const head = [message.kind ?? 0, (message.compressed ? compressedFlag : 0) | (message.failed ? failedFlag : 0)];
+  numbers.forEach((name, i) => {
+    let value = message[name];
+    if (!value) return;
+    head[1] |= 1 << i;
+    for (; value >= 128; value = Math.floor(value / 128)) head.push(128 + (value % 128));
+    head.push(value);
+  });
+  return concat([head, message.body ?? []]);
+}
+
+/** @param {Uint8Array} data @returns {Message} */
+export function decodeMessage(data) {
+  must(data.length >= 2 && data[1] < 2 * failedFlag, "malformed message");
+  const [kind, flags] = data;
+  let at = 2;
+  const [index, entity, tick, number] = numbers.map((_, i) => {
+    let value = 0;
+    for (let scale = 1, more = flags & (1 << i); more; scale *= 128, more = data[at++] & 128) {
+      value += (data[at] & 127) * scale;
+      must(at < data.length && scale < 2 ** 64 && Number.isSafeInteger(value), "malformed message");
+    }
+    return value;
+  });
+  const [compressed, failed] = [(flags & compressedFlag) !== 0, (flags & failedFlag) !== 0];
+  return { kind, index, entity, tick, number, compressed, failed, body: data.subarray(at) };
+}
+
+/** Undoes raw DEFLATE, and stops at the size of the largest message. @param {Uint8Array} body */
+export async function inflate(body) {
+  const reader = new Blob([body.slice()]).stream().pipeThrough(new DecompressionStream("deflate-raw")).getReader();
+  const parts = [];
+  for (let size = 0, part; !(part = await reader.read()).done; ) {
+    parts.push(part.value);
+    if ((size += part.value.length) > maxMessage) await reader.cancel();
+    must(size <= maxMessage, "a compressed message is too large");
+  }
+  return concat(parts);
+}

@@ -1,0 +1,164 @@
+// The entities of one stay in a room. What packets filed surfaces here when its tick is drawn.
+
+import { Clock } from "./clock.js";
+import { periodOf } from "./pace.js";
+import { Packets } from "./packets.js";
+import { catchUp, restart } from "./predict.js";
+import { blendSkills, follow, place } from "./smooth.js";
+import { Smoothing } from "./welcome.js";
+
+/** @typedef {import("./ghost.js").Ghost} Ghost */
+
+/** The seconds in which a correction shrinks to about a third. */
+const blendTime = 0.08;
+
+export class Mirror {
+  /** @type {Map<number, Ghost>} */
+  shown = new Map();
+  /** How often the server moved an entity from where a step function had put it. */
+  corrections = 0;
+
+  #fade = 1;
+  /** @type {Ghost[]} */
+  #exiting = [];
+
+  /**
+   * @param {import("./welcome.js").Welcome} welcome
+   * @param {import("./inputs.js").Inputs} inputs
+   * @param {(name: string) => import("./entities.js").Hooks} hooksOf
+   * @param {number} minDelay
+   * @param {number} now
+   */
+  constructor(welcome, inputs, hooksOf, minDelay, now) {
+    const interpolated = welcome.types.filter((type) => type.tracked && type.smoothing === Smoothing.interpolate);
+    this.clock = new Clock(welcome, Math.max(1, ...interpolated.map((type) => periodOf(type.pace))), minDelay, now);
+    this.packets = new Packets(welcome);
+    this.inputs = inputs;
+    this.dt = welcome.dt;
+    this.hooks = (/** @type {Ghost} */ ghost) => hooksOf(ghost.type.layout.name);
+  }
+
+  /** @param {number} seq @param {Uint8Array} data @param {number} arrived */
+  hear(seq, data, arrived) {
+    const { newest } = this.packets;
+    this.packets.apply(seq, data);
+    if (this.packets.newest > newest) this.clock.hear(this.packets.newest, arrived);
+  }
+
+  /** Moves the clock. Inputs sampled after it are stamped with what advance will draw. @param {number} now @param {number} rtt */
+  tick(now, rtt) {
+    this.#fade = Math.exp(-this.clock.advance(now, rtt) / blendTime);
+  }
+
+  /** Brings every entity to the tick being drawn, then tells the game. Those that exit stay until retire. */
+  advance() {
+    /** @type {Ghost[]} */
+    const entered = [];
+    /** @type {[Ghost, unknown][]} */
+    const changed = [];
+    for (const ghost of this.packets.ghosts) {
+      if (ghost.stage === "gone") {
+        this.packets.release(ghost);
+        continue;
+      }
+      const horizon = this.#horizon(ghost);
+      const fresh = ghost.stage === "waiting";
+      if (fresh) {
+        // An earlier visit of the same entity must exit first.
+        if (ghost.enteredAt > horizon || this.shown.has(ghost.id)) continue;
+        this.#show(ghost);
+        entered.push(ghost);
+      }
+      if (ghost.updates[0]?.tick <= horizon) {
+        const old = this.#surface(ghost, horizon, !fresh && !this.hooks(ghost).change.empty);
+        if (old) changed.push([ghost, old]);
+      }
+      this.#draw(ghost);
+      if (ghost.leftAt <= horizon) this.#exiting.push(ghost);
+    }
+    for (const ghost of entered) this.hooks(ghost).enter.call(ghost.id, ghost.value);
+    for (const [ghost, old] of changed) this.hooks(ghost).change.call(ghost.id, old, ghost.value);
+  }
+
+  /** Removes the entities whose leave has been reached or, at the end of a stay, all. */
+  retire(all = false) {
+    const exiting = all ? [...this.shown.values()] : this.#exiting;
+    this.#exiting = [];
+    for (const ghost of exiting) {
+      const hooks = this.hooks(ghost);
+      ghost.stage = "gone";
+      this.packets.take(ghost, Infinity);
+      this.shown.delete(ghost.id);
+      hooks.shown.delete(ghost.id);
+      hooks.exit.call(ghost.id, ghost.value, ghost.why);
+    }
+  }
+
+  /**
+   * Whether what the server said at a tick should surface now: of an entity, or with 0 of none.
+   * @param {number} id @param {number} tick
+   */
+  reached(id, tick) {
+    if (id === 0) return tick <= this.clock.drawn;
+    const ghost = this.packets.byID.get(id);
+    return ghost !== undefined && (ghost.stage !== "waiting" || ghost.enteredAt > tick) && tick <= this.#horizon(ghost);
+  }
+
+  /** Returns the tick up to which news of an entity surfaces. @param {Ghost} ghost */
+  #horizon(ghost) {
+    return ghost.type.smoothing !== Smoothing.interpolate || ghost.predicted ? Number.MAX_VALUE : this.clock.drawn;
+  }
+
+  /** @param {Ghost} ghost */
+  #show(ghost) {
+    ghost.stage = "shown";
+    ghost.state = ghost.type.layout.zero();
+    ghost.value = ghost.type.layout.show(ghost.state);
+    this.shown.set(ghost.id, ghost);
+    this.hooks(ghost).shown.set(ghost.id, ghost);
+  }
+
+  /**
+   * Applies the updates that are due. If asked, and anything changed, it returns the entity as it was.
+   * @param {Ghost} ghost @param {number} horizon @param {boolean} wantsOld
+   */
+  #surface(ghost, horizon, wantsOld) {
+    const { layout, simulated } = ghost.type;
+    const before = wantsOld && { state: [...ghost.state], mine: ghost.mine, place: ghost.raw.map((x, i) => x + ghost.offset[i]) };
+    /** @type {Set<import("./layout.js").Field>} */
+    const changed = new Set();
+    let pose;
+    let teleported = false;
+    for (const skills of this.packets.take(ghost, horizon)) {
+      layout.apply(ghost.state, skills.update, changed);
+      ghost.mine = skills.owned ?? ghost.mine;
+      ghost.appliedAt = skills.tick;
+      pose = skills.pose;
+      teleported ||= pose?.teleported ?? false;
+    }
+    if (!ghost.mine) ghost.stopWriting();
+    layout.store(ghost.value, ghost.state, [...changed, ...layout.smooth].filter((field) => !ghost.written || !field.client));
+    if (pose) {
+      restart(this, ghost, { ...pose, teleported });
+    } else if (ghost.model && !simulated) {
+      [ghost.model, ghost.interrupted, ghost.resting] = [undefined, true, false];
+      layout.store(ghost.value, ghost.state, ghost.served);
+    }
+    if (!before || (changed.size === 0 && ghost.mine === before.mine)) return undefined;
+    const old = layout.show(before.state);
+    layout.setPosition(old, before.place);
+    return old;
+  }
+
+  /** @param {Ghost} ghost */
+  #draw(ghost) {
+    if (ghost.model) {
+      ghost.raw = catchUp(this, ghost, ghost.model);
+      ghost.path.forget(this.clock.drawn);
+    } else {
+      if (ghost.type.tracked && !ghost.resting) follow(this, ghost);
+      blendSkills(ghost, this.clock.drawn);
+    }
+    place(ghost, this.#fade);
+  }
+}

@@ -1,0 +1,206 @@
+// Files what state packets say under the tick that it is about: see "State packets" in docs/protocol.md.
+
+import { Reader, width } from "./bits.js";
+import { must } from "./errors.js";
+import { Ghost } from "./ghost.js";
+import { readDelta } from "./keyframe.js";
+import { limit, readShortVector, readVector } from "./vector.js";
+import { maxTick } from "./welcome.js";
+
+const slotBits = 20;
+const longestRun = 15;
+
+// Limits on what a server can make a client hold. An honest one stays far below each.
+const maxHeard = 4096;
+const maxOrphans = 1 << 18;
+const maxUpdates = 1 << 16; // of one entity
+const maxQueued = 64 << 20; // bytes of skills that have not surfaced
+const maxHeld = 512 << 20; // bytes of entities
+const updateCost = 128;
+const ghostCost = 512;
+const hoard = "the server sent more state than a client holds";
+const baseless = "state refers to something that never arrived";
+
+/**
+ * @typedef {{tick: number, acked: number, shift: number}} Header
+ * @typedef {import("./keyframe.js").Delta} Delta
+ * @typedef {{ghost?: Ghost, leftAt: number}} Slot its latest occupant, and the tick of its latest leave
+ */
+
+export class Packets {
+  /** @type {Set<Ghost>} in order of arrival */
+  ghosts = new Set();
+  /** @type {Map<number, Ghost>} the latest visit of each entity */
+  byID = new Map();
+  acked = 0;
+
+  #welcome;
+  #queued = 0;
+  #held = 0;
+  /** @type {import("./values.js").Strings} */
+  #strings = new Map();
+  /** @type {{seq: number, tick: number}[]} the first packet received of each recent tick */
+  #heard = [];
+  /** @type {Map<number, Slot>} */
+  #slots = new Map();
+  /** @type {{slot: Slot, header: Header, delta: Delta}[]} keyframes that overtook their enter or base */
+  #orphans = [];
+
+  /** @param {import("./welcome.js").Welcome} welcome */
+  constructor(welcome) {
+    this.#welcome = welcome;
+    /** The latest tick that the server has spoken of. */
+    this.newest = welcome.tick;
+  }
+
+  /** Takes a state packet, in whatever order it arrives. @param {number} seq @param {Uint8Array} data */
+  apply(seq, data) {
+    const heard = this.#heard;
+    const at = heard.findLastIndex((packet) => packet.seq < seq);
+    if (seq <= this.#welcome.after || (at < 0 && heard[0]?.tick <= this.acked)) return;
+    const r = new Reader(data);
+    const before = heard[at]?.tick ?? 0;
+    const header = readHeader(r, before);
+    if (header.tick <= this.acked) return; // the server has given it up, and slots may have changed hands
+    if (header.tick !== before) heard.splice(at + 1, 0, { seq, tick: header.tick });
+    this.#applyEntries(r, header);
+  }
+
+  /** Takes a state packet that came as a message. @param {Uint8Array} data */
+  applyBulk(data) {
+    const r = new Reader(data);
+    this.#applyEntries(r, readHeader(r, 0));
+  }
+
+  /** Removes and returns the skills of an entity up to a tick. @param {Ghost} ghost @param {number} tick */
+  take(ghost, tick) {
+    const due = ghost.updates.splice(0, ghost.updates.findLastIndex((skills) => skills.tick <= tick) + 1);
+    for (const skills of due) this.#queued -= skills.size;
+    return due;
+  }
+
+  /** Forgets an entity that has exited, once no older enter of it can turn up. @param {Ghost} ghost */
+  release(ghost) {
+    if (ghost.leftAt > this.acked) return;
+    this.ghosts.delete(ghost);
+    this.#held -= ghostCost + ghost.type.layout.cost;
+    if (this.byID.get(ghost.id) === ghost) this.byID.delete(ghost.id);
+    [ghost.value, ghost.state, ghost.model] = [undefined, [], undefined]; // its slot still refers to it
+  }
+
+  /** @param {Reader} r @param {Header} header */
+  #applyEntries(r, header) {
+    this.newest = Math.max(this.newest, header.tick);
+    for (let index = 0; !r.done; index++) {
+      index += readGap(r, header.shift);
+      must(index < 2 ** slotBits, "a slot is out of range");
+      const slot = this.#slots.get(index) ?? { leftAt: 0 };
+      this.#slots.set(index, slot);
+      this.#applyEntry(r, header, slot);
+      must(this.#orphans.length <= maxOrphans && this.#queued <= maxQueued && this.#held <= maxHeld, hoard);
+    }
+    this.acked = Math.max(this.acked, header.acked);
+    this.#orphans = this.#orphans.filter(({ slot: { ghost }, header, delta }) => {
+      const adopted = ghost?.holds(header.tick) && ghost.enteredAt < header.tick && ghost.addKeyframe(delta, header);
+      return !adopted && header.tick > this.acked;
+    });
+    while (this.#heard[1]?.tick <= this.acked) this.#heard.shift();
+    must(this.#heard.length <= maxHeard, hoard);
+  }
+
+  /** @param {Reader} r @param {Header} header @param {Slot} slot */
+  #applyEntry(r, header, slot) {
+    const pos = readShortVector(r);
+    if (pos) {
+      this.#addKeyframe(slot, header, { tick: header.tick, base: header.acked, implied: true, pos });
+    } else if (r.flag()) {
+      must(slot.ghost, baseless);
+      if (r.flag()) this.#addKeyframe(slot, header, readDelta(r, header));
+      this.#addSkills(r, slot.ghost, header.tick, undefined);
+    } else if (r.flag()) {
+      this.#addKeyframe(slot, header, readDelta(r, header));
+    } else if (r.flag()) {
+      this.#enter(r, header, slot);
+    } else {
+      const why = r.flag() ? "destroyed" : "outOfScope";
+      slot.leftAt = Math.max(slot.leftAt, header.tick);
+      slot.ghost?.leave(header.tick, why);
+    }
+  }
+
+  /** @param {Reader} r @param {Header} header @param {Slot} slot */
+  #enter(r, header, slot) {
+    const { types, origin } = this.#welcome;
+    const type = types[r.bits(width(types.length - 1))];
+    const id = origin + r.int();
+    must(type && id > 0 && Number.isSafeInteger(id), "an enter has an impossible type or ID");
+    if (!slot.ghost?.holds(header.tick)) {
+      slot.ghost = new Ghost(id, type, header.tick);
+      this.#admit(slot.ghost, slot.leftAt);
+    }
+    must(slot.ghost.id === id && slot.ghost.type === type, "an enter is for a slot that is taken");
+    if (type.tracked) {
+      const delta = readDelta(r, header);
+      must(delta.base === 0 && !delta.implied, baseless);
+      slot.ghost.addKeyframe(delta, header);
+    }
+    this.#addSkills(r, slot.ghost, header.tick, false);
+  }
+
+  /** Lines a ghost up to be shown, unless what came after it has overtaken it. @param {Ghost} ghost @param {number} slotLeftAt */
+  #admit(ghost, slotLeftAt) {
+    const other = this.byID.get(ghost.id);
+    if (slotLeftAt > ghost.enteredAt) {
+      [ghost.leftAt, ghost.stage] = [slotLeftAt, "gone"];
+    } else if (other && other.enteredAt >= ghost.enteredAt) {
+      ghost.stage = "gone";
+    } else {
+      other?.leave(ghost.enteredAt, "outOfScope");
+      this.byID.set(ghost.id, ghost);
+      this.ghosts.add(ghost);
+      this.#held += ghostCost + ghost.type.layout.cost;
+    }
+  }
+
+  /** @param {Slot} slot @param {Header} header @param {Delta} delta */
+  #addKeyframe(slot, header, delta) {
+    must(!delta.implied || delta.base > 0, baseless);
+    if (slot.ghost?.holds(header.tick)) {
+      if (slot.ghost.addKeyframe(delta, header)) return;
+      must(delta.base > header.acked, baseless);
+    }
+    this.#orphans.push({ slot, header, delta });
+  }
+
+  /** @param {Reader} r @param {Ghost} ghost @param {number} tick @param {boolean | undefined} owned without an extra */
+  #addSkills(r, ghost, tick, owned) {
+    const before = r.at / 8 + r.implied;
+    let pose;
+    if (r.flag()) {
+      owned = r.flag();
+      if (r.flag()) pose = { place: readVector(r).map(limit), input: r.uint(), teleported: r.flag() };
+    }
+    const update = ghost.type.layout.read(r, this.#strings);
+    // A later update holds all that an earlier one did, so one that was overtaken is not missed.
+    if (ghost.stage === "gone" || tick <= ghost.appliedAt || tick < ghost.enteredAt) return;
+    must(ghost.updates.length < maxUpdates, hoard);
+    const size = r.at / 8 + r.implied - before + updateCost;
+    this.#queued += size;
+    const at = ghost.updates.findLastIndex((skills) => skills.tick <= tick) + 1;
+    ghost.updates.splice(at, 0, { tick, size, owned, pose, update });
+  }
+}
+
+/** @param {Reader} r @param {number} before the tick of the nearest packet with a lower number @returns {Header} */
+function readHeader(r, before) {
+  const tick = r.flag() ? before + ((r.bits(5) - (before % 32) + 32) % 32) : r.uint();
+  must(tick <= maxTick, "a tick is out of range");
+  return { tick, acked: tick - r.gamma(tick - 1) - 1, shift: r.gamma(slotBits) };
+}
+
+/** @param {Reader} r @param {number} shift */
+function readGap(r, shift) {
+  let run = 0;
+  while (!r.flag()) must(++run <= longestRun, "malformed gap");
+  return run === longestRun ? r.bits(slotBits) : run * 2 ** shift + r.bits(shift);
+}

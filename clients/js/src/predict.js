@@ -1,0 +1,88 @@
+// Predicted and simulated entities, which a step function moves on from the server's last word.
+
+import { guarded } from "./errors.js";
+import { periodOf } from "./pace.js";
+import { correct, timeFor } from "./smooth.js";
+import { same } from "./values.js";
+
+/**
+ * @typedef {import("./ghost.js").Ghost} Ghost
+ * @typedef {import("./mirror.js").Mirror} Mirror
+ *
+ * @typedef {object} Model a private copy of an entity
+ * @property {any} value
+ * @property {number} at the input frame applied last or, if the type is simulated, the tick
+ * @property {number[]} place in steps
+ * @property {number[]} previous the place one step earlier
+ */
+
+/** Bounds the steps that one simulated entity takes in a frame. */
+const maxCatchUp = 1024;
+
+/**
+ * Restarts an entity's step function from the server's exact state.
+ * @param {Mirror} mirror @param {Ghost} ghost @param {import("./ghost.js").Pose} pose
+ */
+export function restart(mirror, ghost, { place, input, teleported }) {
+  const { layout, simulated } = ghost.type;
+  const hooks = mirror.hooks(ghost);
+  if (simulated ? !hooks.simulate : hooks.steps.size === 0) {
+    if (simulated) ghost.raw = place;
+    return;
+  }
+  const old = ghost.model;
+  const before = old ? catchUp(mirror, ghost, old) : ghost.raw;
+  const value = old?.value ?? layout.show(ghost.state);
+  layout.store(value, ghost.state);
+  layout.setPosition(value, place);
+  layout.store(ghost.value, ghost.state, ghost.served);
+  const model = (ghost.model = { value, at: simulated ? ghost.appliedAt : input, place, previous: place });
+  if (old && !simulated && input === mirror.inputs.newest && same(place, old.place)) {
+    model.previous = old.previous; // there is no frame left to replay and find it from
+  }
+  const after = catchUp(mirror, ghost, model);
+  if (teleported || (!old && ghost.drawnAt === 0)) {
+    ghost.offset = [0, 0, 0];
+  } else if (!old || !same(model.place, old.place)) {
+    correct(ghost, before, after);
+    if (old) mirror.corrections++;
+  }
+}
+
+/**
+ * Steps a model up to the present frame or drawn tick, and returns its place.
+ * @param {Mirror} mirror @param {Ghost} ghost @param {Model} model
+ */
+export function catchUp(mirror, ghost, model) {
+  const { inputs, dt } = mirror;
+  const { simulate, steps } = mirror.hooks(ghost);
+  const { layout, simulated, pace } = ghost.type;
+  let [target, passed] = [inputs.newest, inputs.passed];
+  if (simulated) {
+    ghost.period = periodOf(pace);
+    ghost.drawnAt = timeFor(mirror, ghost).tick;
+    target = Math.ceil(ghost.drawnAt);
+    passed = 1 - (target - ghost.drawnAt);
+  }
+  /** @type {import("./layout.js").State | undefined} */
+  let skills;
+  // The server rounds after every step too, which keeps the two exactly alike.
+  const round = () => {
+    layout.store(model.value, (skills = layout.capture(model.value)));
+    layout.setPosition(model.value, (model.place = layout.getPosition(model.value)));
+  };
+  model.at = Math.max(model.at, simulated ? target - maxCatchUp : inputs.oldest - 1);
+  for (; model.at < target; model.at++) {
+    model.previous = model.place;
+    if (simulated && simulate) {
+      guarded(() => (simulate(model.value, dt), round()));
+      continue;
+    }
+    for (const [name, input] of inputs.valuesOf(model.at + 1)) {
+      const step = steps.get(name);
+      if (step) guarded(() => (step(model.value, input, dt), round()));
+    }
+  }
+  if (skills) layout.store(ghost.value, skills, ghost.served);
+  return model.previous.map((x, i) => x + (model.place[i] - x) * passed);
+}

@@ -1,0 +1,64 @@
+// Where an entity is drawn. What news moves it by is added back as an offset, which fades.
+
+import { moves } from "./keyframe.js";
+import { lastSampled, periodOf } from "./pace.js";
+import { Smoothing } from "./welcome.js";
+
+/** @typedef {import("./ghost.js").Ghost} Ghost @typedef {import("./mirror.js").Mirror} Mirror */
+
+/** The seconds for which entities keep moving, beyond their period, after the last packet. */
+const quiet = 0.25;
+
+/** Returns the tick at which to draw an entity, and whether a quiet link held it back. @param {Mirror} mirror @param {Ghost} ghost */
+export function timeFor({ clock, packets }, ghost) {
+  if (ghost.type.smoothing === Smoothing.snap) return { tick: packets.newest, held: false };
+  const lead = ghost.type.smoothing === Smoothing.extrapolate ? clock.lead : 0;
+  const tick = clock.drawn + lead;
+  const limit = packets.newest + ghost.period + quiet * clock.tickRate + lead;
+  return { tick: Math.max(Math.min(tick, limit), ghost.enteredAt, ghost.drawnAt), held: tick > limit };
+}
+
+/** Keeps an entity where it was drawn, though news moved it. @param {Ghost} ghost @param {number[]} from @param {number[]} to */
+export function correct(ghost, from, to) {
+  if (ghost.type.smoothing !== Smoothing.snap) ghost.offset = ghost.offset.map((x, i) => x + (from[i] - to[i]));
+}
+
+/** Finds an entity on its path. @param {Mirror} mirror @param {Ghost} ghost */
+export function follow(mirror, ghost) {
+  const { path } = ghost;
+  ghost.period = periodOf(path.latest.style.pace);
+  const { tick, held } = timeFor(mirror, ghost);
+  const { place, key } = path.at(tick);
+  if (ghost.drawnAt === 0 || key.jumpTick > ghost.jumpedAt) [ghost.offset, ghost.jumpedAt] = [[0, 0, 0], key.jumpTick];
+  else if (ghost.interrupted && !held) correct(ghost, ghost.raw, place);
+  else if (ghost.mended) correct(ghost, ghost.raw, path.at(ghost.drawnAt).place);
+  ghost.raw = place;
+  ghost.drawnAt = tick;
+  ghost.mended = false;
+  ghost.interrupted = held && moves(key);
+  ghost.resting = key === path.latest && !moves(key);
+  path.forget(tick);
+}
+
+/** Writes the position to the game's object. @param {Ghost} ghost @param {number} fade what this frame leaves of the offset */
+export function place(ghost, fade) {
+  const { layout } = ghost.type;
+  if (!layout.position) return;
+  const { raw, offset } = ghost;
+  for (let i = 0; i < 3; i++) offset[i] = Math.abs(offset[i] * fade) < 0.25 ? 0 : offset[i] * fade;
+  if (!ghost.written || !layout.position.client) layout.setPosition(ghost.value, raw.map((x, i) => x + offset[i]));
+}
+
+/** Turns the smooth fields towards the next update, over the period before it. @param {Ghost} ghost @param {number} drawn */
+export function blendSkills(ghost, drawn) {
+  const { layout, tracked } = ghost.type;
+  const [next] = ghost.updates;
+  if (!next || layout.smooth.length === 0 || (tracked && ghost.path.latest.jumpTick === next.tick)) return;
+  const pace = tracked ? ghost.path.latest.style.pace : ghost.type.pace;
+  const from = Math.max(lastSampled(pace, next.tick - 1), ghost.appliedAt);
+  if (drawn <= from) return;
+  const share = Math.min((drawn - from) / (next.tick - from), 1);
+  for (const field of layout.smooth) {
+    if (!ghost.written || !field.client) layout.blend(ghost.value, field, ghost.state, next.update, share);
+  }
+}

@@ -1,0 +1,178 @@
+// A codec for each kind of value in docs/protocol-fields.md.
+//
+// A value is *held* in an immutable form that is exact to the wire: a count of steps, a raw string,
+// an array. The game is *shown* a copy in a natural form, and what it hands over is *captured*.
+
+import { fromRaw, fromUTF8, toHex, toRaw, toUTF8 } from "./bytes.js";
+import { list, map } from "./collections.js";
+import { must } from "./errors.js";
+import { angle, bool, fixed, float, int, int64, quat, ref, within } from "./numbers.js";
+import { pack, unpack } from "./pack.js";
+import { Shape } from "./shape.js";
+
+/**
+ * @typedef {import("./bits.js").Reader} Reader
+ * @typedef {Map<number, string>} Strings the interned ones, by code
+ *
+ * @typedef {object} Codec
+ * @property {any} zero
+ * @property {(r: Reader, strings: Strings) => any} read
+ * @property {(w: import("./bits.js").Writer, held: any) => void} write
+ * @property {(shown: any) => any} capture
+ * @property {(held: any) => any} show
+ * @property {(held: any) => string} order sorts as map keys do, and no other's is a prefix of it
+ * @property {(a: any, b: any, share: number) => any} [blend] of shown values
+ * @property {(r: Reader, strings: Strings) => (held: any) => any} [readPatch]
+ * @property {number} [padding] the bytes that its zero shows as
+ */
+
+const maxDepth = 8;
+const maxMembers = 4096;
+const maxCodes = 1024;
+const maxInterned = 256;
+const structKind = 18;
+
+/** Compares held values. @param {any} a @param {any} b @returns {boolean} */
+export const same = (a, b) =>
+  Object.is(a, b) || (Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((x, i) => same(x, b[i])));
+
+/** Checks the description of a type, and returns its codec. @param {any} type @returns {Codec} */
+export function compile(type, depth = 1) {
+  must(type && depth <= maxDepth, "a type is missing, or nested too deeply");
+  switch (type.kind) {
+    case 1: return bool();
+    case 2: return int(type);
+    case 3: return int64(type, true);
+    case 4: return int64(type, false);
+    case 5: return float(32);
+    case 6: return float(64);
+    case 7: return fixed(type);
+    case 8: return angle(type);
+    case 9: return quat(type);
+    case 10: return ref();
+    case 11: return string(type);
+    case 12: return bytes(type);
+    case 13: return binary(type);
+    case 14: return msgpack(type);
+    case 15: return optional(compile(type.elem, depth + 1));
+    case 16: return list(type, compile(type.elem, depth + 1));
+    case 17: {
+      const isSet = type.elem?.kind === structKind && !type.elem.members?.length;
+      return map(type, compile(type.key, depth + 1), isSet ? undefined : compile(type.elem, depth + 1));
+    }
+  }
+  must(type.kind === structKind && depth > 1, "a field is of an unknown kind");
+  return struct(type.members, depth);
+}
+
+/** @param {any} type @returns {Codec} */
+function binary({ maxlen }) {
+  must(within(maxlen, 1, 1 << 24), "a text has an impossible maxlen");
+  return {
+    zero: "",
+    read: (r) => r.text(maxlen),
+    write: (w, raw) => w.text(raw),
+    capture: (value) => (value?.length <= maxlen ? toRaw(Uint8Array.from(value)) : ""),
+    show: (raw) => fromRaw(raw),
+    order: (raw) => `${toHex(fromRaw(raw))}!`,
+  };
+}
+
+/** @param {any} type @returns {Codec} */
+function bytes(type) {
+  const { maxlen, padded } = type;
+  const padding = padded ? maxlen : 0;
+  must(padding < 1 << 16, "a byte array is too long");
+  return {
+    ...binary(type),
+    padding,
+    read(r) {
+      r.implied += padding;
+      return r.text(maxlen);
+    },
+    capture(value) {
+      const cut = Uint8Array.from(value ?? []).subarray(0, maxlen);
+      return toRaw(padded ? cut.subarray(0, cut.findLastIndex(Boolean) + 1) : cut);
+    },
+    show: (raw) => fromRaw(raw, padding || raw.length),
+  };
+}
+
+/** @param {any} type @returns {Codec} */
+function string(type) {
+  const { maxlen, intern } = type;
+  return {
+    ...binary(type),
+    read(r, strings) {
+      if (!intern || !r.flag()) return r.text(maxlen);
+      const code = r.gamma(maxCodes - 1);
+      const raw = r.flag() ? r.text(maxInterned) : strings.get(code);
+      must(raw !== undefined && raw.length <= maxlen && raw === (strings.get(code) ?? raw), "a string has a wrong code");
+      strings.set(code, raw);
+      r.implied += raw.length;
+      return raw;
+    },
+    write(w, raw) {
+      if (intern) w.flag(false);
+      w.text(raw);
+    },
+    capture(value) {
+      const whole = toUTF8(String(value ?? ""));
+      let end = Math.min(whole.length, maxlen);
+      while ((whole[end] & 0xc0) === 0x80) end--; // cut between characters
+      return toRaw(whole.subarray(0, end));
+    },
+    show: (raw) => fromUTF8(fromRaw(raw)),
+  };
+}
+
+/** @param {any} type @returns {Codec} */
+function msgpack(type) {
+  const text = binary(type);
+  /** @param {string} raw */
+  const show = (raw) => (raw ? unpack(fromRaw(raw)) : null);
+  return {
+    ...text,
+    show,
+    read(r, strings) {
+      const raw = text.read(r, strings);
+      show(raw); // refuses what is malformed
+      return raw;
+    },
+    capture: (value) => (value == null ? "" : text.capture(pack(value))),
+  };
+}
+
+/** Held as an array of none or one. @param {Codec} elem @returns {Codec} */
+function optional(elem) {
+  return {
+    zero: [],
+    read: (r, strings) => (r.flag() ? [elem.read(r, strings)] : []),
+    write: (w, held) => void (w.flag(held.length > 0) && elem.write(w, held[0])),
+    capture: (value) => (value == null ? [] : [elem.capture(value)]),
+    show: (held) => (held.length > 0 ? elem.show(held[0]) : null),
+    order: (held) => (held.length > 0 ? `+${elem.order(held[0])}` : "!"),
+  };
+}
+
+/** @param {any[]} members @param {number} depth @returns {Codec} */
+function struct(members, depth) {
+  must(Array.isArray(members) && within(members.length, 1, maxMembers), "a struct has no members, or too many");
+  const shape = new Shape(members.map((member) => member.name));
+  const codecs = members.map((member) => compile(member.type, depth + 1));
+  return {
+    zero: codecs.map((codec) => codec.zero),
+    read(r, strings) {
+      r.implied += shape.size;
+      return codecs.map((codec) => codec.read(r, strings));
+    },
+    write: (w, held) => codecs.forEach((codec, i) => codec.write(w, held[i])),
+    capture: (value) => codecs.map((codec, i) => codec.capture(shape.get(value, i))),
+    show(held) {
+      const value = shape.create();
+      codecs.forEach((codec, i) => shape.set(value, i, codec.show(held[i])));
+      return value;
+    },
+    order: (held) => codecs.map((codec, i) => codec.order(held[i])).join(""),
+  };
+}

@@ -1,0 +1,65 @@
+// The welcome, and the schema that it describes, checked and compiled.
+
+import { toHex } from "./bytes.js";
+import { must } from "./errors.js";
+import { Layout } from "./layout.js";
+import { everyTick, paceOf } from "./pace.js";
+import { unpack } from "./pack.js";
+
+export const Smoothing = Object.freeze({ interpolate: 0, extrapolate: 1, snap: 2 });
+export const maxTick = 2 ** 40;
+const maxDefinitions = 4096;
+
+/**
+ * One of the server's entity types.
+ * @typedef {object} Type
+ * @property {Layout} layout
+ * @property {number} smoothing
+ * @property {boolean} simulated
+ * @property {boolean} tracked whether it has keyframes
+ * @property {number} pace
+ */
+
+/** @typedef {ReturnType<typeof readWelcome>} Welcome */
+
+/** @param {Uint8Array} body */
+export function readWelcome(body) {
+  const { stay, room, player, secret, grace, tickRate, tick, after, origin, seed, schema } = unpack(body);
+  must(
+    [stay, tick, after, origin].every((n) => Number.isSafeInteger(n) && n >= 0) && tick <= maxTick &&
+      typeof room === "string" && typeof secret === "string" && player instanceof Uint8Array && player.length === 16 &&
+      Number.isFinite(tickRate) && tickRate >= 1 && tickRate <= 1000 && typeof grace === "number" && grace >= 0 && schema,
+    "malformed welcome",
+  );
+  const types = definitions(schema.types).map((type) => readType(type, tickRate));
+  const inputs = definitions(schema.inputs).map((layout) => new Layout(layout));
+  for (const layouts of [types.map((type) => type.layout), inputs]) {
+    must(new Set(layouts.map((layout) => layout.name)).size === layouts.length, "the schema repeats a name");
+  }
+  return {
+    .../** @type {Record<"stay" | "grace" | "tickRate" | "tick" | "after" | "origin", number>} */ ({
+      stay, grace, tickRate, tick, after, origin,
+    }),
+    room, secret, types, inputs,
+    messages: definitions(schema.messages).map(String),
+    player: toHex(player).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-"),
+    seed: BigInt(seed),
+    /** The seconds that a step function is given: Go's time.Duration holds whole nanoseconds. */
+    dt: Math.floor(1e9 / tickRate) / 1e9,
+  };
+}
+
+/** @param {unknown} list @returns {any[]} */
+function definitions(list) {
+  list ??= [];
+  must(Array.isArray(list) && list.length <= maxDefinitions, "the schema has a malformed or overlong list");
+  return list;
+}
+
+/** @param {any} description @param {number} tickRate @returns {Type} */
+function readType({ layout: described, smoothing = 0, rate = 0, simulated = false }, tickRate) {
+  must([0, 1, 2].includes(smoothing) && typeof rate === "number" && rate >= 0, "impossible smoothing or rate");
+  const layout = new Layout(described);
+  const pace = rate > 0 ? paceOf(rate, tickRate) : everyTick;
+  return { layout, smoothing, simulated: Boolean(simulated), tracked: Boolean(layout.position) && !simulated, pace };
+}

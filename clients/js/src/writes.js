@@ -1,0 +1,94 @@
+// Sends the client fields of the entities that the client owns: see "Client fields" in docs/protocol.md.
+
+import { Reader, Writer } from "./bits.js";
+import { toRaw } from "./bytes.js";
+import { guarded, must } from "./errors.js";
+import { Kind } from "./message.js";
+import { Mode } from "./socket.js";
+import { limit, readVector, writeVector } from "./vector.js";
+
+const maxBytes = 64 << 20;
+const grantCost = 256;
+
+/**
+ * @typedef {import("./ghost.js").Ghost} Ghost
+ *
+ * @typedef {object} Grant
+ * @property {number} number 0 once revoked
+ * @property {Uint8Array} fields the server's values
+ * @property {Ghost} [ghost] once it has taken those
+ * @property {string} [last] the body as last exchanged
+ * @property {boolean} [unsure] the last write may have been dropped
+ */
+
+export class Writes {
+  /** @type {Map<number, Grant>} by entity */
+  #grants = new Map();
+  #bytes = 0;
+  #count = 0;
+  #lookedAt = 0;
+
+  /** @param {import("./message.js").Message} override */
+  hear({ entity, number, body }) {
+    this.#forget(entity);
+    this.#grants.set(entity, { number, fields: body });
+    this.#bytes += body.length + grantCost;
+    must(this.#bytes <= maxBytes, "the server granted more than a client holds");
+  }
+
+  /** @param {number} id */
+  #forget(id) {
+    const grant = this.#grants.get(id);
+    if (grant) this.#bytes -= grant.fields.length + grantCost;
+    this.#grants.delete(id);
+  }
+
+  /** Puts the server's values into the entities that have entered and are owned. @param {Map<number, Ghost>} shown */
+  take(shown) {
+    for (const [id, grant] of this.#grants) {
+      const ghost = shown.get(id);
+      if (grant.number === 0) {
+        ghost?.stopWriting();
+        this.#forget(id);
+      } else if (ghost?.mine && !(grant.ghost === ghost && ghost.written)) {
+        const { layout } = ghost.type;
+        const r = new Reader(grant.fields);
+        const state = layout.zero();
+        if (layout.position?.client) layout.setPosition(ghost.value, readVector(r).map(limit));
+        layout.apply(state, layout.read(r, new Map(), layout.writable));
+        must(r.implied <= maxBytes, "the server granted more than a client holds");
+        layout.store(ghost.value, state, layout.writable);
+        [grant.ghost, grant.last, ghost.written] = [ghost, toRaw(encodeWrite(layout, ghost.value)), true];
+      }
+    }
+  }
+
+  /**
+   * Looks once a tick. While fields keep changing each write supersedes the last, so only the one
+   * with which they come to rest is reliable.
+   * @param {number} drawn @param {import("./message.js").Send} send
+   */
+  send(drawn, send) {
+    if (Math.floor(drawn) === this.#lookedAt) return;
+    this.#lookedAt = Math.floor(drawn);
+    for (const [entity, grant] of this.#grants) {
+      const { ghost, number } = grant;
+      const body = ghost?.written && ghost.stage === "shown" && guarded(encodeWrite, ghost.type.layout, ghost.value);
+      if (!body) continue;
+      const raw = toRaw(body);
+      const changed = raw !== grant.last;
+      if (changed || grant.unsure) {
+        send({ kind: Kind.write, entity, number, tick: ++this.#count, body }, changed ? Mode.unreliable : Mode.reliable);
+      }
+      [grant.last, grant.unsure] = [raw, changed];
+    }
+  }
+}
+
+/** @param {import("./layout.js").Layout} layout @param {unknown} value */
+export function encodeWrite(layout, value) {
+  const w = new Writer();
+  if (layout.position?.client) writeVector(w, layout.getPosition(value));
+  layout.write(w, layout.capture(value, layout.writable), layout.writable);
+  return w.bytes();
+}
