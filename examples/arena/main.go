@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -87,10 +88,9 @@ func (m *match) host() (stop func(), err error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	m.stopped = make(chan error, 1)
-	go func() {
-		defer close(m.stopped)
-		m.stopped <- m.server.m.Run(ctx, m.server.step)
-	}()
-	return func() { cancel(); <-m.stopped }, nil
+	stopped := make(chan error, 1)
+	m.stopped = stopped
+	var running sync.WaitGroup
+	running.Go(func() { stopped <- m.server.m.Run(ctx, m.server.step) })
+	return func() { cancel(); running.Wait() }, nil
 }

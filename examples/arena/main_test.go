@@ -111,3 +111,13 @@ func TestTooFewFileDescriptorsSaysWhatToDo(t *testing.T) {
 	})
 	require.ErrorContains(t, err, "ulimit -n 364")
 }
+
+func TestAServerThatStopsEndsTheMatch(t *testing.T) {
+	m := &match{options: flagsOf(t, "-bots 0 -npcs 0"), now: time.Now, wait: func() { time.Sleep(time.Millisecond) }, workers: 1}
+	stop, err := m.host()
+	require.NoError(t, err)
+	defer stop()
+	require.NoError(t, m.server.m.Do(func() { m.server.m.Close() }))
+	_, err = m.play(t.Context())
+	require.ErrorContains(t, err, "the server stopped")
+}

@@ -18,9 +18,9 @@ type match struct {
 	workers int    // goroutines that update the bots
 	status  func(report)
 
-	server  *server    // nil with -connect
-	stopped chan error // says why the server's loop ended
-	err     error      // what it said
+	server  *server      // nil with -connect
+	stopped <-chan error // says why the server's loop ended
+	err     error        // what it said
 
 	bots  fleet
 	meter fleetMeter
@@ -70,7 +70,7 @@ func (m *match) frame() {
 
 	select {
 	case err := <-m.stopped:
-		m.stopped, m.err = nil, errors.Join(errors.New("the server stopped"), err)
+		m.err = errors.Join(errors.New("the server stopped"), err)
 	default:
 	}
 }
