@@ -10,32 +10,46 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/reckon/reckon/bench/internal/load"
 )
 
 // workload is something to measure, with its usual size.
 type workload struct {
 	name, about       string
 	entities, clients int
+	flags             string // that it takes
 	run               func(options) (any, error)
 }
 
+const (
+	commonFlags = "traces tolerance clients latency latency-max loss workers cpuprofile json"
+	traceFlags  = commonFlags + " drawn"
+	townFlags   = commonFlags + " entities ticks"
+)
+
 func workloads() []workload {
 	return []workload{
-		{"quake", "one client sees a recorded deathmatch", 0, 1, runTrace},
-		{"football", "one client sees a tracked match", 0, 1, runTrace},
-		{"crowd", "one client sees walkers in a corridor", 0, 1, runTrace},
-		{"town", "each client sees about 200 moving entities", 10_000, 1000, boxed(runTown)},
-		{"broadcast", "every client sees everything, 4 times a second", 1000, 1000, boxed(runBroadcast)},
-		{"idle", "dormant entities, and clients that stand still", 100_000, 1000, boxed(runIdle)},
-		{"huddle", "every client and entity starts in one spot", 500, 500, boxed(runHuddle)},
-		{"join", "town, with all of the clients joining in one second", 10_000, 1000, boxed(runJoin)},
-		{"churn", "town, with -spawns short-lived shots each tick", 10_000, 1000, boxed(runChurn)},
-		{"wide", "town, with -fields fields to each entity", 10_000, 1000, boxed(runWide)},
-		{"view", "one client draws everything at 60 frames a second", 2000, 1, boxed(runView)},
+		{"quake", "one client sees a recorded deathmatch", 0, 1, traceFlags, runTrace},
+		{"football", "one client sees a tracked match", 0, 1, traceFlags, runTrace},
+		{"crowd", "one client sees walkers in a corridor", 0, 1, traceFlags, runTrace},
+		{"town", "each client sees about 200 moving entities", 10_000, 1000, townFlags, boxed(runTown)},
+		{"broadcast", "every client sees everything, 4 times a second", 1000, 1000, townFlags, boxed(runBroadcast)},
+		{"idle", "dormant entities, and clients that stand still", 100_000, 1000, townFlags, boxed(runIdle)},
+		{"huddle", "every client and entity starts in one spot", 500, 500, townFlags, boxed(runHuddle)},
+		{"join", "town, with all of the clients joining in one second", 10_000, 1000, commonFlags + " entities", boxed(runJoin)},
+		{"churn", "town, with -spawns short-lived shots each tick", 10_000, 1000, townFlags + " spawns", boxed(runChurn)},
+		{"wide", "town, with -fields fields to each entity", 10_000, 1000, townFlags + " fields", boxed(runWide)},
+		{"view", "one client draws everything at 60 frames a second", 2000, 1, townFlags, boxed(runView)},
+		{"wire", "the arena on real sockets, and the transport alone", 10_000, 1000, "traces entities clients ticks json", boxed(runWire)},
+		{"peers", "compare with Colyseus, bare UDP, quic-go and kcp-go; needs node and npm", 0, 0, "traces", runPeers},
+		{"report", "measure everything, and rewrite the figures of docs/performance.md", 0, 0, "traces", runReport},
 	}
 }
 
@@ -60,6 +74,7 @@ func (o options) motion() string {
 }
 
 func main() {
+	load.RunClients(map[string]load.Transport{"reckon": load.Reckon})
 	if err := run(os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -71,11 +86,15 @@ func run(args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if o.traces == "" {
+	if o.traces == "" && o.workload != "wire" && o.workload != "report" {
 		fmt.Fprintln(stderr, "No -traces given: using seeded synthetic motion, whose figures differ from those of the real traces.")
 	}
 	figures, err := w.run(o)
-	if err != nil || figures == nil {
+	if text, ok := figures.(string); ok {
+		fmt.Fprint(stdout, text)
+		return err
+	}
+	if err != nil {
 		return err
 	}
 	return show(stdout, figures, o.json)
@@ -87,7 +106,7 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	flags.Float64Var(&o.tolerance, "tolerance", 0.05, "how far a position may stray, in `metres`; 0 is exact")
 	flags.IntVar(&o.entities, "entities", 0, "how many entities (default: the workload's)")
 	flags.IntVar(&o.clients, "clients", 0, "how many clients (default: the workload's)")
-	flags.IntVar(&o.ticks, "ticks", 300, "how many ticks to measure; a trace always plays whole")
+	flags.IntVar(&o.ticks, "ticks", 300, "how many ticks to measure")
 	flags.DurationVar(&o.latency, "latency", 50*time.Millisecond, "the delay one way")
 	flags.DurationVar(&o.latencyMax, "latency-max", 0, "spread the clients' delays from -latency up to this")
 	flags.Float64Var(&o.loss, "loss", 0, "the `fraction` of packets lost")
@@ -104,24 +123,26 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	}
 	switch {
 	case errors.Is(err, flag.ErrHelp), err == nil && o.workload == "":
-		usage(flags, stderr)
+		help(flags, stderr)
 		return o, w, cmp.Or(err, errors.New("name a workload"))
 	case err != nil:
 		return o, w, fmt.Errorf("%w: see -h", err)
 	case flags.NArg() > 0:
 		return o, w, fmt.Errorf("%q is a second workload: name one", flags.Arg(0))
 	}
-	w = workload{clients: 1, run: runTrace}
+	w = workload{clients: 1, flags: traceFlags, run: runTrace}
 	for _, known := range workloads() {
 		if strings.EqualFold(known.name, o.workload) {
 			w, o.workload = known, known.name
 		}
 	}
-	if w.entities == 0 && o.entities != 0 {
-		return o, w, fmt.Errorf("-entities has no meaning for %s", o.workload)
-	}
-	if w.entities != 0 && o.drawn {
-		return o, w, fmt.Errorf("-drawn is for a trace, which %s is not", o.workload)
+	flags.Visit(func(f *flag.Flag) {
+		if !slices.Contains(strings.Fields(w.flags), f.Name) {
+			err = fmt.Errorf("-%s has no meaning for %s", f.Name, o.workload)
+		}
+	})
+	if err != nil {
+		return o, w, err
 	}
 	o.entities, o.clients = cmp.Or(o.entities, w.entities), cmp.Or(o.clients, w.clients)
 	return o, w, o.validate()
@@ -149,7 +170,7 @@ func (o options) validate() error {
 	return nil
 }
 
-func usage(flags *flag.FlagSet, to io.Writer) {
+func help(flags *flag.FlagSet, to io.Writer) {
 	fmt.Fprint(to, "usage: go run ./bench WORKLOAD [flags]\n\n")
 	for _, w := range workloads() {
 		fmt.Fprintf(to, "  %-10s %s\n", w.name, w.about)
@@ -183,9 +204,13 @@ func show(to io.Writer, figures any, asJSON bool) error {
 	return nil
 }
 
-// number writes three significant digits, or all of a whole part that has more.
+// number writes three significant digits, or all of a whole part that has more. NaN is the
+// figure of a run that failed.
 func number(v float64) string {
-	if v < 999.5 && v > -999.5 {
+	switch {
+	case math.IsNaN(v):
+		return "failed"
+	case math.Abs(v) < 999.5:
 		return fmt.Sprintf("%.3g", v)
 	}
 	text := fmt.Sprintf("%.0f", v)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reckon/reckon/bench/internal/usage"
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
@@ -167,9 +168,9 @@ func (m *match[T]) measure(tick int) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	pprof.SetGoroutineLabels(serverSide)
-	cpu, began := cpuTime(), time.Now()
+	cpu, began := usage.CPU(), time.Now()
 	m.serve(tick)
-	took, cpu := time.Since(began), cpuTime()-cpu
+	took, cpu := time.Since(began), usage.CPU()-cpu
 	pprof.SetGoroutineLabels(context.Background())
 	runtime.ReadMemStats(&after)
 
@@ -285,21 +286,14 @@ func (m *match[T]) figures() result {
 
 // weigh returns the megabytes that dropping the server frees. The pipes and clients stay.
 func (m *match[T]) weigh() float64 {
-	with := liveHeap()
+	with := usage.Memory()
 	m.server = nil
 	for _, p := range m.players {
 		p.peer = nil
 	}
-	without := liveHeap()
+	without := usage.Memory()
 	runtime.KeepAlive(m)
 	return (with - without) / 1e6
-}
-
-func liveHeap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -171,3 +171,13 @@ func (t track) held(n int) track {
 	}
 	return t[:n]
 }
+
+func (t trace) csv() []byte {
+	out := []byte(strings.Join(columns, ",") + "\n")
+	for tick, live := range t {
+		for _, s := range live {
+			out = fmt.Appendf(out, "%d,%d,%v,%v,%v\n", tick, s.id, s.pos.X, s.pos.Y, s.pos.Z)
+		}
+	}
+	return out
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+// The keys that the tables use most.
+const (
+	keyBytes = "bytes_per_entity_tick"
+	keyError = "max_error_m"
+	keyTime  = "tick_ms_p50"
+	keyWorst = "tick_ms_max"
+	keyMB    = "server_mb"
+	keyCPU   = "transport_us_per_client_tick"
+	keyKB    = "kb_per_idle_connection"
+)
+
+// precisions are the two at which Reckon is quoted.
+var precisions = [2]struct {
+	name      string
+	tolerance float64
+}{{"exact to 1 cm", 0}, {"5 cm tolerance", 0.05}}
+
+func runPeers(o options) (any, error) {
+	l, err := newLab(o.traces)
+	if err != nil {
+		return nil, err
+	}
+	text := l.traceTable().String() + "\n" + l.townTable().String() + "\n" + l.transportTable().String()
+	return text, l.close()
+}
+
+func (l *lab) traceTable() table {
+	targets := map[string][2]float64{"quake": {3.2, 2.1}, "football": {1.3, 0.45}, "crowd": {1.2, 0.35}}
+	t := table{{"Trace", "Sent by", "Largest error, m", "Bytes per entity per tick", "Target", "Times fewer bytes"}}
+	for _, name := range traceNames {
+		theirs := l.colyseus("trace %s", name)
+		t.add(name, "Colyseus, 16-bit axes", number(theirs.get(keyError)), number(theirs.get(keyBytes)), "", "")
+		for i, p := range precisions {
+			ours := l.reckon("%s -tolerance %v", name, p.tolerance)
+			bytes := ours.get(keyBytes)
+			t.add("", "Reckon, "+p.name, number(ours.get(keyError)), number(bytes), atMost(bytes, targets[name][i]), number(theirs.get(keyBytes)/bytes))
+		}
+	}
+	return t
+}
+
+// ticksFor keeps the runs short, but for the two sizes at which town is quoted.
+func ticksFor(clients int) int {
+	if clients == 100 || clients == 1000 {
+		return 300
+	}
+	return 60
+}
+
+// town runs town with ten entities for each client.
+func (l *lab) town(clients int, tolerance float64) figures {
+	return l.reckon("town -entities %d -clients %d -ticks %d -tolerance %v", 10*clients, clients, ticksFor(clients), tolerance)
+}
+
+func (l *lab) colyseusTown(clients int) figures {
+	return l.colyseus("town %d %d %d", 10*clients, clients, ticksFor(clients))
+}
+
+func (l *lab) townTable() table {
+	speedTargets, byteTargets := map[int][2]float64{100: {2, 4}, 1000: {12, 25}}, [2]float64{2, 0.9}
+	t := table{{"Entities, clients", "Sent by", "Largest error, m", "In view", "Bytes per entity per tick", "Target", "ms per tick", "Times faster", "Target"}}
+	for _, clients := range []int{100, 1000} {
+		theirs := l.colyseusTown(clients)
+		cells := theirs.cells(keyError, "visible_per_client", keyBytes)
+		t.add(number(float64(10*clients))+" and "+number(float64(clients)),
+			slices.Concat([]string{"Colyseus, 16-bit axes"}, cells, []string{"", number(theirs.get(keyTime)), "", ""})...)
+		for i, p := range precisions {
+			ours, byteTarget := l.town(clients, p.tolerance), ""
+			if clients == 1000 {
+				byteTarget = atMost(ours.get(keyBytes), byteTargets[i])
+			}
+			speed := theirs.get(keyTime) / ours.get(keyTime)
+			t.add("", slices.Concat([]string{"Reckon, " + p.name}, ours.cells(keyError, "visible_per_client", keyBytes),
+				[]string{byteTarget, number(ours.get(keyTime)), number(speed), atLeast(speed, speedTargets[clients][i])})...)
+		}
+	}
+	return t
+}
+
+// closeRounds is how often Reckon and bare UDP, which are close, are measured in turn.
+const closeRounds = 3
+
+// transportMedian returns a figure of one of those two.
+func (l *lab) transportMedian(name, key string) float64 {
+	var values []float64
+	for round := range closeRounds {
+		l.transport("bare", round)
+		l.transport("reckon", round)
+		values = append(values, l.transport(name, round).get(key))
+	}
+	if slices.ContainsFunc(values, math.IsNaN) {
+		return math.NaN()
+	}
+	return quantile(values, .5)
+}
+
+func (l *lab) transportTable() table {
+	t := table{{"Transport", "µs per client per tick", "Times bare UDP", "Target", "KB per idle connection", "Target"}}
+	floor := l.transportMedian("bare", keyCPU)
+	t.add("bare UDP with AES-GCM", number(floor), "1", "", number(l.transportMedian("bare", keyKB)), "")
+	cpu, kb := l.transportMedian("reckon", keyCPU), l.transportMedian("reckon", keyKB)
+	t.add("Reckon", number(cpu), number(cpu/floor), atMost(cpu/floor, 1.3), number(kb), atMost(kb, 16))
+	for _, peer := range [][2]string{{"kcp", "kcp-go, unreliable, AES-GCM"}, {"quic", "quic-go datagrams"}} {
+		f := l.transport(peer[0], 0)
+		t.add(peer[1], number(f.get(keyCPU)), number(f.get(keyCPU)/floor), "", number(f.get(keyKB)), "")
+	}
+	return t
+}

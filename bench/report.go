@@ -1,0 +1,235 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// sections are the generated tables of docs/performance.md, in the order that they are measured.
+var sections = []struct {
+	name    string
+	measure func(*lab) table
+}{
+	{"machine", (*lab).machineTable},
+	{"traces", (*lab).traceTable},
+	{"town", (*lab).townTable},
+	{"stress", (*lab).stressTable},
+	{"transport", (*lab).transportTable},
+	{"wire", (*lab).wireTable},
+	{"drawn", (*lab).drawnTable},
+	{"hard", (*lab).hardTable},
+	{"view", (*lab).viewTable},
+	{"sizing", (*lab).sizingTable},
+}
+
+func runReport(o options) (any, error) {
+	if o.traces == "" {
+		return nil, errors.New("the report is of the real traces: give -traces DIR")
+	}
+	l, err := newLab(o.traces)
+	if err != nil {
+		return nil, err
+	}
+	text, err := l.report()
+	return text, errors.Join(err, l.close())
+}
+
+// report rewrites the page and its plots, and returns the tables.
+func (l *lab) report() (string, error) {
+	tables, text := map[string]string{}, ""
+	for _, s := range sections {
+		tables[s.name] = s.measure(l).String()
+		text += tables[s.name] + "\n"
+	}
+	docs := filepath.Join(l.root, "docs")
+	err := errors.Join(
+		os.WriteFile(filepath.Join(docs, "performance-bytes.svg"), l.bytesPlot().svg(), 0o644),
+		os.WriteFile(filepath.Join(docs, "performance-time.svg"), l.timePlot().svg(), 0o644))
+	if err != nil {
+		return text, err
+	}
+	path := filepath.Join(docs, "performance.md")
+	old, err := os.ReadFile(path)
+	if err != nil {
+		return text, err
+	}
+	page := string(old)
+	for name, table := range tables {
+		if page, err = splice(page, name, table); err != nil {
+			return text, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return text, os.WriteFile(path, []byte(page), 0o644)
+}
+
+// splice replaces what stands between a page's two marks of a name.
+func splice(page, name, content string) (string, error) {
+	start, end := "<!-- "+name+" -->", "<!-- /"+name+" -->"
+	before, rest, _ := strings.Cut(page, start)
+	_, after, ok := strings.Cut(rest, end)
+	if !ok {
+		return "", fmt.Errorf("it needs the line %s, and later %s", start, end)
+	}
+	return before + start + "\n\n" + content + "\n" + end + after, nil
+}
+
+func (l *lab) machineTable() table {
+	processor := runtime.GOARCH
+	info, _ := os.ReadFile("/proc/cpuinfo") // other systems make do with the architecture
+	if model := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); model != nil {
+		processor = string(model[1])
+	}
+	node, err := output(l.command(".", "node", "--version"))
+	l.failures = append(l.failures, err)
+	return table{
+		{"Measured", "Processor", "Cores", "System", "Go", "Node"},
+		{time.Now().Format(time.DateOnly), processor, fmt.Sprint(runtime.NumCPU()), runtime.GOOS, runtime.Version(), strings.TrimSpace(string(node))},
+	}
+}
+
+func (l *lab) stressTable() table {
+	t := table{{"Run", "Measure", "Figure", "Target"}}
+	limit := func(run, what string, v, most float64) { t.add(run, what, number(v), atMost(v, most)) }
+	town := l.town(1000, 0.05)
+	against := func(f figures, key string) float64 { return f.get(key) / town.get(key) }
+	limit("`town`", "allocations per tick", town.get("allocs_per_tick"), 0)
+
+	two := l.reckon("town -workers 2")
+	t.add("`town -workers 2`", "times faster", number(1/against(two, keyTime)), atLeast(1/against(two, keyTime), 1.5))
+	t.add("", "checksum of all bytes sent", fmt.Sprint(two["digest"]), fmt.Sprint(town["digest"], " as on one", verdict(two != nil && two["digest"] == town["digest"])))
+
+	const spread = "town -latency 10ms -latency-max 125ms -loss 0.02"
+	limit("`"+spread+"`", "times the time", against(l.reckon(spread), keyTime), 1.5)
+	limit("", "times the bytes", against(l.reckon(spread), keyBytes), 1.4)
+
+	// Memory grows a little as a run goes on, so this pair is of one length.
+	tenfold, base := l.town(10_000, 0.05), l.reckon("town -ticks %d", ticksFor(10_000))
+	limit("`town -entities 100000 -clients 10000`", "times the time", tenfold.get(keyTime)/base.get(keyTime), 15)
+	limit("", "times the memory", tenfold.get(keyMB)/base.get(keyMB), 11)
+
+	limit("`broadcast`", "MB of payload a second", l.reckon("broadcast").get("payload_bytes_s")/1e6, 2.4)
+	limit("`idle`", "bytes of payload a second", l.reckon("idle").get("payload_bytes_s"), 0)
+	limit("", "share of `town`'s time", against(l.reckon("idle"), keyTime), 0.2)
+	return t
+}
+
+func (l *lab) wireTable() table {
+	f := l.reckon("wire")
+	t := table{{"Bots", "Entities", "Ticks a second", "Target", "ms per tick, 99th percentile", "UDP payload per client, bytes a second"}}
+	// The bots' clocks run a little fast or slow as they follow the server's.
+	t.add(number(f.get("clients")), number(f.get("entities")), number(f.get("ticks_per_second")), atLeast(f.get("ticks_per_second"), 29.7),
+		number(f.get("tick_ms_p99")), number(f.get("down_bytes_per_client_s")))
+	return t
+}
+
+func (l *lab) drawnTable() table {
+	t := table{{"Trace", "Round trip, ms", "Loss", "Median error, m", "99th percentile, m", "Largest jump, m", "Longest freeze, ms", "Bytes per entity per tick", "Rise in bytes, %", "Target"}}
+	for _, name := range traceNames {
+		for _, trip := range []int{50, 300} {
+			run := func(loss int) figures {
+				return l.reckon("%s -drawn -latency %dms -loss %v", name, trip/2, float64(loss)/100)
+			}
+			for _, loss := range []int{0, 5, 20} {
+				rise, target := 100*(run(loss).get(keyBytes)/run(0).get(keyBytes)-1), ""
+				if loss == 5 {
+					target = atMost(rise, 40)
+				}
+				row := append([]string{fmt.Sprint(trip), fmt.Sprint(loss, "%")}, run(loss).cells("error_m_p50", "error_m_p99", "max_jump_m", "max_freeze_ms", keyBytes)...)
+				t.add(name, append(row, number(rise), target)...)
+			}
+		}
+	}
+	return t
+}
+
+func (l *lab) hardTable() table {
+	t := table{{"Run", "Work", "Median tick, ms", "Growth", "Worst tick, ms", "Allocations per tick", "Server's memory, MB"}}
+	for _, c := range []struct{ small, large, work string }{
+		{"huddle -entities 500 -clients 500", "huddle -entities 1000 -clients 1000", "4×"},
+		{"join -clients 1000", "join -clients 2000", "2×"},
+		{"churn -spawns 1000", "churn -spawns 2000", "2×"},
+		{"wide -fields 50", "wide -fields 100", "2×"},
+	} {
+		length := " -ticks 40"
+		if strings.HasPrefix(c.small, "join") {
+			length = ""
+		}
+		small, large := l.reckon("%s%s", c.small, length), l.reckon("%s%s", c.large, length)
+		row := func(run, work, growth string, f figures) {
+			t.add("`"+run+"`", append([]string{work, number(f.get(keyTime)), growth}, f.cells(keyWorst, "allocs_per_tick", keyMB)...)...)
+		}
+		row(c.small, "", "", small)
+		row(c.large, c.work, number(large.get(keyTime)/small.get(keyTime))+"×", large)
+	}
+	return t
+}
+
+func (l *lab) viewTable() table {
+	t := table{{"Run", "Median `Update`, ms", "Worst `Update`, ms"}}
+	for _, run := range []string{"view -entities 2000", "view -entities 4000"} {
+		t.add("`"+run+"`", l.reckon("%s -ticks 100", run).cells("client_update_ms_p50", "client_update_ms_max")...)
+	}
+	return t
+}
+
+var playerCounts = []int{100, 250, 500, 1000, 2500, 10_000}
+
+func (l *lab) sizingTable() table {
+	t := table{{"Players", "Entities", "Replication, ms per tick", "Transport, ms per tick", "Cores at 30 Hz", "Payload in all, Mbit/s", "Memory, MB"}}
+	for _, clients := range playerCounts {
+		f, n := l.town(clients, 0.05), float64(clients)
+		sockets := n * l.transportMedian("reckon", keyCPU) / 1000
+		t.add(number(n), number(10*n), number(f.get(keyTime)), number(sockets), number((f.get(keyTime)+sockets)*tickRate/1000),
+			number(f.get("payload_bytes_s")*8/1e6), number(f.get(keyMB)+n*l.transportMedian("reckon", keyKB)/1000))
+	}
+	return t
+}
+
+func (l *lab) bytesPlot() plot {
+	// An exact position is within about a step, so that is where it is plotted.
+	tolerances := []float64{0, 0.02, 0.05, 0.1, 0.2, 0.5}
+	p := plot{title: "Bytes against tolerance", xLabel: "tolerance, cm", yLabel: "payload bytes per entity per tick", xTicks: []mark{{1, "exact"}}}
+	for _, tolerance := range tolerances[1:] {
+		p.xTicks = append(p.xTicks, mark{100 * tolerance, number(100 * tolerance)})
+	}
+	for _, name := range []string{"quake", "town", "football", "crowd"} {
+		s := series{name: name}
+		for _, tolerance := range tolerances {
+			if name == "town" {
+				s.add(100*max(tolerance, step), l.town(100, tolerance).get(keyBytes))
+			} else {
+				s.add(100*max(tolerance, step), l.reckon("%s -tolerance %v", name, tolerance).get(keyBytes))
+			}
+		}
+		p.series = append(p.series, s)
+	}
+	best := l.colyseusTown(100).get(keyBytes)
+	for _, name := range traceNames {
+		best = min(best, l.colyseus("trace %s", name).get(keyBytes))
+	}
+	p.rule = mark{best, "Colyseus on the best of the four, at about 1 cm"}
+	return p
+}
+
+func (l *lab) timePlot() plot {
+	p := plot{
+		title: "Tick time against players, in town", xLabel: "players, with ten entities for each", yLabel: "ms per tick on one core",
+		rule: mark{1000.0 / tickRate, "a whole tick at 30 Hz"}, series: []series{{name: "Colyseus, about 1 cm"}, {name: "Reckon, exact to 1 cm"}, {name: "Reckon, 5 cm tolerance"}},
+	}
+	for _, clients := range playerCounts {
+		n := float64(clients)
+		p.xTicks = append(p.xTicks, mark{n, number(n)})
+		if clients <= 1000 {
+			p.series[0].add(n, l.colyseusTown(clients).get(keyTime))
+			p.series[1].add(n, l.town(clients, 0).get(keyTime))
+		}
+		p.series[2].add(n, l.town(clients, 0.05).get(keyTime))
+	}
+	return p
+}
