@@ -71,7 +71,9 @@ func mustBeAtLeast(name string, value, least float64) {
 // Tier slows and loosens updates for clients further away than beyond: they get at most hz updates
 // a second, within at least the given tolerance. Give up to three, nearest first.
 func Tier(beyond, hz, tolerance float64) Option {
-	mustBeAtLeast("Tier", min(beyond, hz, tolerance), 0)
+	for _, value := range [...]float64{beyond, hz, tolerance} {
+		mustBeAtLeast("Tier", value, 0)
+	}
 	return option(func(t *schema.Type) error {
 		switch last := len(t.Tiers) - 1; {
 		case t.Binding.Layout.Position == nil:

@@ -86,6 +86,7 @@ func (c *Client) hello(conn transport.Conn) {
 // Within the server's Config.Grace the player keeps its ID and its entities. Every entity exits
 // and enters again.
 func (c *Client) Resume(conn transport.Conn) {
+	c.redial.abandon()
 	c.fail(transport.ErrTimeout)
 	c.link.failCalls(c.err)
 	c.hello(conn)
@@ -100,6 +101,7 @@ func (c *Client) Update(now time.Time) error {
 	if c.err != nil {
 		c.link.failCalls(c.err)
 		if c.mirror != nil {
+			c.retireStandIns(false)
 			c.surfaceEvents(true)
 		}
 		return c.tryRedial(now)
@@ -114,11 +116,12 @@ func (c *Client) Update(now time.Time) error {
 
 func (c *Client) advance(now time.Time) {
 	c.announceRoom()
-	c.mirror.Tick(now, c.link.conn.Stats().RTT)
+	// Before the clock moves, so that an input is stamped with the frame that the player has seen.
 	if c.loaded {
 		c.sendWrites()
 		c.sendInputs(now)
 	}
+	c.mirror.Tick(now, c.link.conn.Stats().RTT)
 	c.mirror.Advance()
 	c.takeOverrides()
 	c.retireStandIns(false)
@@ -141,7 +144,8 @@ func (c *Client) announceRoom() {
 	}
 }
 
-// Close leaves the game. Reliable events already sent are still delivered.
+// Close leaves the game. Reliable events already sent are still delivered, if the process lives for
+// another round trip or so: Close does not wait.
 func (c *Client) Close() error {
 	c.redial.stop()
 	c.fail(transport.ErrClosed)

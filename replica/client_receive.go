@@ -45,7 +45,7 @@ func (c *Client) blame(err error) {
 	if errors.Is(err, ErrSchema) {
 		c.fail(fmt.Errorf("%w: %w", transport.ErrVersion, err))
 	} else if err != nil {
-		c.fail(fmt.Errorf("%w: %w", transport.ErrProtocol, err))
+		c.fail(offence(err))
 	}
 }
 
@@ -93,6 +93,7 @@ func (c *Client) hear(data []byte, arrived time.Time) error {
 	case wire.KindEvent:
 		return c.events.add(message, c.link.now)
 	case wire.KindCall:
+		c.announceRoom()
 		return c.dispatch(&message)
 	case wire.KindReply:
 		return c.link.hearReply(&message)

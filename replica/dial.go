@@ -81,8 +81,8 @@ func (c *Client) tryRedial(now time.Time) error {
 	}
 	select {
 	case conn := <-r.result:
-		r.cancel()
-		if r.result, r.retryAt = nil, now.Add(redialPause); conn != nil {
+		r.abandon()
+		if r.retryAt = now.Add(redialPause); conn != nil {
 			c.Resume(conn)
 		}
 	default:
@@ -110,7 +110,14 @@ func (r *redialer) start(dial func(context.Context) (transport.Conn, error)) {
 }
 
 func (r *redialer) stop() {
-	if r.stopped = true; r.cancel != nil {
+	r.stopped = true
+	r.abandon()
+}
+
+// abandon gives up any dial that is under way.
+func (r *redialer) abandon() {
+	if r.result != nil {
 		r.cancel()
+		r.result = nil
 	}
 }

@@ -40,6 +40,8 @@ type session struct {
 	lastSeq  uint64 // of the state packets on that connection
 	serial   uint64 // numbers calls and grants, so that none is mistaken for one of an earlier room
 	budget   int
+	limits   rateLimits // kept here, so that neither a move nor a resume refills them
+	input    uint64     // the latest frame applied, in whichever room
 }
 
 // secretHash keys the sessions, so that the time of a look-up tells nothing of any secret.
@@ -119,7 +121,7 @@ func (r *Rooms) join(conn transport.Conn, name string) error {
 	r.mu.Unlock()
 	if missing && onMissing != nil {
 		if err := onMissing(name); err != nil {
-			return fmt.Errorf("%w: %w: %w", transport.ErrDenied, ErrNoRoom, err)
+			return fmt.Errorf("%w: %w: %s", transport.ErrDenied, ErrNoRoom, err.Error())
 		}
 	}
 

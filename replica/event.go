@@ -9,7 +9,8 @@ import (
 )
 
 // Event is a typed message with no reply, which either end can send. Its value travels as msgpack.
-// Unless it is Unreliable it arrives once, in order with the sender's other events.
+// Unless it is Unreliable it arrives once, in order with the sender's other events. Those that a
+// server sends About an entity wait for that entity, so they keep their order only among themselves.
 type Event[T any] struct{ topic *topic }
 
 // DefineEvent declares an event. It panics on a name that is taken, or an impossible option.

@@ -15,8 +15,13 @@ type inbox struct {
 	sessions map[*session]bool // those that belong to the room; guarded by Rooms.mu
 
 	mu       sync.Mutex
-	arrivals []arrival
-	jobs     []func()
+	arrivals []arrival // from the door
+	jobs     []job     // those of Do, and in order with them what other rooms send
+}
+
+type job struct {
+	do    func() // or else
+	moved *arrival
 }
 
 // arrival is a player, some entities, or a player with entities, coming into a room.
@@ -40,27 +45,38 @@ func (m *Manager) Do(f func()) error {
 	case len(m.inbox.jobs) >= maxJobs:
 		return transport.ErrQueueFull
 	}
-	m.inbox.jobs = append(m.inbox.jobs, f)
+	m.inbox.jobs = append(m.inbox.jobs, job{do: f})
 	return nil
 }
 
 // postLocked hands an arrival to an open room, and makes its session that room's.
 func (r *Rooms) postLocked(m *Manager, a arrival) {
-	if s := a.session; s != nil && s.room != m {
-		if s.room != nil {
-			delete(s.room.inbox.sessions, s)
-		}
-		if m.inbox.sessions == nil {
-			m.inbox.sessions = map[*session]bool{}
-		}
-		s.room, m.inbox.sessions[s] = m, true
+	if a.session != nil {
+		a.session.assignLocked(m)
 	}
 	m.inbox.mu.Lock()
 	defer m.inbox.mu.Unlock()
 	m.inbox.arrivals = append(m.inbox.arrivals, a)
 }
 
-func (in *inbox) take() (arrivals []arrival, jobs []func()) {
+func (s *session) assignLocked(m *Manager) {
+	if s.room != nil {
+		delete(s.room.inbox.sessions, s)
+	}
+	if m.inbox.sessions == nil {
+		m.inbox.sessions = map[*session]bool{}
+	}
+	s.room, m.inbox.sessions[s] = m, true
+}
+
+// pass queues what another room sends. Unlike Do it cannot fail, or entities would be lost.
+func (in *inbox) pass(a arrival) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.jobs = append(in.jobs, job{moved: &a})
+}
+
+func (in *inbox) take() (arrivals []arrival, jobs []job) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	arrivals, jobs, in.arrivals, in.jobs = in.arrivals, in.jobs, nil, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
-	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/internal/world"
 )
 
 // Input is the state of a player's controls, which a client sends once a tick. The server applies
@@ -92,6 +92,7 @@ type inputHandler struct {
 type inputHandlers struct {
 	byInput []inputHandler
 	changed []int
+	owned   []*world.Entity
 }
 
 func (h *inputHandlers) init(s *schema.Schema) { h.byInput = make([]inputHandler, len(s.Inputs())) }
@@ -104,16 +105,18 @@ func (p *Peer) InputTick() float64 { return min(p.lastInput.Drawn, float64(p.m.w
 
 func (m *Manager) applyInputs(p *Peer) {
 	hold := p.inputs.Drain(m.Tick(), func(frame input.Frame) {
-		if !p.Connected() {
+		// A late message from the last room repeats frames that were applied there.
+		if !p.Connected() || frame.Number <= p.session.input {
 			return
 		}
+		p.session.input = frame.Number
 		// An idle controller that stays idle moves nothing, so the owner need not hear of it.
 		if frame.Body != p.lastInput.Body || frame.Number != p.lastInput.Number+1 {
 			p.player.InputTick = m.Tick()
 		}
 		p.lastInput, p.player.Input = frame, frame.Number
 		if err := m.applyFrame(p, frame.Body); err != nil {
-			p.end(fmt.Errorf("%w: input: %w", transport.ErrProtocol, err))
+			p.end(offence(fmt.Errorf("input: %w", err)))
 		}
 	})
 	if hold > 0 {
@@ -139,15 +142,24 @@ func (m *Manager) applyFrame(p *Peer, body string) error {
 		}
 		value := h.fresh()
 		binding.Store(codec.PtrOf(value), &state)
-		for _, e := range p.player.Owned {
-			if step := h.steps[e.Type]; step != nil {
-				step(e.Value, value, m.world.Interval())
-				m.world.Stepped(e)
-			}
+		if len(h.steps) > 0 {
+			m.stepOwned(p, h, value)
 		}
 		if h.handle != nil {
 			h.handle(p, value)
 		}
 	}
 	return r.Err()
+}
+
+// stepOwned goes through a copy of the peer's entities, since a step may despawn or disown them.
+func (m *Manager) stepOwned(p *Peer, h *inputHandler, value any) {
+	m.inputs.owned = append(m.inputs.owned[:0], p.player.Owned...)
+	for _, e := range m.inputs.owned {
+		if step := h.steps[e.Type]; step != nil && e.Owner == &p.player {
+			step(e.Value, value, m.world.Interval())
+			m.world.Stepped(e)
+		}
+	}
+	clear(m.inputs.owned)
 }

@@ -117,10 +117,10 @@ func (p *Peer) tell(message wire.Message) {
 	p.check(p.link.send(message, transport.Delivery{}))
 }
 
-// check ends the connection for an error that is not the connection's own end, which the next
-// Receive learns of, and which may leave the peer its grace.
+// check ends the connection for an error that is not the connection's own end. The next Receive
+// learns of that, after the client's last messages, and it may leave the peer its grace.
 func (p *Peer) check(err error) {
-	if err != nil && !errors.Is(err, transport.ErrTimeout) && !errors.Is(err, transport.ErrKicked) {
+	if err != nil && !errors.Is(err, transport.ErrTimeout) && !errors.Is(err, transport.ErrKicked) && !errors.Is(err, transport.ErrClosed) {
 		p.end(err)
 	}
 }

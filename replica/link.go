@@ -25,20 +25,24 @@ const (
 	burstSeconds = 10
 )
 
+// offence is the reason for ending a connection over what its other end sent. It wraps ErrProtocol
+// alone, since only one of the transport's errors crosses the wire.
+func offence(cause error) error { return fmt.Errorf("%w: %s", transport.ErrProtocol, cause.Error()) }
+
 // link is one end of a connection, as messages and calls use it.
 type link struct {
 	conn    transport.Conn
 	now     time.Time
 	serial  *uint64
 	pending []pendingCall
-	limits  map[*topic]*rate.Limiter
+	opened  int // bytes of the values taken since this was last zeroed, once inflated
 	buffer  []byte
 }
 
 type pendingCall struct {
 	number   uint64
 	topic    *topic
-	deadline time.Time
+	deadline time.Time // set by the next Receive or Update, since the last may be long ago
 	done     func(body []byte, err error)
 }
 
@@ -59,7 +63,7 @@ func (l *link) call(t *topic, message wire.Message, done func(body []byte, err e
 	if err := l.send(message, transport.Delivery{}); err != nil {
 		return err
 	}
-	l.pending = append(l.pending, pendingCall{message.Number, t, l.now.Add(t.timeout), done})
+	l.pending = append(l.pending, pendingCall{number: message.Number, topic: t, done: done})
 	return nil
 }
 
@@ -74,7 +78,7 @@ func (l *link) hearReply(message *wire.Message) error {
 	if err != nil {
 		return err
 	}
-	l.pending = slices.Delete(l.pending, i, i+1)
+	l.pending, l.opened = slices.Delete(l.pending, i, i+1), l.opened+len(body)
 	if message.Failed {
 		call.done(nil, fmt.Errorf("%w: %s", ErrRefused, body))
 	} else {
@@ -85,7 +89,9 @@ func (l *link) hearReply(message *wire.Message) error {
 
 func (l *link) expireCalls() {
 	for i := 0; i < len(l.pending); i++ {
-		if call := l.pending[i]; l.now.After(call.deadline) {
+		if call := l.pending[i]; call.deadline.IsZero() {
+			l.pending[i].deadline = l.now.Add(call.topic.timeout)
+		} else if l.now.After(call.deadline) {
 			l.pending = slices.Delete(l.pending, i, i+1)
 			i--
 			call.done(nil, fmt.Errorf("call %q had no reply in %v: %w", call.topic.name, call.topic.timeout, ErrNoReply))
@@ -101,15 +107,18 @@ func (l *link) failCalls(reason error) {
 	}
 }
 
+// rateLimits is what one client has left of each topic's rate.
+type rateLimits map[*topic]*rate.Limiter
+
 // allow reports whether one more message is within a topic's rate.
-func (l *link) allow(t *topic) bool {
-	if l.limits[t] == nil {
-		if l.limits == nil {
-			l.limits = map[*topic]*rate.Limiter{}
-		}
-		l.limits[t] = rate.NewLimiter(rate.Limit(t.maxRate), max(int(t.maxRate*burstSeconds), 1))
+func (l *rateLimits) allow(t *topic, now time.Time) bool {
+	if *l == nil {
+		*l = rateLimits{}
 	}
-	return l.limits[t].AllowN(l.now, 1)
+	if (*l)[t] == nil {
+		(*l)[t] = rate.NewLimiter(rate.Limit(t.maxRate), max(int(t.maxRate*burstSeconds), 1))
+	}
+	return (*l)[t].AllowN(now, 1)
 }
 
 var compressors = sync.Pool{New: func() any {

@@ -20,9 +20,11 @@ type move struct {
 
 // Move sends the peer to another room at the end of this tick, on the same connection, with the
 // entities that it owns and their children. They keep their IDs and all of their state, and this
-// room must not touch their structs again. It leaves here with ErrMoved, and joins there.
+// room must not touch their structs, nor the peer's Data, after OnLeave. It leaves here with
+// ErrMoved, and then joins there.
 //
 // done, if not nil, is told the outcome on this room's goroutine. After an error, all is still here.
+// Otherwise a function that done gives to the other room's Do finds all of it there.
 func (p *Peer) Move(room string, done func(error)) {
 	p.m.moves = append(p.m.moves, move{peer: p, room: room, done: done})
 }
@@ -53,7 +55,7 @@ func (m *Manager) runMove(mv move) error {
 		if !p.Connected() {
 			return ErrNotJoined
 		}
-		a.session, a.data, heads = p.session, p.Data, p.heads()
+		a.session, heads = p.session, p.heads()
 	} else if e := m.world.Get(mv.entity); e != nil {
 		heads = append(heads, e)
 	} else {
@@ -65,9 +67,17 @@ func (m *Manager) runMove(mv move) error {
 			a.owned = append(a.owned, mv.peer != nil && e.Owner == &mv.peer.player)
 		}
 	}
-	if err := m.rooms.post(m, mv.room, a); err != nil {
+	to, err := m.rooms.transfer(m, mv.room, a.session)
+	if err != nil {
 		return err
 	}
+	// The other room gets it only after OnLeave is done with it, and even if that panics.
+	defer func() {
+		if mv.peer != nil {
+			a.data = mv.peer.Data
+		}
+		to.inbox.pass(a)
+	}()
 	for _, head := range heads {
 		m.world.Remove(head, false)
 	}
@@ -87,20 +97,23 @@ func (p *Peer) heads() []*world.Entity {
 	})
 }
 
-func (r *Rooms) post(from *Manager, name string, a arrival) error {
+// transfer finds the room to which something moves, and makes the session, if any, that room's.
+func (r *Rooms) transfer(from *Manager, name string, s *session) (*Manager, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	to := r.rooms[name]
 	switch {
 	case from.closed.Load():
-		return transport.ErrShutdown
+		return nil, transport.ErrShutdown
 	case to == nil:
-		return fmt.Errorf("%w: %q", ErrNoRoom, name)
+		return nil, fmt.Errorf("%w: %q", ErrNoRoom, name)
 	case to == from:
-		return fmt.Errorf("it is in room %q already", name)
+		return nil, fmt.Errorf("it is in room %q already", name)
 	}
-	r.postLocked(to, a)
-	return nil
+	if s != nil {
+		s.assignLocked(to)
+	}
+	return to, nil
 }
 
 // unpack adds entities that came from another room. Their IDs can be taken only if both rooms

@@ -9,8 +9,11 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// maxMessagesPerTick keeps a peer that floods from stalling the tick. The rest wait their turn.
-const maxMessagesPerTick = 1024
+// These keep a peer that floods from stalling the tick. The rest of its messages wait their turn.
+const (
+	maxMessagesPerTick = 1024
+	maxOpenedPerTick   = 256 << 10 // bytes of values, which may have been a thousandth of that deflated
+)
 
 // Receive begins a tick. It runs the functions given to Do, lets peers join and leave, and calls
 // the handlers of their events, calls and inputs.
@@ -20,7 +23,11 @@ func (m *Manager) Receive(now time.Time) {
 	}
 	arrivals, jobs := m.inbox.take()
 	for _, job := range jobs {
-		job()
+		if job.moved != nil {
+			m.arrive(*job.moved, now)
+		} else {
+			job.do()
+		}
 	}
 	for _, a := range arrivals {
 		m.arrive(a, now)
@@ -34,6 +41,9 @@ func (m *Manager) Receive(now time.Time) {
 			m.listen(p, now)
 		}
 	}
+	if closed {
+		m.runMoves() // to fail them, since there may be no further Send
+	}
 	if slices.ContainsFunc(m.peers, func(p *Peer) bool { return p.left }) {
 		// A copy, since a loop over Peers may be under way.
 		m.peers = slices.DeleteFunc(slices.Clone(m.peers), func(p *Peer) bool { return p.left })
@@ -41,8 +51,8 @@ func (m *Manager) Receive(now time.Time) {
 }
 
 func (m *Manager) listen(p *Peer, now time.Time) {
-	p.link.now = now
-	for messages := 0; p.Connected() && messages < maxMessagesPerTick; {
+	p.link.now, p.link.opened = now, 0
+	for messages := 0; p.Connected() && messages < maxMessagesPerTick && p.link.opened < maxOpenedPerTick; {
 		event, ok := p.link.conn.Receive()
 		if !ok {
 			break
@@ -55,7 +65,7 @@ func (m *Manager) listen(p *Peer, now time.Time) {
 		case transport.Message:
 			messages++
 			if err := m.hear(p, event.Data); err != nil {
-				p.end(fmt.Errorf("%w: %w", transport.ErrProtocol, err))
+				p.end(offence(err))
 			}
 		case transport.State:
 			p.end(fmt.Errorf("%w: a client sent state", transport.ErrProtocol))

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,9 +22,13 @@ const (
 // decides, spawns, and returns the new ID or an error.
 //
 // The stand-in enters at once, under the ID returned, which is this client's alone. The game moves
-// it, if it moves. It exits as Matched in the Update in which the real entity enters, or as
-// Destroyed if the call fails. done, if not nil, is told the server's answer.
+// it, if it moves. It exits as Matched once the answer has come and the real entity has entered,
+// as Destroyed if the call fails, and as OutOfScope if the real entity stays unseen for two seconds.
+// done, if not nil, is told the server's answer.
 func RequestSpawn[T, Request any](c *Client, t *entity.Type[T], standIn *T, call *Call[Request, netid.ID], request Request, done func(netid.ID, error)) (netid.ID, error) {
+	if standIn == nil {
+		panic(fmt.Sprintf("reckon: RequestSpawn of a nil %q", t.Name()))
+	}
 	s := &shownEarly{item: store.Item{ID: firstStandIn + c.standIns.count, Type: typeOf(c, t), Value: standIn, Mine: true}}
 	err := call.Send(c, request, func(id netid.ID, err error) {
 		s.real, s.refused, s.answeredAt = id, err != nil, c.link.now

@@ -50,10 +50,14 @@ func NewRooms(s *entity.Schema, config Config) (*Rooms, error) {
 	return &Rooms{schema: (*schema.Schema)(s), config: config, rooms: map[string]*Manager{}, sessions: map[secretHash]*session{}}, nil
 }
 
-// Serve takes over a listener, beside any others.
+// Serve takes over a listener, beside any others. After Close, it closes the listener.
 func (r *Rooms) Serve(l transport.Listener) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.closed {
+		l.Close()
+		return
+	}
 	r.listeners = append(r.listeners, l)
 }
 

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/reckon/reckon/entity"
@@ -113,6 +114,7 @@ func (h handlers) dispatch(index int, from From, l *link, message *wire.Message)
 	if err != nil {
 		return err
 	}
+	l.opened += len(body)
 	conn, number := l.conn, message.Number
 	return handler.take(from, body, func(reply wire.Message) {
 		reply.Index, reply.Number = 0, number
@@ -135,7 +137,8 @@ const maxErrorText = 1024
 
 func failure(cause error) wire.Message {
 	text := cause.Error()
-	return wire.Message{Kind: wire.KindReply, Failed: true, Body: []byte(text[:min(len(text), maxErrorText)])}
+	text = strings.ToValidUTF8(text[:min(len(text), maxErrorText)], "")
+	return wire.Message{Kind: wire.KindReply, Failed: true, Body: []byte(text)}
 }
 
 // hearTalk enforces rate and ownership on a peer's event or call.
@@ -144,7 +147,7 @@ func (m *Manager) hearTalk(p *Peer, message *wire.Message) error {
 		return fmt.Errorf("there is no event or call number %d", message.Index)
 	}
 	index := int(message.Index)
-	if t := m.handlers[index].topic; t != nil && !p.link.allow(t) {
+	if t := m.handlers[index].topic; t != nil && !p.session.limits.allow(t, p.link.now) {
 		err := fmt.Errorf("%q is over its MaxRate of %v a second", t.name, t.maxRate)
 		if message.Kind == wire.KindEvent && t.how.Mode != transport.Unreliable {
 			return err

@@ -111,3 +111,11 @@ func TestASeedRepeatsARun(t *testing.T) {
 	require.Equal(t, run(5), run(5))
 	require.NotEqual(t, run(5), run(6))
 }
+
+func TestDiffFailsForAClientThatWasSentNothing(t *testing.T) {
+	w := replicatest.New(t, schema, replica.Config{})
+	Ships.Spawn(w.Server, &Ship{})
+	c := w.Server.Connect(replica.ClientConfig{Loads: true})
+	w.Until(func() bool { return c.Update(time.Now()) == nil && w.Peer(c) != nil })
+	require.ErrorContains(t, replicatest.Diff(w.Server, c), "has not arrived")
+}
