@@ -1,0 +1,200 @@
+package replica_test
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/pipe"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/scope"
+	"github.com/reckon/reckon/transport"
+)
+
+func trafficOf(m *replica.Manager, name string) replica.Traffic {
+	all := m.Traffic()
+	return all[slices.IndexFunc(all, func(t replica.Traffic) bool { return t.Type == name })]
+}
+
+func TestRatesChangeWhileRunningAndIgnoreTheRoundTrip(t *testing.T) {
+	r := newRig(t)
+	ids := churn(r, 2)
+	p := r.join(farLink)
+	told := story(Units, p)
+	p.frame = time.Second / 120
+	for _, c := range []struct {
+		change func()
+		want   [2]int
+	}{
+		{func() {}, [2]int{30, 30}},
+		{func() { Units.Tune(r.m, entity.Rate(20)) }, [2]int{20, 20}},
+		{func() { r.m.Tune(ids[1], entity.Rate(5)) }, [2]int{20, 5}},
+		{func() { Units.Tune(r.m, entity.Reset()) }, [2]int{30, 5}},
+		{func() { r.m.Tune(ids[1], entity.Reset()) }, [2]int{30, 30}},
+	} {
+		c.change()
+		r.run(time.Second)
+		clear(told)
+		r.ticks(90)
+		for i, id := range ids {
+			require.InDelta(t, 3*c.want[i], len(told[id]), 1)
+		}
+	}
+}
+
+func TestAFieldKeepsItsOwnRateOrIsSentOnce(t *testing.T) {
+	r := newRig(t)
+	gauge := &Gauge{Born: 1}
+	id := Gauges.Spawn(r.m, gauge)
+	p := r.join(cleanLink)
+	slow := 0
+	Gauges.OnChange(p, func(_ netid.ID, old, g *Gauge) {
+		if old.Slow != g.Slow {
+			slow++
+		}
+	})
+	r.step = func() { gauge.Slow++; gauge.Born++; gauge.Level = float64(gauge.Slow % 100) }
+	r.run(5 * time.Second)
+	require.InDelta(t, 10, slow, 1)
+	r.converge(p)
+	require.Equal(t, 1, Gauges.Get(p, id).Born)
+}
+
+func TestFarViewersGetASlowerTier(t *testing.T) {
+	r := newRig(t)
+	var birds []*Mover
+	for range 40 {
+		birds = append(birds, &Mover{})
+		Birds.Spawn(r.m, birds[len(birds)-1])
+	}
+	r.step = func() {
+		for i, bird := range birds {
+			bird.Pos = circle(float64(r.m.Tick()) * (1 + float64(i)/20))
+		}
+	}
+	near, far := r.join(cleanLink), r.join(cleanLink)
+	r.peer(near).See(scope.Near(entity.Vec3{}, 500))
+	r.peer(far).See(scope.Near(entity.Vec3{X: 200}, 500))
+	r.run(time.Second)
+	require.Less(t, 3*r.cost(far, 5*time.Second), r.cost(near, 5*time.Second))
+	r.converge(near, far)
+}
+
+// looks counts how often the server reads it.
+type looks struct{ count *int }
+
+func (l looks) MarshalBinary() ([]byte, error) {
+	if l.count != nil {
+		*l.count++
+	}
+	return nil, nil
+}
+
+func (*looks) UnmarshalBinary([]byte) error { return nil }
+
+func TestADormantEntityIsNotLookedAtUntilWoken(t *testing.T) {
+	type Rock struct {
+		Ore   int   `net:"rate=1"`
+		Looks looks `net:""`
+	}
+	s := entity.NewSchema("rocks")
+	rocks := entity.Define[Rock](s, "rock", entity.Dormant(true), entity.Rate(5))
+	r := newRigOf(t, s, replica.Config{}, linkTimeout)
+	count := 0
+	rock := &Rock{Ore: 1, Looks: looks{&count}}
+	id := rocks.Spawn(r.m, rock)
+	r.run(time.Second)
+	count, rock.Ore = 0, 2
+	p := r.synced(r.dial(cleanLink, s, replica.ClientConfig{}))
+	r.run(time.Second)
+	require.Zero(t, count)
+	require.Equal(t, 1, rocks.Get(p, id).Ore)
+
+	r.m.Wake(id)
+	r.run(time.Second)
+	require.Equal(t, 2, rocks.Get(p, id).Ore)
+	require.Positive(t, count)
+	count = 0
+	r.run(time.Second)
+	require.Zero(t, count)
+}
+
+func TestTrafficIsCountedByTypeAndField(t *testing.T) {
+	r := newRig(t)
+	bag, u := &Bag{}, &Unit{}
+	Bags.Spawn(r.m, bag)
+	Units.Spawn(r.m, u)
+	r.join(cleanLink)
+	r.join(cleanLink)
+	require.Zero(t, trafficOf(r.m, "bag").Bytes)
+	bag.Blob, u.Pos.X = noise(1, 500), 1234
+	r.run(time.Second)
+	bags, units := trafficOf(r.m, "bag"), trafficOf(r.m, "unit")
+	require.GreaterOrEqual(t, bags.Fields["Blob"], int64(1000))
+	require.InDelta(t, bags.Fields["Blob"], bags.Bytes, 20)
+	require.Zero(t, bags.Fields["Items"])
+	require.Positive(t, units.Fields["Pos"])
+	require.Zero(t, trafficOf(r.m, "gauge").Bytes)
+}
+
+func TestWorkersDoNotChangeTheBytes(t *testing.T) {
+	t.Parallel()
+	record := func(workers int) (sent [][]byte) {
+		m, err := replica.NewManager(game, replica.Config{Workers: workers, Seed: 1})
+		require.NoError(t, err)
+		defer m.Close()
+		now, listener := time.Unix(1e9, 0), pipe.NewListener()
+		m.Serve(transport.Hook{Send: func(_ transport.Conn, e transport.Event) bool {
+			if e.Kind == transport.State {
+				sent = append(sent, slices.Clone(e.Data))
+			}
+			return false
+		}}.Listener(listener))
+		m.OnJoin(func(p *replica.Peer) {
+			id := Units.Spawn(m, &Unit{})
+			p.Own(id)
+			p.SetBudget(int(id%2) * 1000)
+			if p.See(scope.Around(id, 2)); id%5 == 0 {
+				p.See(scope.All(scope.Around(id, 3), scope.Where(func(id netid.ID) bool { return int64(id)%9 != m.Tick()/4 })))
+			}
+		})
+		var clients []*replica.Client
+		for i := range 200 {
+			link := pipe.Link{Now: func() time.Time { return now }, Latency: 30 * ms, Loss: .1, Seed: uint64(i)}
+			clients = append(clients, replica.NewClient(listener.Dial(link), game, replica.ClientConfig{}))
+		}
+		m.Traffic()
+		for range 30 {
+			m.Receive(now)
+			for id, u := range Units.All(m) {
+				u.Pos, u.Target = circle(float64(m.Tick())*math.Sqrt(float64(id))), id+1
+				u.Secret++
+			}
+			m.Send(now)
+			now = now.Add(33 * ms)
+			for _, c := range clients {
+				require.NoError(t, c.Update(now))
+			}
+		}
+		return sent
+	}
+	alone := record(1)
+	require.Greater(t, len(alone), 2000)
+	require.True(t, slices.EqualFunc(alone, record(3), bytes.Equal))
+}
+
+func TestAnImpossibleConfigIsRefused(t *testing.T) {
+	for text, config := range map[string]replica.Config{
+		"tick rate of NaN": {TickRate: math.NaN()}, "tick rate of 0.5": {TickRate: .5},
+		"budget of 10": {Budget: 10}, "Workers": {Workers: -1}, "Grace": {Grace: -1},
+	} {
+		_, err := replica.NewManager(game, config)
+		require.ErrorContains(t, err, text)
+	}
+}
