@@ -22,7 +22,7 @@ func (f *Feed) Notice(seq uint64, arrived bool) {
 }
 
 // acknowledge acts on the notices, for the ticks of which every packet has one.
-func (f *Feed) acknowledge() {
+func (f *Feed) acknowledge(s *Scratch) {
 	flights, done := f.flights.items(), f.noticed
 	f.acked = f.world.Tick - 1
 	if done < len(flights) {
@@ -35,12 +35,11 @@ func (f *Feed) acknowledge() {
 		load := f.cargo.items()[:flight.cargo]
 		if flight.arrived {
 			f.delivered = flight.tick
-			for _, c := range load {
-				if slot := int32(c >> 8); carries(c)&^(anyKey|untracked) != 0 || f.watches[slot].mask&steady == 0 {
-					f.arrived(slot, carries(c), flight.tick)
-				}
+			for _, c := range f.tracked(s, load) {
+				f.arrived(c>>8, carries(c), flight.tick)
 			}
 		} else {
+			f.lostAt = flight.tick
 			for _, c := range load {
 				f.lost(int32(c>>8), carries(c), flight.tick)
 			}
@@ -49,6 +48,18 @@ func (f *Feed) acknowledge() {
 	}
 	f.flights.drop(done)
 	f.noticed -= done
+}
+
+// tracked picks the cargo whose arrival changes anything: all but the keyframes of steady pairs.
+func (f *Feed) tracked(s *Scratch, load []cargo) []int32 {
+	s.slow = grown(s.slow, len(load))
+	count, last := 0, cargo(len(f.watches)-1)
+	for _, c := range load {
+		loose := ^f.watches[min(c>>8, last)].mask & steady // a definition's code is no slot
+		s.slow[count] = int32(c)
+		count += one(uint32(carries(c)&^(anyKey|untracked))|uint32(loose) != 0)
+	}
+	return s.slow[:count]
 }
 
 func (f *Feed) arrived(slot int32, what carries, tick int64) {

@@ -16,30 +16,31 @@ type bulk struct {
 	bytes int
 }
 
-func (f *Feed) sendBulk(s *Scratch, slot int32) {
+func (f *Feed) sendBulk(s *Scratch, e *entry) {
+	slot := e.slot
 	p, tick := &f.pairs[slot], f.world.Tick
 	if p.large = true; f.bulkBytes >= maxBulkBytes {
 		return
 	}
-	start := s.bodies.Len()
-	e := entry{slot: slot}
-	f.write(s, &e, needsSkills)
-	e.length = int32(s.bodies.Len() - start)
-
+	if e.carries&enter == 0 && e.motion > 0 {
+		e.body = f.write(s, slot, needsSkills) // keyframes go on in packets
+	}
 	var w bitio.Writer
 	wire.Header{Tick: tick, Acked: f.acked}.Write(&w, false)
 	w.Bits(wire.Gap(int(slot), 0))
-	w.Copy(&s.bodies, start, int(e.length))
+	w.Copy(&s.bodies, int(e.bits), int(e.length))
 	packet := w.Bytes()
 	f.out.bulks = append(f.out.bulks, packet)
 	f.bulks.push(bulk{slot, tick, len(packet)})
 	f.bulkBytes += len(packet)
 
 	if s.Traffic != nil {
-		f.count(s, &e, 0)
+		f.count(s, e, 0)
 	}
-	e.carries &^= anyKey // an enter's keyframe will be old by the time it arrives
-	f.commit(&e)
+	// An enter's keyframe will be old by the time it arrives.
+	e.unplaced = e.motion > 0
+	e.carries, e.met = e.carries&^anyKey, needsSkills
+	f.commit(e)
 	p.bulk, p.large = true, true
 }
 

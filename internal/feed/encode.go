@@ -1,6 +1,8 @@
 package feed
 
 import (
+	"math"
+
 	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/motion"
 	"github.com/reckon/reckon/internal/wire"
@@ -27,19 +29,23 @@ const (
 	anyKey = impliedKey | wholeKey | anchorKey
 )
 
-// entry is one slot's part of a packet. Making one changes nothing, so it can be thrown away.
-type entry struct {
+// body is an entry apart from its slot, which viewers that need the same can share.
+type body struct {
 	bits     uint64 // if untracked the bits themselves, or else where they start in Scratch.bodies
-	slot     int32
+	keyTick  int64  // of the entity's latest keyframe
 	length   int32
-	from, to int32  // its part of Scratch.defined
 	motion   uint16 // how many of its bits are a keyframe
 	carries  carries
+	met      needs // what the viewer no longer needs once it is sent
+	inTurn   bool  // its keyframe is new, and follows the last one sent
+	unplaced bool  // it is an enter, with a position that is no anchor
 }
 
-func (s *Scratch) startEntries() {
-	s.entries, s.defined = s.entries[:0], s.defined[:0]
-	s.bodies.Reset()
+// entry is one slot's part of a packet. Making one changes nothing, so it can be thrown away.
+type entry struct {
+	body
+	slot     int32
+	from, to int32 // its part of Scratch.defined
 }
 
 // encode adds the entry for what a slot needs, if that can go now, and returns its length.
@@ -51,111 +57,146 @@ func (f *Feed) encode(s *Scratch, slot int32) int {
 			return 0
 		}
 	}
-	start := s.bodies.Len()
-	e := entry{slot: slot, bits: uint64(start), from: int32(len(s.defined))}
-	f.write(s, &e, wanted)
-	if e.carries&skills != 0 && s.bodies.Len()-start > maxEntryBits {
-		f.sendBulk(s, slot)
-		return f.encode(s, slot)
+	e := entry{slot: slot, from: int32(len(s.defined))}
+	if r, shareable := f.recipe(slot, wanted); !shareable {
+		e.body = f.write(s, slot, wanted)
+	} else if made, found := s.lookUp(&r); found {
+		e.body = made.body
+	} else {
+		e.body = f.write(s, slot, wanted)
+		made.recipe, made.batch, made.body = r, s.batch, e.body
 	}
-	if e.carries == 0 {
+	switch {
+	case e.length > maxEntryBits:
+		f.sendBulk(s, &e)
+		return f.encode(s, slot)
+	case e.carries == 0:
+		f.settle(slot, e.met)
 		return 0
 	}
-	e.length, e.to = int32(s.bodies.Len()-start), int32(len(s.defined))
+	e.to = int32(len(s.defined))
 	s.entries = append(s.entries, e)
 	return int(e.length)
 }
 
-// write writes an entry's body to Scratch.bodies, and fills in what it carries.
-func (f *Feed) write(s *Scratch, e *entry, wanted needs) {
-	p, w := &f.pairs[e.slot], &s.bodies
+// recipe describes the entry that a slot wants, unless no other viewer could use it.
+func (f *Feed) recipe(slot int32, wanted needs) (r recipe, shareable bool) {
+	p, w := &f.pairs[slot], f.watches[slot]
+	if w.entity == 0 {
+		return r, false
+	}
+	r = recipe{number: w.entity, wanted: wanted, tier: p.tier}
+	if wanted&needsSkills != 0 {
+		since, refresh := p.skillsFrom()
+		if refresh || f.world.Flags[w.entity]&world.Personal != 0 || f.player.SeesAll {
+			return r, false
+		}
+		r.access, r.since, r.enter = p.access, since, p.phase < live
+	}
+	switch {
+	case r.enter, wanted&needsMotion != 0 && w.mask&steady == 0 && p.base == 0:
+		r.after = p.since
+	case wanted&needsMotion == 0:
+	case w.mask&steady != 0:
+		r.acked, r.base, r.after = f.acked, f.acked, -1
+	default:
+		r.acked, r.base, r.after = f.acked, p.base, p.lastKey
+	}
+	return r, true
+}
+
+// write writes the body of an entry to Scratch.bodies.
+func (f *Feed) write(s *Scratch, slot int32, wanted needs) body {
+	p, w := &f.pairs[slot], &s.bodies
+	b := body{bits: uint64(w.Len())}
 	var delta motion.Delta
 	switch {
 	case wanted&needsLeave != 0:
-		e.carries = leave
+		b.carries, b.met = leave, needsLeave
 		wire.Leave.Write(w)
-		w.Bool(p.entity.Destroyed)
-		return
+		w.Bool(p.destroyed)
 	case wanted&needsSkills != 0 && p.phase < live:
-		e.carries = enter | skills
+		b.carries, b.met = enter|skills, needsSkills
 		wire.Enter.Write(w)
-		w.Bits(uint64(p.entity.Type.Index), wire.TypeBits(len(f.world.Kinds)))
+		w.Bits(uint64(p.entity.Kind.Index), wire.TypeBits(len(f.world.Kinds)))
 		w.Int(int64(p.entity.ID) - int64(f.origin))
 		if p.entity.Kind.Tracked {
-			e.carries |= f.anchor(p, &delta)
+			f.anchor(p, &b, &delta)
 		}
 	default:
 		if wanted&needsMotion != 0 {
-			e.carries = f.keyframe(e.slot, &delta)
+			f.keyframe(slot, &b, &delta)
 		}
 		if wanted&needsSkills != 0 {
 			wire.Skills.Write(w)
-			w.Bool(e.carries != 0)
-			e.carries |= skills
+			w.Bool(b.carries != 0)
+			b.carries, b.met = b.carries|skills, b.met|needsSkills
 		} else if code, n := delta.Pos.Short(); delta.Implied && delta.Base == f.acked && n > 0 {
 			w.Bits(code, n)
-			e.motion = uint16(n)
-			return
-		} else if e.carries != 0 {
+			b.motion, delta.Tick = uint16(n), 0
+		} else if b.carries != 0 {
 			wire.Motion.Write(w)
 		}
 	}
 	if delta.Tick != 0 {
 		before := w.Len()
 		delta.Write(w, f.world.Tick, f.acked)
-		e.motion = uint16(w.Len() - before)
+		b.motion = uint16(w.Len() - before)
 	}
-	if e.carries&skills != 0 {
+	if b.carries&skills != 0 {
 		f.writeSkills(s, p)
 	}
+	b.length = int32(min(w.Len()-int(b.bits), math.MaxInt32))
+	return b
 }
 
 // anchor makes the keyframe that starts a viewer's path, which tells of no earlier position. That
 // is the shared model if it is right just now. Between an entity's sends it may not be, and then
 // the true position stands in, as no anchor, until it is.
-func (f *Feed) anchor(p *pair, delta *motion.Delta) carries {
+func (f *Feed) anchor(p *pair, b *body, delta *motion.Delta) {
 	tick, tier := f.world.Tick, &p.entity.Tiers[p.tier]
-	key, carried := tier.Track.Latest().Anchor(tick), anchorKey
-	if !tier.Holds(p.entity, tick) {
-		key.Pos, key.Fraction, carried = motion.Round(p.entity.Exact), [3]uint8{}, 0
+	key := tier.Track.Latest().Anchor(tick)
+	if tier.Holds(p.entity, tick) {
+		b.carry(anchorKey, tier.Track.Latest())
+	} else {
+		key.Pos, key.Fraction, b.unplaced = motion.Round(p.entity.Exact), [3]uint8{}, true
 	}
 	*delta = motion.Whole(&key, nil, 0, p.since)
-	return carried
+}
+
+func (b *body) carry(what carries, latest *motion.Key) {
+	b.carries, b.met, b.keyTick = b.carries|what, b.met|needsMotion, latest.Tick
 }
 
 // keyframe makes the smallest delta that the viewer is sure to understand.
-func (f *Feed) keyframe(slot int32, delta *motion.Delta) carries {
+func (f *Feed) keyframe(slot int32, b *body, delta *motion.Delta) {
 	p, tick := &f.pairs[slot], f.world.Tick
-	track := &p.entity.Tiers[p.tier].Track
-	key, baseTick, inTurn := track.Latest(), f.acked, true
-	if f.watches[slot].mask&steady == 0 {
-		baseTick, inTurn = p.base, p.inTurn(tick)
+	tier := &p.entity.Tiers[p.tier]
+	key, baseTick := tier.Track.Latest(), f.acked
+	if b.inTurn = key.Tick == tick; f.watches[slot].mask&steady == 0 {
+		baseTick, b.inTurn = p.base, b.inTurn && p.lastKey != 0 && p.lastKey == tier.Track.Previous()
 	}
 	if baseTick == 0 {
-		if !p.entity.Tiers[p.tier].Holds(p.entity, tick) {
-			return 0
+		if tier.Holds(p.entity, tick) {
+			f.anchor(p, b, delta)
 		}
-		return f.anchor(p, delta)
+		return
 	}
 	if key.Tick <= baseTick {
-		f.settle(slot, needsMotion)
-		return 0
+		b.met = needsMotion
+		return
 	}
-	base, next := track.Around(baseTick)
+	base, next := tier.Track.Around(baseTick)
 	if base != nil && baseTick < f.acked && next.Tick > f.acked {
 		baseTick = f.acked
 	}
-	if inTurn && motion.Follows(key, base) {
+	if b.inTurn && motion.Follows(key, base) {
 		*delta = motion.Delta{Tick: tick, Base: baseTick, Implied: true, Pos: motion.Residual(key, base)}
-		return impliedKey
+		b.carry(impliedKey, key)
+	} else {
+		*delta = motion.Whole(key, base, baseTick, baseTick)
+		b.carry(wholeKey, key)
 	}
-	*delta = motion.Whole(key, base, baseTick, baseTick)
-	return wholeKey
-}
-
-// inTurn reports whether the entity's latest keyframe is new, and follows the last one sent.
-func (p *pair) inTurn(tick int64) bool {
-	return p.entity.Tiers[p.tier].Track.Latest().Tick == tick && p.lastKey != 0 && p.lastKey == p.keyBefore(tick)
 }
 
 func (f *Feed) writeSkills(s *Scratch, p *pair) {
@@ -171,16 +212,16 @@ func (f *Feed) writeSkills(s *Scratch, p *pair) {
 	extra.Present = refresh || extra.Posed || extra.Owned && since == 0
 	extra.Write(&s.bodies)
 
-	layout := e.Kind.Layout
-	if !refresh && !layout.Personal() {
-		s.writeSharedSkills(f.world, e, since, p.access)
+	s.view = codec.View{Access: p.access, Refresh: refresh}
+	if !e.Kind.Layout.Personal() {
+		e.Kind.Layout.Encode(&s.bodies, &e.State, since, &s.view)
 		return
 	}
 	if f.strings == nil {
 		f.strings = new(codec.Interner)
 	}
-	s.view = codec.View{Access: p.access, Refresh: refresh, Sees: f.sees, Strings: f.strings}
-	layout.Encode(&s.bodies, &e.State, since, &s.view)
+	s.view.Sees, s.view.Strings = f.sees, f.strings
+	e.Kind.Layout.Encode(&s.bodies, &e.State, since, &s.view)
 	s.defined = f.strings.Defined(s.defined)
 }
 

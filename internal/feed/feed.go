@@ -33,8 +33,10 @@ type Feed struct {
 	pending       bool // some pair may be waiting to be sent
 	short         bool // the last tick's budget did not cover everything
 
-	acked     int64 // the fate of every packet up to this tick is known
-	delivered int64 // the tick of the latest packet known to have arrived
+	acked     int64       // the fate of every packet up to this tick is known
+	delivered int64       // the tick of the latest packet known to have arrived
+	lostAt    int64       // and of the latest lost
+	matters   world.Flags // those that make a slot due
 	flights   queue[flight]
 	cargo     queue[cargo]
 	noticed   int // how many flights have had their notice
@@ -61,15 +63,16 @@ const steady world.Flags = 1 << 31
 
 // pair is what the server knows of one viewer's copy of one entity.
 type pair struct {
-	entity *world.Entity
-	phase  phase
-	needs  needs
-	tier   uint8
-	access codec.Access
-	gap    bool // the last keyframe whose fate is known was lost
-	bulk   bool // skills are on their way as a message
-	large  bool // they last needed one
-	first  bool // part of the first view, and not yet confirmed
+	entity    *world.Entity
+	phase     phase
+	needs     needs
+	tier      uint8
+	access    codec.Access
+	gap       bool // the last keyframe whose fate is known was lost
+	bulk      bool // skills are on their way as a message
+	large     bool // they last needed one
+	destroyed bool // is why it is leaving
+	first     bool // part of the first view, and not yet confirmed
 
 	skillsAcked, skillsSent int64
 	refreshedAt             int64 // when its access, or its sight of references, last changed
@@ -132,7 +135,7 @@ func (f *Feed) Knows(id netid.ID) (now, soon bool) {
 	if p == nil {
 		return false, false
 	}
-	justDied := p.phase == leaving && p.entity.Destroyed && p.since == f.world.Tick
+	justDied := p.phase == leaving && p.destroyed && p.since == f.world.Tick
 	return p.phase == entering || p.phase == live || justDied, p.phase == untold
 }
 

@@ -66,34 +66,24 @@ func (f *Feed) pack(s *Scratch) {
 func (f *Feed) commit(e *entry) {
 	p, tick := &f.pairs[e.slot], f.world.Tick
 	p.waitingSince = tick
-	if e.carries&leave != 0 {
-		f.settle(e.slot, needsLeave)
-		return
-	}
+	f.settle(e.slot, e.met)
 	if e.carries&skills != 0 {
 		p.skillsSent, p.large = tick, false
-		f.settle(e.slot, needsSkills)
 	}
 	if e.carries&enter != 0 {
 		p.phase, p.base = entering, 0
-		f.watches[e.slot].mask &^= steady
-		if p.entity.Kind.Tracked {
+		if f.watches[e.slot].mask &^= steady; e.unplaced {
 			f.need(e.slot, needsMotion)
 		}
 	}
-	if e.carries&anyKey == 0 {
-		return
-	}
-	f.settle(e.slot, needsMotion)
-	if f.watches[e.slot].mask&steady != 0 {
+	if e.carries&anyKey == 0 || f.watches[e.slot].mask&steady != 0 {
 		return
 	}
 	anchored := e.carries&anchorKey != 0
-	if anchored || !p.inTurn(tick) {
+	if anchored || !e.inTurn {
 		p.brokenAt = tick
 	}
-	p.lastKey = p.entity.Tiers[p.tier].Track.Latest().Tick
-	p.sentAt, p.sentBeforeAt = tick, p.sentAt
+	p.lastKey, p.sentAt, p.sentBeforeAt = e.keyTick, tick, p.sentAt
 	if anchored {
 		p.base, p.anchoredAt, p.gap = tick, tick, false
 		if p.lastKey != tick {

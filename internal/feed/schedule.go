@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/transport"
@@ -20,6 +21,9 @@ const (
 	// maxFlights stops the state to a client whose transport has given no notice for so many
 	// packets.
 	maxFlights = 1024
+	// lossMemory is the ticks after a loss for which the keyframe that sets an entity off is sent
+	// twice. To lose that one is to leave it standing for a round trip.
+	lossMemory = 300
 	// farthestShare is the weight of the farthest entity in view, where the nearest has 1.
 	farthestShare = 1.0 / 8
 	// ownedWeight puts a viewer's own entities ahead of others at the same distance.
@@ -29,7 +33,7 @@ const (
 // Schedule makes this tick's packets, of at most budget bytes in all. If everything fits it goes
 // in one pass. Otherwise the entities that have waited longest, by weight, go first.
 func (f *Feed) Schedule(s *Scratch, budget int) {
-	f.acknowledge()
+	f.acknowledge(s)
 	if f.world.Quiet && !f.pending {
 		f.crossed = f.crossed[:0]
 		return
@@ -54,60 +58,86 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 // gather lists the slots that may have something to send, and notes what each needs. A steady pair
 // with only a new keyframe, which is most of them, is left untouched.
 func (f *Feed) gather(s *Scratch) (moving bool) {
-	flags, count := f.world.Flags, 0
+	if f.matters = ^(world.AnyMoving | world.Started); f.lostAt != 0 && f.world.Tick-f.lostAt < lossMemory {
+		f.matters |= world.Started
+	}
+	// Which slots are due is not predictable, so these loops count without branching.
+	flags, matters, count := f.world.Flags, f.matters, 0
 	due := grown(s.due, len(f.watches))
 	var all world.Flags
 	for slot, w := range f.watches {
 		news := flags[w.entity] & w.mask
 		all |= news
 		due[count] = int32(slot)
-		if news&^world.AnyMoving != 0 {
-			count++
-		}
+		count += one(news&matters != 0)
 	}
 	s.due, f.pending = due[:count], all&world.Present != 0
+	s.slow, count = grown(s.slow, count), 0
 	for _, slot := range s.due {
-		if news, quick := f.news(slot); !quick {
-			f.note(slot, news)
-		}
+		w := f.watches[slot]
+		s.slow[count] = slot
+		count += one(flags[w.entity]&w.mask&matters&^world.AnyKeyed|^w.mask&steady != 0)
+	}
+	for _, slot := range s.slow[:count] {
+		f.note(slot)
 	}
 	return all&world.AnyMoving != 0
 }
 
-// news returns what happened to a slot's entity, and whether that is only a steady keyframe.
-func (f *Feed) news(slot int32) (news world.Flags, quick bool) {
+// quick returns the Keyed flag of a steady slot's entity, if nothing else has happened to it.
+func (f *Feed) quick(slot int32) world.Flags {
 	w := f.watches[slot]
-	news = f.world.Flags[w.entity] & w.mask &^ world.AnyMoving
-	return news, news != 0 && news&^world.AnyKeyed == 0 && w.mask&steady != 0
+	news := f.world.Flags[w.entity] & w.mask & f.matters
+	if news&^world.AnyKeyed|^w.mask&steady != 0 {
+		return 0
+	}
+	return news
 }
 
-func (f *Feed) note(slot int32, news world.Flags) {
+func (f *Feed) note(slot int32) {
+	p, w := &f.pairs[slot], f.watches[slot]
+	flags := f.world.Flags[w.entity]
+	news := flags & w.mask & f.matters
 	if news&world.Gone != 0 {
 		f.leave(slot)
 		return
 	}
-	p := &f.pairs[slot]
 	if news&world.Regranted != 0 {
 		f.regrant(slot)
 	}
-	if news&world.AnyKeyed != 0 {
+	if news&world.Started != 0 {
+		f.loosen(slot, f.acked)
+	}
+	if news&(world.AnyKeyed|world.Started) != 0 {
 		f.need(slot, needsMotion)
 	}
-	if news&world.Changed.InTier(int(p.tier)) != 0 && p.entity.ChangedSince(p.skillsSent, p.access) {
+	if news&world.Changed.InTier(int(p.tier)) != 0 && (flags&world.Public != 0 || p.entity.ChangedSince(p.skillsSent, p.access)) {
 		f.need(slot, needsSkills)
 	}
 }
 
 // takeAll encodes every due slot, or reports false as soon as they pass the budget.
 func (f *Feed) takeAll(s *Scratch, budget int) bool {
-	s.startEntries()
+	s.startEntries(f.world.Tick)
 	room := f.room(len(s.due), budget)
+	var shorts [schema.MaxTiers][]world.Short
+	for tier := range shorts {
+		if tier == 0 || f.world.HasTiers {
+			shorts[tier] = f.world.Shorts(tier, f.acked, &s.Lags)
+		}
+	}
 	for _, slot := range s.due {
-		if news, quick := f.news(slot); quick {
-			tier := bits.TrailingZeros32(uint32(news/world.Keyed)) / world.FlagsPerTier
-			if key := s.shortKey(f.world, f.watches[slot].entity, tier, f.acked); key != notShort {
-				s.entries = append(s.entries, entry{slot: slot, carries: impliedKey | untracked, bits: uint64(key >> lengthBits), length: int32(key.length())})
-				room -= int(key.length())
+		if news := f.quick(slot); news != 0 {
+			tier, number := bits.TrailingZeros32(uint32(news/world.Keyed))/world.FlagsPerTier, f.watches[slot].entity
+			var key world.Short
+			if row := shorts[tier]; row != nil {
+				key = row[number]
+			} else {
+				key = f.world.Entities[number].Tiers[tier].Short(f.acked)
+			}
+			if code, n := key.Bits(); n > 0 {
+				s.entries = append(s.entries, entry{slot: slot, body: body{carries: impliedKey | untracked, bits: code, length: int32(n)}})
+				room -= int(n)
 				continue
 			}
 			f.need(slot, needsMotion)
@@ -135,9 +165,9 @@ type ranked struct {
 // takeBest encodes slots in order of rank while they fit. It stops at the first that does not,
 // which then leads the next tick, so that small entries cannot starve a large one.
 func (f *Feed) takeBest(s *Scratch, budget int) {
-	s.startEntries()
+	s.startEntries(f.world.Tick)
 	for _, slot := range s.due {
-		if _, quick := f.news(slot); quick {
+		if f.quick(slot) != 0 {
 			f.need(slot, needsMotion)
 		}
 		if f.pairs[slot].needs&needsMotion != 0 {

@@ -3,6 +3,7 @@ package feed
 import (
 	"math"
 
+	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/netid"
@@ -32,7 +33,7 @@ func (f *Feed) Scope(s *Scratch) {
 		f.aim()
 		for _, e := range w.Fresh {
 			if !e.Gone && f.view.Admits(w.Index, e.Number) {
-				f.enter(e)
+				f.enter(e.Number)
 			}
 		}
 	}
@@ -58,13 +59,13 @@ func (f *Feed) rescope(s *Scratch) {
 		s.numbers = append(s.numbers, e.Root().Number)
 	}
 
-	kept, known := seen+1, len(f.watches)
-	marks[0] = kept
+	kept := seen + 1
+	marks[0], s.entering = kept, s.entering[:0]
 	for i := 0; i < len(s.numbers); i++ {
 		n := s.numbers[i]
 		mark := marks[n]
 		if marks[n] = kept; mark < seen {
-			f.enter(w.Entities[n])
+			s.entering = append(s.entering, n)
 		}
 		if w.HasFamilies && mark != kept {
 			for _, child := range w.Entities[n].Children {
@@ -72,12 +73,15 @@ func (f *Feed) rescope(s *Scratch) {
 			}
 		}
 	}
-	for slot, watched := range f.watches[:known] {
+	for slot, watched := range f.watches {
 		if marks[watched.entity] != kept {
 			f.leave(int32(slot))
 		} else if w.HasTiers && w.Flags[watched.entity]&world.Tiered != 0 {
 			f.retier(int32(slot))
 		}
+	}
+	for _, n := range s.entering {
+		f.enter(n)
 	}
 	f.scoped, f.scopedVersion, f.player.Rescope = true, w.Index.Version, false
 }
@@ -109,7 +113,7 @@ func (f *Feed) distance(number int32) float64 {
 	return math.Sqrt(nearest)
 }
 
-func (f *Feed) enter(e *world.Entity) {
+func (f *Feed) enter(number int32) {
 	var slot int32
 	if last := len(f.free) - 1; last >= 0 {
 		slot, f.free = f.free[last], f.free[:last]
@@ -120,9 +124,15 @@ func (f *Feed) enter(e *world.Entity) {
 		return
 	}
 	p := &f.pairs[slot]
-	*p = pair{entity: e, phase: untold, access: f.player.Access(e), first: !f.scoped, since: f.world.Tick}
-	p.tier = f.tierFor(p)
-	f.watches[slot] = watch{e.Number, tierMask(p.tier)}
+	e, flags := f.world.Entities[number], f.world.Flags[number]
+	*p = pair{entity: e, phase: untold, access: codec.Public, first: !f.scoped, since: f.world.Tick}
+	if flags&world.Claimed != 0 || f.player.SeesAll {
+		p.access = f.player.Access(e)
+	}
+	if flags&world.Tiered != 0 {
+		p.tier = f.tierFor(p)
+	}
+	f.watches[slot] = watch{number, tierMask(p.tier)}
 	f.need(slot, needsSkills)
 	f.visible++
 	if p.first {
@@ -131,14 +141,15 @@ func (f *Feed) enter(e *world.Entity) {
 	if f.slots != nil {
 		f.slots[e.ID] = slot
 	}
-	f.cross(e.ID)
+	f.cross(e)
 }
 
 func (f *Feed) leave(slot int32) {
 	p := &f.pairs[slot]
 	f.visible--
 	f.confirm(p)
-	f.cross(p.entity.ID)
+	f.cross(p.entity)
+	p.destroyed = f.world.Flags[f.watches[slot].entity]&world.Destroyed != 0
 	f.watches[slot] = watch{}
 	if p.phase == untold {
 		f.release(slot)
@@ -150,8 +161,8 @@ func (f *Feed) leave(slot int32) {
 }
 
 func (f *Feed) release(slot int32) {
-	if id := f.pairs[slot].entity.ID; f.slots != nil && f.slots[id] == slot {
-		delete(f.slots, id)
+	if e := f.pairs[slot].entity; f.slots != nil && f.slots[e.ID] == slot {
+		delete(f.slots, e.ID)
 	}
 	f.pairs[slot] = pair{}
 	f.free = append(f.free, slot)
@@ -165,12 +176,16 @@ func (f *Feed) confirm(p *pair) {
 }
 
 func tierMask(tier uint8) world.Flags {
-	return world.Gone | world.Regranted | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
+	mask := world.Gone | world.Regranted | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
+	if tier == 0 {
+		mask |= world.Started
+	}
+	return mask
 }
 
 func (f *Feed) tierFor(p *pair) (tier uint8) {
 	tiers := p.entity.Kind.Tiers
-	if len(tiers) == 0 || p.entity.Owner == f.player {
+	if p.entity.Owner == f.player {
 		return 0
 	}
 	distance := f.distance(p.entity.Number)
@@ -216,9 +231,9 @@ func (f *Feed) refresh(slot int32) {
 	f.need(slot, needsSkills)
 }
 
-func (f *Feed) cross(id netid.ID) {
+func (f *Feed) cross(e *world.Entity) {
 	if f.world.HasRefs && f.scoped {
-		f.crossed = append(f.crossed, id)
+		f.crossed = append(f.crossed, e.ID)
 	}
 }
 

@@ -6,37 +6,35 @@ import (
 	"github.com/reckon/reckon/internal/bitio"
 	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/interest"
-	"github.com/reckon/reckon/internal/motion"
-	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/netid"
 )
-
-// sharedLags is the longest round trip, in ticks, for which viewers share keyframes' bits.
-const sharedLags = 32
 
 // Scratch is the working memory of the feeds that run on one goroutine, and the bits that they
 // share. Everything that has the size of the world is here, not in a Feed.
 type Scratch struct {
 	// Traffic, if not nil, counts the bits sent, by type index.
 	Traffic []Traffic
+	// Lags collects those of the viewers, for World.Expect.
+	Lags world.Lags
 
-	marks   interest.Marks
-	numbers []int32
-	crossed map[netid.ID]bool
+	marks    interest.Marks
+	numbers  []int32
+	entering []int32
+	crossed  map[netid.ID]bool
 
 	due     []int32 // the slots that may have something to send
+	slow    []int32 // those of them, or of a packet's cargo, that need a look at the pair
 	ranked  []ranked
 	entries []entry
 	bodies  bitio.Writer // of the entries that are more than a short keyframe
 	defined []uint16     // the strings that those define
 	packet  bitio.Writer
 
-	shorts     [schema.MaxTiers][sharedLags]shortRow
-	skills     []sharedSkills
-	skillBits  bitio.Writer
-	skillsTick int64
-	view       codec.View
+	made  [1 << madeBits]made
+	tick  int64
+	batch int64 // counts the resets of bodies
+	view  codec.View
 }
 
 // NewScratch returns working memory for the feeds of one world.
@@ -53,84 +51,51 @@ func grown[T any](list []T, n int) []T {
 	return slices.Grow(list, max(n-len(list), 0))[:max(n, len(list))]
 }
 
-// short is an encoded keyframe: its bits above its length. Zero is one not yet made.
-type short uint64
+// recipe is all that an entry's bits depend on, within one tick.
+type recipe struct {
+	number       int32
+	wanted       needs
+	tier         uint8
+	access       codec.Access
+	enter        bool
+	acked, since int64
+	base, after  int64
+}
+
+// made is a recipe that some viewer has needed, and its result.
+type made struct {
+	recipe
+	batch int64
+	body
+}
 
 const (
-	lengthBits       = 8
-	notShort   short = 1 << lengthBits
+	// madeBits sizes the table of recipes. Neighbours are scheduled together, so a small one that
+	// stays in the processor's cache serves nearly as many as a large one.
+	madeBits = 11
+	// maxBodyBits is how much of shared bodies is kept before starting afresh.
+	maxBodyBits = 1 << 20
 )
 
-func (s short) length() uint { return uint(s & (1<<lengthBits - 1)) }
-
-// shortRow holds this tick's keyframes, by entity number, for the viewers of one tier and lag.
-type shortRow struct {
-	tick   int64
-	shorts []short
+// lookUp returns the place in the table for a recipe, and whether it holds that recipe's result.
+func (s *Scratch) lookUp(r *recipe) (*made, bool) {
+	mixed := uint32(r.number)*0x9E3779B1 + uint32(r.since+r.base*5+r.acked*11+int64(r.wanted)+int64(r.tier)<<2+int64(r.access)<<4)*0x85EBCA6B
+	m := &s.made[mixed>>(32-madeBits)]
+	return m, m.batch == s.batch && m.recipe == *r
 }
 
-// shortKey returns an entity's new keyframe as a steady viewer gets it.
-func (s *Scratch) shortKey(w *world.World, number int32, tier int, acked int64) short {
-	lag := w.Tick - acked - 1
-	if lag >= sharedLags {
-		return makeShort(w.Entities[number], tier, acked)
+// startEntries begins one viewer's entries.
+func (s *Scratch) startEntries(tick int64) {
+	s.entries, s.defined = s.entries[:0], s.defined[:0]
+	if s.tick != tick || s.bodies.Len() > maxBodyBits {
+		s.tick, s.batch = tick, s.batch+1
+		s.bodies.Reset()
 	}
-	row := &s.shorts[tier][lag]
-	if row.tick != w.Tick {
-		row.tick, row.shorts = w.Tick, grown(row.shorts, len(w.Entities))
-		clear(row.shorts)
-	}
-	if row.shorts[number] == 0 {
-		row.shorts[number] = makeShort(w.Entities[number], tier, acked)
-	}
-	return row.shorts[number]
 }
 
-func makeShort(e *world.Entity, tier int, acked int64) short {
-	track := &e.Tiers[tier].Track
-	base, _ := track.Around(acked)
-	if !motion.Follows(track.Latest(), base) {
-		return notShort
+func one(b bool) int {
+	if b {
+		return 1
 	}
-	code, n := motion.Residual(track.Latest(), base).Short()
-	if n == 0 {
-		return notShort
-	}
-	return short(code<<lengthBits | uint64(n))
-}
-
-// sharedSkills finds in skillBits the last two encodings of an entity's skills.
-type sharedSkills struct {
-	tick int64
-	ways [2]skillsWay
-}
-
-type skillsWay struct {
-	since        int64
-	from, length int
-	access       codec.Access
-}
-
-// writeSharedSkills writes skills whose bits are the same for every viewer with that access.
-func (s *Scratch) writeSharedSkills(w *world.World, e *world.Entity, since int64, access codec.Access) {
-	if s.skillsTick != w.Tick {
-		s.skillsTick, s.skills = w.Tick, grown(s.skills, len(w.Entities))
-		s.skillBits.Reset()
-	}
-	shared := &s.skills[e.Number]
-	if shared.tick != w.Tick {
-		*shared = sharedSkills{tick: w.Tick}
-	}
-	way := &shared.ways[0]
-	if way.since != since || way.access != access {
-		way = &shared.ways[1]
-	}
-	if way.since != since || way.access != access {
-		shared.ways[1], way = shared.ways[0], &shared.ways[0]
-		from := s.skillBits.Len()
-		s.view = codec.View{Access: access}
-		e.Kind.Layout.Encode(&s.skillBits, &e.State, since, &s.view)
-		*way = skillsWay{since, from, s.skillBits.Len() - from, access}
-	}
-	s.bodies.Copy(&s.skillBits, way.from, way.length)
+	return 0
 }

@@ -17,6 +17,7 @@ const (
 type Track struct {
 	latest     logged
 	log        *Log
+	previous   int64
 	sampled    Point
 	stillSince int64
 }
@@ -28,6 +29,9 @@ func StyleOf(tolerance float64, pace Pace) Style {
 
 // Latest returns the newest keyframe.
 func (t *Track) Latest() *Key { return &t.latest.Key }
+
+// Previous returns the tick of the keyframe before the latest, or 0.
+func (t *Track) Previous() int64 { return t.previous }
 
 // Settled reports whether the model rests at the place last sampled.
 func (t *Track) Settled() bool { return !t.latest.Moving() && t.latest.Pos == t.sampled }
@@ -82,6 +86,7 @@ func (t *Track) Sample(page *Page, exact [3]float64, tolerance float64, style St
 	if !first {
 		link = page.add(&t.latest)
 	}
+	t.previous = t.latest.Tick
 	t.latest, t.log = logged{key, link}, page.log
 	return true
 }

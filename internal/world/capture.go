@@ -3,6 +3,7 @@ package world
 import (
 	"slices"
 
+	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/motion"
 )
 
@@ -29,6 +30,7 @@ type shard struct {
 func (w *World) Capture() {
 	w.Tick++
 	w.log.Begin(w.Tick)
+	w.shorts.begin(w)
 	w.crew.Run(min(w.Workers, len(w.awake)/entitiesPerWorker), len(w.shards), w.captureShard)
 
 	w.Quiet = len(w.gone) == 0
@@ -92,6 +94,9 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 	w := c.world
 	if e.regranted {
 		e.regranted, flags = false, Regranted
+		if e.traits &^= Claimed; e.Owner != nil || e.Team != "" {
+			e.traits |= Claimed
+		}
 	}
 	if e.Kind.Step != nil {
 		return flags | c.simulate(e)
@@ -104,7 +109,7 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 			continue
 		}
 		if e.capturedAt < w.Tick {
-			c.captureSkills(e)
+			flags |= c.captureSkills(e)
 		}
 		var news Flags
 		if e.changedAt > tier.dueAt {
@@ -112,14 +117,22 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 		}
 		tier.dueAt = w.Tick
 		if e.Kind.Tracked {
+			rested := !tier.Track.Latest().Moving()
 			if tier.Track.Sample(c.page, e.Exact, tier.Tolerance, tier.Style, e.JumpTick) {
 				news |= Keyed
+				w.shorts.encode(e, i, w.Tick)
+				if i == 0 && rested && tier.Track.Latest().Moving() {
+					e.startedAt = w.Tick
+				}
 			}
 			if tier.Track.Latest().Moving() {
 				news |= Moving
 			}
 		}
 		flags |= news.InTier(i)
+	}
+	if e.startedAt == w.Tick-1 && e.startedAt != 0 && flags&Keyed == 0 {
+		flags |= Started
 	}
 	return flags
 }
@@ -143,11 +156,13 @@ func (c *shard) locate(e *Entity) {
 	}
 }
 
-func (c *shard) captureSkills(e *Entity) {
+func (c *shard) captureSkills(e *Entity) (flags Flags) {
 	w := c.world
 	c.current = e
-	if e.Kind.Binding.Capture(&e.State, e.Ptr, w.Tick, c.fieldDue, e.Kind.report) != 0 {
-		e.changedAt = w.Tick
+	if changed := e.Kind.Binding.Capture(&e.State, e.Ptr, w.Tick, c.fieldDue, e.Kind.report); changed != 0 {
+		if e.changedAt = w.Tick; changed&codec.Public != 0 {
+			flags = Public
+		}
 	}
 	if e.Kind.Predicted {
 		place := motion.Round(e.Exact)
@@ -160,6 +175,7 @@ func (c *shard) captureSkills(e *Entity) {
 		e.Pose.Place = place
 	}
 	e.capturedAt = w.Tick
+	return flags
 }
 
 // settled reports whether clients have been offered all that changed since e was woken.

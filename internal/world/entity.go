@@ -17,8 +17,13 @@ type Flags uint32
 const (
 	Present   Flags = 1 << iota // always set
 	Gone                        // it was removed
+	Destroyed                   // and for good
 	Regranted                   // its owner or team changed
 	Tiered                      // it has distance tiers
+	Claimed                     // it has an owner or a team
+	Personal                    // its bits depend on the viewer
+	Public                      // a skill that every viewer sees changed on this very tick
+	Started                     // it set off from rest on the tick before, and has no keyframe since
 	Keyed                       // it has a new keyframe
 	Changed                     // its skills changed since the tier was last due
 	Moving                      // the tier is due, and clients predict that it moves
@@ -46,7 +51,8 @@ type Entity struct {
 	Number   int32
 	traits   Flags
 
-	Gone, Destroyed  bool
+	Gone             bool
+	startedAt        int64
 	awake, regranted bool
 	capturedAt       int64
 	changedAt        int64

@@ -63,6 +63,7 @@ type World struct {
 	Report func(typeName, field string, problem error)
 
 	log          *motion.Log
+	shorts       shorts
 	shards       [motion.Shards]shard
 	crew         crew.Crew
 	captureShard func(worker, shard int)
@@ -144,6 +145,10 @@ func (w *World) add(id netid.ID, t *schema.Type, value any) *Entity {
 		e.Tiers = make([]Tier, 1+len(t.Tiers))
 		e.traits |= Tiered
 	}
+	if e.Kind.Layout.Personal() {
+		e.traits |= Personal
+	}
+	e.regranted = true // it may come with a team
 	w.retune(e)
 	return e
 }
@@ -154,10 +159,12 @@ func (w *World) Remove(e *Entity, destroyed bool) {
 	w.detach(e)
 	for _, member := range e.Family(nil) {
 		w.SetOwner(member, nil)
-		member.Gone, member.Destroyed = true, destroyed
+		member.Gone = true
 		w.Store.Remove(&member.Item)
 		w.Index.Remove(member.Number)
-		w.Flags[member.Number] = Present | Gone
+		if w.Flags[member.Number] = Present | Gone; destroyed {
+			w.Flags[member.Number] |= Destroyed
+		}
 		w.gone = append(w.gone, member.Number)
 	}
 }
