@@ -129,6 +129,9 @@ func (f *Feed) lost(slot int32, what carries, tick int64) {
 	if p.gap = true; what&anchorKey != 0 {
 		p.base = 0
 	}
+	if p.sentAt <= tick {
+		p.lastKey = 0 // the last one sent is missing, so no velocity follows from it
+	}
 	// Two keyframes in a row give the client the whole model again.
 	if p.base == 0 || p.sentBeforeAt <= tick {
 		f.need(slot, needsMotion)

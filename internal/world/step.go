@@ -58,22 +58,25 @@ func (c *shard) simulate(e *Entity) Flags {
 		near := stepped.Within(e.Exact, tier.Tolerance) && w.Tick-s.stillSince < motion.SettleTicks
 		s.place, s.strayed = stepped, !skills.Equal(&e.State) || stepped != place && !near
 	}
-	due := first || e.JumpTick == w.Tick || tier.Style.Pace.Due(w.Tick)
 	if s.strayed = s.strayed || e.JumpTick == w.Tick; s.strayed {
 		s.place = place
 	}
 	e.Pose.Place, e.capturedAt = s.place, w.Tick
-	if !due {
-		return 0
+	if !tier.Style.Pace.Due(w.Tick) {
+		flags = 0
 	}
-	for i := range e.Tiers {
-		e.Tiers[i].dueAt = w.Tick
-	}
-	if s.strayed {
+	// The rate only spaces corrections out. One that waited for a due tick would have clients draw
+	// the entity through whatever it bounced off.
+	if s.strayed && (first || e.JumpTick == w.Tick || w.Tick-e.Pose.Tick >= tier.Style.Pace.Period()) {
 		s.strayed, e.Pose.Tick, flags = false, w.Tick, Changed
 		kind.Binding.Store(s.ptr, &e.State)
 		if position := kind.Layout.Position; position != nil {
 			kind.Binding.SetPosition(s.ptr, place.Scale(position.Step))
+		}
+	}
+	if !s.strayed {
+		for i := range e.Tiers {
+			e.Tiers[i].dueAt = w.Tick
 		}
 	}
 	return flags * everyTier
