@@ -59,7 +59,7 @@ func TestConformanceOnALossyLink(t *testing.T) {
 		Latency: 50 * time.Millisecond, Jitter: 10 * time.Millisecond,
 		Loss: 0.1, Duplicate: 0.1, Reorder: 0.05, Bandwidth: 250_000,
 	}
-	for seed := range uint64(3) {
+	for seed := range uint64(5) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			transporttest.Run(t, transporttest.Transport{
 				MaxMessage: conformanceMessage,
