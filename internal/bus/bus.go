@@ -1,0 +1,163 @@
+// Package bus connects to NATS with JetStream: to a server that it starts in this process, or to
+// an existing one.
+package bus
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	startTimeout  = 30 * time.Second
+	reconnectWait = 100 * time.Millisecond
+	// A NATS server that falls silent is given up after three pings, for the next in the URL.
+	pingInterval = time.Second
+)
+
+// Config says where NATS is. The zero value starts one on a free loopback port, which forgets
+// everything when it closes.
+type Config struct {
+	// URL names an existing NATS, or several with commas between. Without it, one is embedded.
+	URL string
+	// Credentials is the path of a .creds file for URL.
+	Credentials string
+	// Token is presented to URL, or demanded by the embedded server.
+	Token string
+	// Listen is the embedded server's "ip:port". Beyond loopback it needs a Token.
+	Listen string
+	// Dir is where the embedded server keeps its data. Without it, a temporary directory is used.
+	Dir string
+}
+
+// Bus is a connection that reconnects for good. While it is down, sending fails at once instead of
+// being buffered, so that nothing stale is written later.
+type Bus struct {
+	Conn *nats.Conn
+	JS   jetstream.JetStream
+
+	url       string
+	embedded  *server.Server
+	temporary string
+}
+
+// Open connects, after starting the embedded server if there is to be one.
+func Open(config Config) (_ *Bus, err error) {
+	b := &Bus{url: config.URL}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("NATS: %w", err), b.Close())
+		}
+	}()
+	options := []nats.Option{
+		nats.Name("reckon"), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectBufSize(-1),
+		nats.ReconnectJitter(reconnectWait, reconnectWait), nats.PingInterval(pingInterval), nats.Timeout(5 * time.Second),
+	}
+	if config.Token != "" {
+		options = append(options, nats.Token(config.Token))
+	}
+	if config.Credentials != "" {
+		options = append(options, nats.UserCredentials(config.Credentials))
+	}
+	switch {
+	case config.URL == "" && config.Credentials != "":
+		return nil, errors.New("credentials are for an existing server: give its URL too")
+	case config.URL == "":
+		if err := b.embed(config); err != nil {
+			return nil, err
+		}
+		options = append(options, nats.InProcessServer(b.embedded))
+	case config.Listen != "" || config.Dir != "":
+		return nil, errors.New("give either the URL of an existing server, or an address and a directory for an embedded one")
+	}
+	if b.Conn, err = nats.Connect(b.url, options...); err != nil {
+		return nil, err
+	}
+	b.JS, err = jetstream.New(b.Conn)
+	return b, err
+}
+
+func (b *Bus) embed(config Config) error {
+	listen, err := netip.ParseAddrPort(cmp.Or(config.Listen, "127.0.0.1:0"))
+	if err != nil {
+		return fmt.Errorf("the address to listen on: %w", err)
+	}
+	if !listen.Addr().IsLoopback() && config.Token == "" {
+		return fmt.Errorf("anyone who reaches %v could read and change everything: set a token", listen)
+	}
+	if config.Dir == "" {
+		if b.temporary, err = os.MkdirTemp("", "reckon-nats-"); err != nil {
+			return err
+		}
+	}
+	b.embedded, err = server.NewServer(&server.Options{
+		Host: listen.Addr().String(), Port: cmp.Or(int(listen.Port()), server.RANDOM_PORT), Authorization: config.Token,
+		JetStream: true, StoreDir: cmp.Or(config.Dir, b.temporary), NoSigs: true,
+	})
+	if err != nil {
+		return err
+	}
+	log := &lastWords{fatal: make(chan error, 1)}
+	b.embedded.SetLogger(log, false, false)
+	b.embedded.Start()
+	for deadline := time.Now().Add(startTimeout); !b.embedded.ReadyForConnections(50 * time.Millisecond); {
+		if len(log.fatal) > 0 {
+			return <-log.fatal
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the embedded server was not ready in %v", startTimeout)
+		}
+	}
+	b.url = b.embedded.ClientURL()
+	return nil
+}
+
+// URL returns the address at which other processes reach the same NATS.
+func (b *Bus) URL() string { return b.url }
+
+// Close disconnects, and stops the embedded server.
+func (b *Bus) Close() error {
+	if b.Conn != nil {
+		b.Conn.Close()
+	}
+	if b.embedded != nil {
+		b.embedded.Shutdown()
+		b.embedded.WaitForShutdown()
+	}
+	return os.RemoveAll(b.temporary)
+}
+
+// Escape turns any text, the empty one included, into one token of a subject or a key.
+func Escape(text string) string { return "_" + base64.RawURLEncoding.EncodeToString([]byte(text)) }
+
+// Unescape undoes Escape.
+func Unescape(token string) (string, error) {
+	if token == "" || token[0] != '_' {
+		return "", fmt.Errorf("%q is not an escaped name", token)
+	}
+	text, err := base64.RawURLEncoding.DecodeString(token[1:])
+	return string(text), err
+}
+
+// lastWords is a log that keeps only why the embedded server could not start.
+type lastWords struct{ fatal chan error }
+
+func (l *lastWords) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, v...):
+	default:
+	}
+}
+func (*lastWords) Noticef(string, ...any) {}
+func (*lastWords) Warnf(string, ...any)   {}
+func (*lastWords) Errorf(string, ...any)  {}
+func (*lastWords) Debugf(string, ...any)  {}
+func (*lastWords) Tracef(string, ...any)  {}
