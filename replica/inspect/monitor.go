@@ -1,0 +1,198 @@
+package inspect
+
+import (
+	"net"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/reckon/reckon/internal/feed"
+	"github.com/reckon/reckon/internal/peek"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport"
+)
+
+const (
+	sampleInterval = 500 * time.Millisecond
+	historyLength  = 240
+	peersPerTick   = 1024
+)
+
+// monitor measures a world while somebody watches. It is a peek.Tap.
+type monitor struct {
+	m       *replica.Manager
+	metrics *metrics
+	// The ends of the leases that requests renew, on the real clock.
+	watchUntil, countUntil time.Time
+	attached               bool
+
+	tickStart time.Time
+	ticks     int
+	busy      time.Duration
+	longest   time.Duration
+
+	sampledAt time.Time
+	waiting   []*replica.Peer // those that the sample in progress has yet to read
+	read      []peerFigures
+	before    map[*replica.Peer]*peerFigures // of the last sample
+	after     map[*replica.Peer]*peerFigures // of the one in progress
+	bits      []feed.Traffic
+	skipped   int64
+
+	// What requests read. Each is replaced and never changed, so they can take it off the tick.
+	history []sample
+	peers   []peerFigures
+	traffic []typeTraffic
+}
+
+// sample is a point of the plots. Times are in milliseconds, and traffic in bytes a second.
+type sample struct {
+	Time     int64   `json:"time"`
+	Tick     float64 `json:"tick"`
+	TickMax  float64 `json:"tickMax"`
+	RTT      float64 `json:"rtt"`
+	RTTMax   float64 `json:"rttMax"`
+	Loss     float64 `json:"loss"`
+	LossMax  float64 `json:"lossMax"`
+	Sent     float64 `json:"sent"`
+	Received float64 `json:"received"`
+}
+
+type peerFigures struct {
+	id             uuid.UUID
+	identity       string
+	addr           net.Addr
+	connected      bool
+	stats          transport.Stats
+	at             time.Time
+	sent, received float64
+	visible, owned int
+	budget         int
+}
+
+// typeTraffic is in bytes a second.
+type typeTraffic struct {
+	total, position float64
+	fields          []float64
+}
+
+// watch keeps the monitor running for a time, and if asked, counting bytes by type and field too.
+func (o *monitor) watch(lease time.Duration, count bool) {
+	until := time.Now().Add(lease)
+	if until.After(o.watchUntil) {
+		o.watchUntil = until
+	}
+	if count && until.After(o.countUntil) {
+		o.countUntil = until
+	}
+	if !o.attached {
+		o.attached, o.tickStart, o.skipped = true, time.Now(), o.m.Stats().SkippedTicks
+		peek.Attach(o.m, o)
+	}
+}
+
+// Event implements peek.Tap.
+func (o *monitor) Event(wire.Message) {}
+
+// Tick implements peek.Tap.
+func (o *monitor) Tick(now time.Time) bool {
+	end := time.Now()
+	if o.bits != nil && end.After(o.countUntil) {
+		o.bits, o.traffic = nil, nil
+		peek.StopCounting(o.m)
+	}
+	if end.After(o.watchUntil) {
+		*o = monitor{m: o.m, metrics: o.metrics}
+		return false
+	}
+	if !o.tickStart.IsZero() {
+		took := end.Sub(o.tickStart)
+		o.ticks, o.busy, o.longest, o.tickStart = o.ticks+1, o.busy+took, max(o.longest, took), time.Time{}
+		o.metrics.tickTime.Observe(took.Seconds())
+	}
+	// This times a game's own loop as well as Run. If it fails, one tick goes untimed.
+	_ = o.m.Do(func() { o.tickStart = time.Now() })
+
+	if o.read == nil && now.Sub(o.sampledAt) >= sampleInterval {
+		o.waiting = slices.Collect(o.m.Peers())
+		o.read, o.after = make([]peerFigures, 0, len(o.waiting)), make(map[*replica.Peer]*peerFigures, len(o.waiting))
+	}
+	if o.read != nil {
+		n := min(len(o.waiting), peersPerTick)
+		for _, p := range o.waiting[:n] {
+			o.read = append(o.read, o.readPeer(p, now))
+			o.after[p] = &o.read[len(o.read)-1]
+		}
+		if o.waiting = o.waiting[n:]; len(o.waiting) == 0 {
+			o.finishSample(now, end)
+		}
+	}
+	return true
+}
+
+func figuresOf(p *replica.Peer) peerFigures {
+	viewer := peek.ViewerOf(p)
+	f := peerFigures{
+		id: p.ID(), identity: p.Identity(), addr: p.Addr(), connected: p.Connected(), stats: p.Stats(),
+		owned: len(viewer.Player.Owned), budget: viewer.Budget,
+	}
+	if viewer.Feed != nil {
+		f.visible = viewer.Feed.Visible()
+	}
+	return f
+}
+
+func (o *monitor) readPeer(p *replica.Peer, now time.Time) peerFigures {
+	f, last := figuresOf(p), o.before[p]
+	if f.at = now; last == nil {
+		return f
+	}
+	// A resume starts the counters again, and then this sample has no rate.
+	if was, is := last.stats, f.stats; is.BytesSent >= was.BytesSent && is.BytesReceived >= was.BytesReceived && now.After(last.at) {
+		seconds := now.Sub(last.at).Seconds()
+		f.sent, f.received = float64(is.BytesSent-was.BytesSent)/seconds, float64(is.BytesReceived-was.BytesReceived)/seconds
+		o.metrics.count(was, is)
+	}
+	return f
+}
+
+func (o *monitor) finishSample(now, wall time.Time) {
+	s := sample{Time: now.UnixMilli(), Tick: milliseconds(o.busy) / float64(max(o.ticks, 1)), TickMax: milliseconds(o.longest)}
+	measured := o.before != nil
+	o.before, o.after = o.after, nil
+	for i := range o.read {
+		f := &o.read[i]
+		rtt, share := milliseconds(f.stats.RTT), 1/float64(len(o.read))
+		s.RTT, s.RTTMax = s.RTT+rtt*share, max(s.RTTMax, rtt)
+		s.Loss, s.LossMax = s.Loss+f.stats.Loss*share, max(s.LossMax, f.stats.Loss)
+		s.Sent, s.Received = s.Sent+f.sent, s.Received+f.received
+	}
+	if measured {
+		o.history = append(slices.Clone(o.history[max(len(o.history)+1-historyLength, 0):]), s)
+	}
+	if wall.Before(o.countUntil) {
+		o.countTraffic(now.Sub(o.sampledAt).Seconds())
+	}
+	skipped := o.m.Stats().SkippedTicks
+	o.metrics.skipped.Add(float64(skipped - o.skipped))
+	o.peers, o.read, o.waiting, o.sampledAt = o.read, nil, nil, now
+	o.ticks, o.busy, o.longest, o.skipped = 0, 0, 0, skipped
+}
+
+func (o *monitor) countTraffic(seconds float64) {
+	before := o.bits
+	o.bits, o.traffic = peek.Traffic(o.m), make([]typeTraffic, len(before))
+	bytes := func(was, is int64) float64 { return float64(max(is-was, 0)) / 8 }
+	for i, was := range before {
+		is, t := o.bits[i], &o.traffic[i]
+		t.total, t.position = bytes(was.Total, is.Total)/seconds, bytes(was.Position, is.Position)/seconds
+		for field := range is.Fields {
+			t.fields = append(t.fields, bytes(was.Fields[field], is.Fields[field])/seconds)
+		}
+		o.metrics.stateBytes.WithLabelValues(typeLabel(peek.World(o.m).Kinds[i].Name)).Add(bytes(was.Total, is.Total))
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -1,0 +1,172 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/world"
+)
+
+const (
+	// pageLease outlasts the pause between an open page's requests.
+	pageLease = 5 * time.Second
+	// maxRows bounds the lists of clients and of bans.
+	maxRows = 200
+)
+
+type overview struct {
+	Game     string    `json:"game"`
+	Room     string    `json:"room"`
+	Rooms    []string  `json:"rooms"`
+	Tick     int64     `json:"tick"`
+	TickRate float64   `json:"tickRate"`
+	Types    []typeRow `json:"types"`
+	History  []sample  `json:"history"`
+	// Peers is those that match the search, up to maxRows, and the chosen one in any case.
+	Peers     []peerRow `json:"peers"`
+	PeerCount int       `json:"peerCount"`
+	Bans      []banRow  `json:"bans"` // nil if the Inspector has no list
+}
+
+type tuning struct {
+	Rate      float64 `json:"rate"`
+	Tolerance float64 `json:"tolerance"`
+	Priority  float64 `json:"priority"`
+}
+
+func tuningOf(t schema.Tuned) tuning { return tuning{t.Rate, t.Tolerance, t.Priority} }
+
+type typeRow struct {
+	tuning
+	Name   string     `json:"name"`
+	Count  int        `json:"count"`
+	Placed bool       `json:"placed"`
+	Bytes  float64    `json:"bytes"`
+	Fields []fieldRow `json:"fields"` // the position first
+}
+
+type fieldRow struct {
+	Name     string  `json:"name"`
+	Audience string  `json:"audience"` // empty for everyone
+	Bytes    float64 `json:"bytes"`
+}
+
+type peerRow struct {
+	ID        string  `json:"id"`
+	Identity  string  `json:"identity"`
+	Addr      string  `json:"addr"`
+	Connected bool    `json:"connected"`
+	RTT       float64 `json:"rtt"`
+	Jitter    float64 `json:"jitter"`
+	Loss      float64 `json:"loss"`
+	Sent      float64 `json:"sent"`
+	Received  float64 `json:"received"`
+	Queued    int     `json:"queued"`
+	Visible   int     `json:"visible"`
+	Owned     int     `json:"owned"`
+	Budget    int     `json:"budget"`
+}
+
+type banRow struct {
+	Target string `json:"target"`
+	Until  string `json:"until"`
+	Reason string `json:"reason"`
+}
+
+func (in *Inspector) overview(ctx context.Context, r *room, query url.Values) (any, error) {
+	o := overview{Room: r.m.Name(), Types: []typeRow{}, History: []sample{}}
+	var kinds []*world.Kind
+	var peers []peerFigures
+	var traffic []typeTraffic
+	var history []sample
+	err := r.do(ctx, func(w *world.World) error {
+		r.monitor.watch(pageLease, true)
+		o.Game, o.Tick, o.TickRate = w.Store.Schema.Name(), w.Tick, w.TickRate
+		kinds, peers, traffic, history = w.Kinds, r.monitor.peers, r.monitor.traffic, r.monitor.history
+		for _, kind := range kinds {
+			o.Types = append(o.Types, typeRow{tuning: tuningOf(kind.Tuned()), Name: kind.Name, Count: w.Store.Count(kind.Type)})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	traffic = append(slices.Clone(traffic), make([]typeTraffic, len(kinds)-len(traffic))...)
+	for i, kind := range kinds {
+		o.Types[i].describe(kind.Layout, traffic[i])
+	}
+	for _, open := range in.openRooms() {
+		o.Rooms = append(o.Rooms, open.m.Name())
+	}
+	o.History, o.Peers, o.PeerCount = append(o.History, history...), peerRows(peers, query), len(peers)
+	o.Bans = in.banRows()
+	o.Bans = o.Bans[:min(len(o.Bans), maxRows)]
+	return o, nil
+}
+
+func (t *typeRow) describe(layout *codec.Layout, traffic typeTraffic) {
+	t.Bytes, t.Placed, t.Fields = traffic.total, layout.Position != nil, []fieldRow{}
+	if t.Placed {
+		t.Fields = append(t.Fields, fieldRow{Name: layout.Position.Name, Bytes: traffic.position})
+	}
+	for i := range layout.Fields {
+		row := fieldRow{Name: layout.Fields[i].Name, Audience: audience(&layout.Fields[i])}
+		if i < len(traffic.fields) {
+			row.Bytes = traffic.fields[i]
+		}
+		t.Fields = append(t.Fields, row)
+	}
+}
+
+func audience(f *codec.Field) string {
+	switch {
+	case f.Owner && f.Team:
+		return "owner, team"
+	case f.Owner:
+		return "owner"
+	case f.Team:
+		return "team"
+	}
+	return ""
+}
+
+// peerOrders put the largest first. Any other order is that of joining.
+var peerOrders = map[string]func(*peerRow) float64{
+	"rtt":      func(p *peerRow) float64 { return p.RTT },
+	"loss":     func(p *peerRow) float64 { return p.Loss },
+	"sent":     func(p *peerRow) float64 { return p.Sent },
+	"received": func(p *peerRow) float64 { return p.Received },
+	"visible":  func(p *peerRow) float64 { return float64(p.Visible) },
+}
+
+func peerRows(peers []peerFigures, query url.Values) []peerRow {
+	rows, chosen, search := []peerRow{}, []peerRow(nil), strings.ToLower(query.Get("search"))
+	for i := range peers {
+		f := &peers[i]
+		row := peerRow{
+			ID: f.id.String(), Identity: f.identity, Addr: fmt.Sprint(f.addr), Connected: f.connected,
+			RTT: milliseconds(f.stats.RTT), Jitter: milliseconds(f.stats.Jitter), Loss: f.stats.Loss, Sent: f.sent, Received: f.received,
+			Queued: f.stats.Queued, Visible: f.visible, Owned: f.owned, Budget: f.budget,
+		}
+		if row.ID == query.Get("peer") {
+			chosen = []peerRow{row}
+		}
+		if strings.Contains(strings.ToLower(row.ID+" "+row.Identity+" "+row.Addr), search) {
+			rows = append(rows, row)
+		}
+	}
+	if key := peerOrders[query.Get("order")]; key != nil {
+		slices.SortStableFunc(rows, func(a, b peerRow) int { return cmp.Compare(key(&b), key(&a)) })
+	}
+	if rows = rows[:min(len(rows), maxRows)]; chosen != nil && !slices.Contains(rows, chosen[0]) {
+		rows = append(rows, chosen...)
+	}
+	return rows
+}

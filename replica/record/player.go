@@ -1,0 +1,121 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/peek"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/replica"
+)
+
+const (
+	// longestStep cuts a long Update into frames of a size that a Client expects.
+	longestStep = 250 * time.Millisecond
+	// longestTail bounds the wait, after the end, for the last tick to be drawn.
+	longestTail = 2 * time.Second
+)
+
+// Player plays a recording to a Client. Like the Client, it belongs to one goroutine at a time.
+type Player struct {
+	client *replica.Client
+	tape   *tape
+	file   io.Closer // if the Player opened it
+	ended  bool
+}
+
+// Open opens a recording at its start. The schema is matched to the recording's by name, as a
+// client's is to a server's, so a later version of a game plays an earlier one's recordings. A
+// schema with an empty name opens any.
+func Open(path string, s *entity.Schema) (*Player, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("open recording: %w", err)
+	}
+	info, err := f.Stat()
+	var p *Player
+	if err == nil {
+		p, err = NewPlayer(f, info.Size(), s)
+	}
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	p.file = f
+	return p, nil
+}
+
+// NewPlayer is Open for a recording of size bytes that is not in a file.
+func NewPlayer(r io.ReaderAt, size int64, s *entity.Schema) (*Player, error) {
+	x, err := scan(r, size)
+	if err != nil {
+		return nil, fmt.Errorf("open recording: %w", err)
+	}
+	t := &tape{index: x, schema: (*schema.Schema)(s), epoch: time.Now()}
+	t.client = replica.NewClient(t, s, replica.ClientConfig{})
+	if err := t.seek(0); err != nil {
+		return nil, fmt.Errorf("open recording: %w", err)
+	}
+	return &Player{client: t.client, tape: t}, nil
+}
+
+// Client returns the client that is played to. Read its entities and add callbacks as usual, but
+// leave its Update to the Player's, and give it no inputs. What it sends goes nowhere.
+func (p *Player) Client() *replica.Client { return p.client }
+
+// Update plays on by dt and updates the Client. Pass a frame's time for the real speed, more or less
+// of it for another, and zero to pause. At the end it returns io.EOF, and Seek still works.
+func (p *Player) Update(dt time.Duration) error {
+	t := p.tape
+	for dt = max(dt, 0); !p.ended; {
+		// The last tick is drawn some time after it arrives.
+		end, step := t.length()+p.client.Stats().Delay, min(dt, longestStep)
+		if t.position < end {
+			step = min(step, end-t.position)
+		}
+		t.position, dt = t.position+step, dt-step
+		if err := p.client.Update(t.epoch.Add(t.position)); err != nil {
+			return fmt.Errorf("play recording: %w", err)
+		}
+		m := peek.Mirror(p.client)
+		p.ended = t.position >= end && t.spent() && (m.Clock.Drawn >= float64(m.Newest) || t.position > end+longestTail)
+		if dt == 0 && !p.ended {
+			return nil
+		}
+	}
+	return io.EOF
+}
+
+// Seek moves to a time since the start, forwards or back. At the next Update, even one of zero,
+// every entity exits, OnRoom is called, and the entities of that time enter. The events in between
+// are skipped. It starts from the nearest whole view, of which a recording has one every few seconds.
+func (p *Player) Seek(to time.Duration) error {
+	if err := p.tape.seek(min(max(to, 0), p.Length())); err != nil {
+		return fmt.Errorf("seek in recording: %w", err)
+	}
+	p.ended = false
+	return nil
+}
+
+// Position returns the time since the start.
+func (p *Player) Position() time.Duration { return min(p.tape.position, p.Length()) }
+
+// Length returns the time from the start to the last whole tick.
+func (p *Player) Length() time.Duration { return p.tape.length() }
+
+// Complete reports false if the recording was cut short or is damaged, or is still being written.
+// It then plays as far as it is whole.
+func (p *Player) Complete() bool { return p.tape.complete }
+
+// Close closes the Client, and the file if Open opened it.
+func (p *Player) Close() error {
+	err := p.client.Close()
+	if p.file != nil {
+		err, p.file = errors.Join(err, p.file.Close()), nil
+	}
+	return err
+}

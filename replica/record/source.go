@@ -1,0 +1,140 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reckon/reckon/internal/feed"
+	"github.com/reckon/reckon/internal/interest"
+	"github.com/reckon/reckon/internal/peek"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport"
+)
+
+// Client returns conn, with the state and the events that it receives being recorded. Give that to
+// replica.NewClient. To record across a resume, pass each later connection through it too.
+func (r *Recorder) Client(conn transport.Conn) transport.Conn {
+	r.mu.Lock()
+	server := r.server
+	r.client = true
+	r.mu.Unlock()
+	if server {
+		r.fail(errTwoSources)
+	}
+	welcomed := false
+	return transport.Hook{Receive: func(c transport.Conn, e transport.Event) bool {
+		a := arrival{entry: entry{data: e.Data}, at: e.Time}
+		switch {
+		case e.Kind == transport.Message && a.is(wire.KindWelcome):
+			a.clock, welcomed = c.ServerTime(e.Time), true
+		case e.Kind == transport.State && welcomed:
+			a.number = e.Seq
+		case e.Kind != transport.Message || !welcomed:
+			return false
+		}
+		a.data = slices.Clone(a.data)
+		r.add(a)
+		return false
+	}}.Conn(conn)
+}
+
+// Server records a world from its next tick on: every entity with every replicated field, those of
+// owners and teams included, and the events sent to the whole Manager or about an entity. The game
+// sees no peer for it. It may be called from any goroutine.
+func (r *Recorder) Server(m *replica.Manager) error {
+	r.mu.Lock()
+	taken := r.server || r.client
+	r.server = r.server || !taken
+	r.mu.Unlock()
+	if taken {
+		return errTwoSources
+	}
+	return m.Do(func() {
+		s, err := newSpectator(r, m)
+		if r.fail(err); err == nil {
+			peek.Attach(m, s)
+		}
+	})
+}
+
+// spectator is a viewer that sees everything, over a link that loses nothing and takes no time.
+type spectator struct {
+	transport.Conn // nil: a feed calls SendState alone
+
+	recorder *Recorder
+	world    *world.World
+	feed     *feed.Feed
+	scratch  *feed.Scratch
+	arrivals []arrival // of this tick
+	seq      uint64
+	synced   bool
+}
+
+const (
+	spectatorStay   = 1
+	spectatorBudget = 1 << 20 // a tick: more than a feed sends
+)
+
+func newSpectator(r *Recorder, m *replica.Manager) (*spectator, error) {
+	w := peek.World(m)
+	description := w.Store.Schema.Describe()
+	for i, kind := range w.Kinds {
+		description.Types[i].Rate = kind.Tuned().Rate
+	}
+	welcome, err := welcomeMessage(&wire.Welcome{
+		Stay: spectatorStay, Room: m.Name(), TickRate: w.TickRate, Tick: w.Tick, Origin: w.IDs.Origin, Seed: m.Seed(), Schema: description,
+	})
+	return &spectator{
+		recorder: r, world: w, scratch: feed.NewScratch(), arrivals: []arrival{{entry: entry{data: welcome}}},
+		feed: feed.New(w, &world.Player{SeesAll: true}, interest.NewView(interest.All(nil), w.YUp), w.IDs.Origin, 0),
+	}, err
+}
+
+// Event implements peek.Tap.
+func (s *spectator) Event(message wire.Message) {
+	s.arrivals = append(s.arrivals, arrival{entry: entry{data: message.Append(nil)}})
+}
+
+// Tick implements peek.Tap.
+func (s *spectator) Tick(now time.Time) bool {
+	s.feed.Scope(s.scratch)
+	s.feed.Schedule(s.scratch, spectatorBudget)
+	if !s.synced && s.feed.Synced() {
+		s.synced = true
+		s.Event(wire.Message{Kind: wire.KindSynced, Tick: uint64(s.world.Tick)})
+	}
+	noticed, bulks := s.seq, 0
+	_, err := s.feed.Send(now, s, func(packet []byte) error {
+		bulks++
+		s.Event(wire.Message{Kind: wire.KindBulk, Number: spectatorStay, Body: packet})
+		return nil
+	})
+	for ; noticed < s.seq; noticed++ {
+		s.feed.Notice(noticed+1, true)
+	}
+	for range bulks {
+		s.feed.ConfirmBulk()
+	}
+	s.recorder.fail(err)
+
+	// A tick with nothing to say still moves the recording's end.
+	if len(s.arrivals) == 0 {
+		s.Event(wire.Message{Kind: wire.KindHold})
+	}
+	for i := range s.arrivals {
+		s.arrivals[i].at, s.arrivals[i].clock = now, now
+	}
+	goesOn := s.recorder.add(s.arrivals...)
+	clear(s.arrivals)
+	s.arrivals = s.arrivals[:0]
+	return goesOn
+}
+
+// SendState implements transport.Conn.
+func (s *spectator) SendState(_ time.Time, data []byte) (uint64, error) {
+	s.seq++
+	s.arrivals = append(s.arrivals, arrival{entry: entry{s.seq, slices.Clone(data)}})
+	return s.seq, nil
+}

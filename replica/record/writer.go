@@ -1,0 +1,124 @@
+package record
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+const (
+	// together is how close in time arrivals must be to share a frame.
+	together = 500 * time.Microsecond
+	// A view is written once viewInterval has passed and the stream has grown by viewSpacing times
+	// the last view. So views take about a fifth of a file at most, and the work of a seek follows
+	// the size of the world, not the length of the recording.
+	viewInterval = 5 * time.Second
+	viewSpacing  = 4
+)
+
+// writer turns arrivals into frames.
+type writer struct {
+	to    io.Writer
+	stay  *stay
+	start time.Time
+	at    time.Duration // of the latest arrival
+
+	viewAt              time.Duration
+	viewSize, sinceView int
+}
+
+func (w *writer) write(batch []arrival) (err error) {
+	for len(batch) > 0 && err == nil {
+		first, n := &batch[0], 1
+		if first.is(wire.KindWelcome) {
+			err = w.welcome(first)
+		} else if w.stay != nil {
+			for n < len(batch) && !batch[n].is(wire.KindWelcome) && batch[n].at.Sub(first.at) < together {
+				n++
+			}
+			err = w.arrivals(batch[:n])
+		}
+		batch = batch[n:]
+	}
+	return err
+}
+
+func (w *writer) welcome(a *arrival) (err error) {
+	if w.stay == nil {
+		w.start = a.at
+	}
+	if w.stay, err = newStay(a.data); err != nil {
+		return err
+	}
+	data, err := welcomeMessage(&w.stay.welcome)
+	if err != nil {
+		return err
+	}
+	w.at = max(w.at, a.at.Sub(w.start))
+	w.viewAt, w.viewSize, w.sinceView = w.at, 0, 0
+	return w.put(frameWelcome, 0, entry{uint64(max(a.clock.UnixMicro(), 0)), data})
+}
+
+func (w *writer) arrivals(batch []arrival) error {
+	w.at = max(w.at, batch[0].at.Sub(w.start))
+	before := w.stay.mirror.Newest
+	var kept []entry
+	var oldest int64
+	for i := range batch {
+		tick, keep, err := w.stay.take(batch[i].entry)
+		if err != nil {
+			return err
+		}
+		if keep {
+			kept, w.sinceView = append(kept, batch[i].entry), w.sinceView+len(batch[i].data)
+		}
+		if tick != 0 && (oldest == 0 || tick < oldest) {
+			oldest = tick
+		}
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	if err := w.put(frameArrivals, oldest, kept...); err != nil {
+		return err
+	}
+	if w.stay.mirror.Newest > before && w.at-w.viewAt >= viewInterval && w.sinceView >= viewSpacing*w.viewSize {
+		return w.view()
+	}
+	return nil
+}
+
+func (w *writer) view() error {
+	view, err := w.stay.mirror.View(noTypes)
+	if err != nil {
+		return err
+	}
+	data, err := pack.Marshal(view)
+	if err != nil {
+		return err
+	}
+	if w.viewAt, w.viewSize, w.sinceView = w.at, len(data), 0; len(data) > maxFrame/2 {
+		return nil // seeking is slower without it, and still right
+	}
+	return w.put(frameView, 0, entry{w.stay.synced, data})
+}
+
+func (w *writer) end() error {
+	if w.stay == nil {
+		return nil
+	}
+	return w.put(frameEnd, 0)
+}
+
+func (w *writer) put(kind frameKind, oldest int64, entries ...entry) error {
+	f := frame{kind: kind, at: w.at, newest: w.stay.mirror.Newest, oldest: oldest, entries: entries}
+	data := f.encode()
+	if data == nil {
+		return errors.New("one tick is too large for a recording")
+	}
+	_, err := w.to.Write(data)
+	return err
+}
