@@ -264,6 +264,7 @@ export class Client {
       this.#talk.surface(this.#stay.mirror, now, true);
       this.#stay.mirror.retire(true);
     }
+    for (const [name, hooks] of this.#hooks) if (!hooks.wanted) this.#hooks.delete(name);
     this.#inputs.restart(welcome);
     this.#stay = new Stay(welcome, new Mirror(welcome, this.#inputs, this.#hooksOf, this.#options.delay ?? 0, now));
   }

@@ -3,6 +3,8 @@ import { Listeners } from "./listeners.js";
 
 /** What the game has said of one type, and the entities of it that are shown. It outlasts a stay. */
 export class Hooks {
+  /** Whether the game has asked for the type. */
+  wanted = false;
   /** @type {Map<number, import("./ghost.js").Ghost>} */
   shown = new Map();
   /** @type {Listeners<[id: number, value: any]>} */
@@ -40,6 +42,7 @@ export class Entities {
   constructor(hooks, type, inputs) {
     this.name = type.layout.name;
     this.#hooks = hooks;
+    hooks.wanted = true;
     this.#simulated = type.simulated;
     this.#inputs = inputs;
   }

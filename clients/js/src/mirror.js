@@ -5,12 +5,15 @@ import { periodOf } from "./pace.js";
 import { Packets } from "./packets.js";
 import { catchUp, restart } from "./predict.js";
 import { blendSkills, follow, place } from "./smooth.js";
-import { Smoothing } from "./welcome.js";
+import { maxTick, Smoothing } from "./welcome.js";
 
 /** @typedef {import("./ghost.js").Ghost} Ghost */
 
 /** The seconds in which a correction shrinks to about a third. */
 const blendTime = 0.08;
+/** The seconds for which an exit is remembered, and how many are. */
+const remembered = 30;
+const maxDeparted = 1 << 16;
 
 export class Mirror {
   /** @type {Map<number, Ghost>} */
@@ -21,6 +24,8 @@ export class Mirror {
   #fade = 1;
   /** @type {Ghost[]} */
   #exiting = [];
+  /** @type {Map<number, number>} the tick of each recent exit, oldest first: a leave can overtake an event */
+  #departed = new Map();
 
   /**
    * @param {import("./welcome.js").Welcome} welcome
@@ -90,7 +95,13 @@ export class Mirror {
       this.packets.take(ghost, Infinity);
       this.shown.delete(ghost.id);
       hooks.shown.delete(ghost.id);
+      this.#departed.delete(ghost.id);
+      this.#departed.set(ghost.id, ghost.leftAt);
       hooks.exit.call(ghost.id, ghost.value, ghost.why);
+    }
+    for (const [id, tick] of this.#departed) {
+      if (this.#departed.size <= maxDeparted && tick >= this.clock.drawn - remembered * this.clock.tickRate) break;
+      this.#departed.delete(id);
     }
   }
 
@@ -100,13 +111,13 @@ export class Mirror {
    */
   reached(id, tick) {
     if (id === 0) return tick <= this.clock.drawn;
-    const ghost = this.packets.byID.get(id);
-    return ghost !== undefined && (ghost.stage !== "waiting" || ghost.enteredAt > tick) && tick <= this.#horizon(ghost);
+    const ghost = this.shown.get(id);
+    return ghost && tick <= ghost.leftAt ? tick <= this.#horizon(ghost) : tick <= (this.#departed.get(id) ?? -1);
   }
 
   /** Returns the tick up to which news of an entity surfaces. @param {Ghost} ghost */
   #horizon(ghost) {
-    return ghost.type.smoothing !== Smoothing.interpolate || ghost.predicted ? Number.MAX_VALUE : this.clock.drawn;
+    return ghost.type.smoothing !== Smoothing.interpolate || ghost.predicted ? maxTick : this.clock.drawn;
   }
 
   /** @param {Ghost} ghost */

@@ -31,7 +31,7 @@ export class Packets {
   /** @type {Set<Ghost>} in order of arrival */
   ghosts = new Set();
   /** @type {Map<number, Ghost>} the latest visit of each entity */
-  byID = new Map();
+  #byID = new Map();
   acked = 0;
 
   #welcome;
@@ -84,7 +84,7 @@ export class Packets {
     if (ghost.leftAt > this.acked) return;
     this.ghosts.delete(ghost);
     this.#held -= ghostCost + ghost.type.layout.cost;
-    if (this.byID.get(ghost.id) === ghost) this.byID.delete(ghost.id);
+    if (this.#byID.get(ghost.id) === ghost) this.#byID.delete(ghost.id);
     [ghost.value, ghost.state, ghost.model] = [undefined, [], undefined]; // its slot still refers to it
   }
 
@@ -149,14 +149,14 @@ export class Packets {
 
   /** Lines a ghost up to be shown, unless what came after it has overtaken it. @param {Ghost} ghost @param {number} slotLeftAt */
   #admit(ghost, slotLeftAt) {
-    const other = this.byID.get(ghost.id);
+    const other = this.#byID.get(ghost.id);
     if (slotLeftAt > ghost.enteredAt) {
       [ghost.leftAt, ghost.stage] = [slotLeftAt, "gone"];
     } else if (other && other.enteredAt >= ghost.enteredAt) {
       ghost.stage = "gone";
     } else {
       other?.leave(ghost.enteredAt, "outOfScope");
-      this.byID.set(ghost.id, ghost);
+      this.#byID.set(ghost.id, ghost);
       this.ghosts.add(ghost);
       this.#held += ghostCost + ghost.type.layout.cost;
     }

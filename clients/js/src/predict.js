@@ -16,7 +16,7 @@ import { same } from "./values.js";
  * @property {number[]} previous the place one step earlier
  */
 
-/** Bounds the steps that one simulated entity takes in a frame. */
+/** Bounds the steps that one simulated entity takes in a frame. The rest wait for the next. */
 const maxCatchUp = 1024;
 
 /**
@@ -71,7 +71,8 @@ export function catchUp(mirror, ghost, model) {
     layout.store(model.value, (skills = layout.capture(model.value)));
     layout.setPosition(model.value, (model.place = layout.getPosition(model.value)));
   };
-  model.at = Math.max(model.at, simulated ? target - maxCatchUp : inputs.oldest - 1);
+  if (simulated) target = Math.min(target, model.at + maxCatchUp);
+  else model.at = Math.max(model.at, inputs.oldest - 1);
   for (; model.at < target; model.at++) {
     model.previous = model.place;
     if (simulated && simulate) {

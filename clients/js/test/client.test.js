@@ -1,0 +1,134 @@
+// The client's own timing and bookkeeping, on virtual time.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setImmediate as settle } from "node:timers/promises";
+import { viewOf } from "../src/bytes.js";
+import { guarded } from "../src/errors.js";
+import { Kind } from "../src/message.js";
+import { pack, unpack } from "../src/pack.js";
+import { ServerTime } from "../src/servertime.js";
+import { frame, fromHex, join, statePacket, vectors, welcomeWith } from "./support.js";
+
+const zoom = { name: "zoom", fields: [{ name: "value", type: { kind: 1 } }] };
+
+test("acks and pongs need no timer and no update", async (t) => {
+  const { server } = await join(t);
+  server.deliver(frame(4));
+  server.state(statePacket(1));
+  assert.equal(server.frames(5).length, 1);
+  assert.deepEqual(server.frames(6).map((ack) => viewOf(ack).getUint32(0)), [1, 3]);
+});
+
+test("a hidden tab takes far more events than a client holds", async (t) => {
+  const { client, server, pass } = await join(t);
+  let heard = 0;
+  client.on("note", () => heard++);
+  const body = pack(new Uint8Array(100_000));
+  for (let tick = 1; tick <= 1000; tick++) {
+    if (tick === 500) client.update(); // it is hidden both before its first frame and after
+    server.tell({ kind: Kind.event, tick, body });
+    server.state(statePacket(tick));
+    pass(1000 / 30);
+  }
+  assert.equal(client.error, undefined);
+  assert.ok(heard > 990);
+});
+
+test("an event waits until its tick is drawn", async (t) => {
+  const { client, server, pass } = await join(t);
+  let drawn;
+  client.on("note", () => (drawn = client.tick));
+  server.tell({ kind: Kind.event, tick: 6, body: pack(1) });
+  for (let i = 0; i < 50; i++, pass(10)) client.update();
+  assert.ok(drawn >= 6 && drawn < 6.5, `it surfaced at ${drawn}`);
+});
+
+for (const fps of [20, 30, 144]) {
+  test(`one input frame is made each tick at ${fps} frames a second, less those held`, async (t) => {
+    const { client, server, pass } = await join(t, welcomeWith({ inputs: [zoom] }));
+    client.input("zoom", () => true);
+    for (let i = 0; i <= 2 * fps; i++, pass(1000 / fps)) {
+      if (i === fps) server.tell({ kind: Kind.hold, number: 5 });
+      client.update();
+    }
+    assert.equal(server.messages(Kind.input).at(-1).number, 61 - 5);
+  });
+}
+
+test("entities stop soon after the link goes quiet", async (t) => {
+  const { welcome, steps } = vectors("motion");
+  const { client, server, pass } = await join(t, fromHex(welcome));
+  const packets = steps.slice(0, 20).flatMap((step) => step.packets ?? []).sort((a, b) => a.seq - b.seq);
+  for (const { data } of packets) {
+    server.state(fromHex(data));
+    client.update();
+    pass(1000 / 30);
+  }
+  const [runner] = client.type("runner").values();
+  const xs = Array.from({ length: 60 }, () => (pass(1000 / 30), client.update(), runner.Pos.X));
+  assert.ok(xs[6] > xs[5], "it goes on at first");
+  assert.equal(xs[59], xs[30]);
+});
+
+test("silence is a timeout, which the server is told of", async (t) => {
+  const { client, server, pass } = await join(t);
+  pass(9900);
+  assert.ok(client.connected);
+  pass(300);
+  assert.equal(client.error.code, "timeout");
+  assert.equal(server.frames(3)[0][0], 2);
+});
+
+test("resuming offers the secret, and is given up when the grace is over", async (t) => {
+  const welcome = welcomeWith({}, { grace: 2 });
+  const { client, sockets, pass } = await join(t, welcome);
+  const closes = [];
+  client.onClose((error) => closes.push(error.code));
+  sockets[0].break();
+  pass(250);
+  sockets[1].admit(welcome);
+  assert.equal(unpack(sockets[1].messages(Kind.hello)[0].body).resume, "s3");
+  assert.ok(client.connected);
+  pass(5000);
+  for (let i = 0; i < 20; i++, pass(250)) sockets.at(-1).break();
+  await settle();
+  assert.deepEqual([closes, sockets.length], [["timeout"], 10]);
+});
+
+test("closing while resuming dials no more", async (t) => {
+  const { client, sockets, pass } = await join(t, welcomeWith({}, { grace: 60 }));
+  sockets[0].break();
+  client.close();
+  pass(1000);
+  assert.deepEqual([client.error.code, sockets.length], ["closed", 1]);
+});
+
+test("the last events are handed over before the close", async (t) => {
+  const { client, server } = await join(t);
+  const log = [];
+  client.on("note", (text) => log.push(text));
+  const closed = new Promise((resolve) => client.onClose(resolve));
+  server.tell({ kind: Kind.event, tick: 99, compressed: true, body: fromHex("3b0000") });
+  server.deliver(frame(3, [3, ...Buffer.from("bye\n")]));
+  const { code, message } = await closed;
+  assert.deepEqual([log, code, message], [[null], "kicked", "bye "]);
+});
+
+test("what the game's code throws is reported later, and not to its caller", (t) => {
+  const later = t.mock.method(globalThis, "queueMicrotask", () => {});
+  assert.equal(guarded(() => assert.fail("the game's bug")), undefined);
+  later.mock.restore();
+  assert.throws(later.mock.calls[0].arguments[0], /the game's bug/);
+});
+
+test("the server's time comes from the tightest pongs, and follows a jump", () => {
+  const time = new ServerTime();
+  time.hear(0, 100, 5010, 0); // quick on the way out
+  time.hear(200, 300, 5290, 0); // quick on the way back
+  assert.equal(time.at(300), 5300);
+  time.hear(400, 420, 9410, 0);
+  assert.equal(time.at(420), 9420);
+  time.hear(500, 520, 510, 0);
+  assert.equal(time.at(520), 9420);
+});

@@ -1,0 +1,105 @@
+// What the tests share: the vectors, and a server played by hand over a fake WebSocket.
+
+import { readFileSync } from "node:fs";
+import { Writer } from "../src/bits.js";
+import { concat } from "../src/bytes.js";
+import { connect } from "../src/index.js";
+import { decodeMessage, encodeMessage, Kind } from "../src/message.js";
+import { pack } from "../src/pack.js";
+
+export const fromHex = (hex) => Uint8Array.from(Buffer.from(hex, "hex"));
+
+export const vectors = (name) => JSON.parse(readFileSync(new URL(`../../../docs/vectors/${name}.json`, import.meta.url), "utf8"));
+
+export const frame = (type, body = []) => concat([[type, body.length >> 8, body.length & 255], body]);
+
+/** The server's end of a socket. */
+class FakeSocket {
+  readyState = 1;
+  bufferedAmount = 0;
+  /** What the client has sent. */
+  packets = [];
+
+  send(packet) {
+    this.packets.push(packet);
+  }
+
+  close() {
+    this.readyState = 3;
+  }
+
+  frames(type) {
+    return this.packets.filter((packet) => packet[0] === type).map((packet) => packet.subarray(3));
+  }
+
+  messages(kind) {
+    return this.frames(8).map((body) => decodeMessage(body.subarray(2))).filter((message) => message.kind === kind);
+  }
+
+  deliver(packet) {
+    this.onmessage({ data: packet.buffer });
+  }
+
+  tell(message) {
+    let data = encodeMessage(message);
+    for (; data.length > 16000; data = data.subarray(16000)) this.deliver(frame(9, concat([[0, 1], data.subarray(0, 16000)])));
+    this.deliver(frame(8, concat([[0, 1], data])));
+  }
+
+  state(data) {
+    this.deliver(frame(7, concat([[0, 0, 0, 1], data])));
+  }
+
+  admit(welcome) {
+    this.onopen();
+    this.deliver(frame(2, new Uint8Array(12)));
+    this.tell({ kind: Kind.welcome, body: welcome });
+  }
+
+  break() {
+    this.onclose({ code: 1006 });
+  }
+}
+
+export const welcomeWith = (schema, rest) =>
+  pack({
+    stay: 1, room: "", player: new Uint8Array(16), secret: "s3", grace: 0, tickRate: 30, tick: 0, after: 0, origin: 0, seed: 1,
+    schema: { messages: ["note"], ...schema }, ...rest,
+  });
+
+/** Joins a fake server, on virtual time that pass moves on. */
+export async function join(t, welcome = welcomeWith()) {
+  let now = 1;
+  const realNow = performance.now;
+  performance.now = () => now;
+  t.mock.timers.reset();
+  t.mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
+  t.after(() => (performance.now = realNow));
+  const pass = (ms) => {
+    for (; ms > 0; ms -= 10) {
+      now += Math.min(ms, 10);
+      t.mock.timers.tick(Math.min(ms, 10));
+    }
+  };
+  const sockets = [];
+  const WebSocket = class extends FakeSocket {
+    constructor() {
+      super();
+      sockets.push(this);
+    }
+  };
+  const joining = connect("ws://localhost/", { WebSocket });
+  sockets[0].admit(welcome);
+  return { client: await joining, server: sockets[0], sockets, pass };
+}
+
+/** Returns a state packet in which all before the tick is acknowledged. */
+export function statePacket(tick, writeEntries = () => {}) {
+  const w = new Writer();
+  w.flag(false);
+  w.uint(tick);
+  w.gamma(0);
+  w.gamma(0);
+  writeEntries(w, (pattern) => [...pattern.replaceAll(" ", "")].forEach((bit) => w.flag(bit === "1")));
+  return w.bytes();
+}

@@ -1,0 +1,106 @@
+// Checks the client against docs/vectors, which the Go implementation produces.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Reader, Writer } from "../src/bits.js";
+import { fromRaw, toHex } from "../src/bytes.js";
+import { Hooks } from "../src/entities.js";
+import { encodeFrames, Inputs, sample } from "../src/inputs.js";
+import { Layout } from "../src/layout.js";
+import { decodeMessage, encodeMessage } from "../src/message.js";
+import { Mirror } from "../src/mirror.js";
+import { unpack } from "../src/pack.js";
+import { readVector, writeVector } from "../src/vector.js";
+import { readWelcome } from "../src/welcome.js";
+import { fromHex, vectors } from "./support.js";
+
+/** Restates a shown value of a described type in the notation of the vectors. */
+function notate(value, type) {
+  const at = (name) => name.split(".").reduce((inner, key) => inner[key], value);
+  const keyText = (key) => (typeof key === "string" ? key : JSON.stringify(notate(key, type.key)));
+  if (value instanceof Uint8Array) return toHex(value);
+  if (value instanceof Set) return Object.fromEntries([...value].map((key) => [keyText(key), {}]));
+  if (value instanceof Map) return Object.fromEntries([...value].map(([k, v]) => [keyText(k), notate(v, type.elem)]));
+  if (type.members) return Object.fromEntries(type.members.map((member) => [member.name, notate(at(member.name), member.type)]));
+  if (type.elem && value !== null) return type.maxlen ? value.map((item) => notate(item, type.elem)) : notate(value, type.elem);
+  return JSON.parse(JSON.stringify(value, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner)));
+}
+
+test("messages decode and encode as in Go", () => {
+  for (const { data, body, ...parts } of vectors("messages").messages) {
+    const message = { ...parts, body: fromHex(body) };
+    assert.deepEqual(decodeMessage(fromHex(data)), message);
+    assert.equal(toHex(encodeMessage(message)), data);
+  }
+});
+
+test("coordinates decode and encode as in Go", () => {
+  for (const { vector, data, bits } of vectors("coordinates").vectors) {
+    const [r, w] = [new Reader(fromHex(data)), new Writer()];
+    writeVector(w, vector);
+    assert.deepEqual([readVector(r), r.at, toHex(w.bytes()), w.length], [vector, bits, data, bits]);
+  }
+});
+
+test("every kind of field decodes and encodes as in Go", () => {
+  const { layout: packed, updates } = vectors("fields");
+  const description = unpack(fromHex(packed));
+  assert.equal(new Set(description.fields.map((field) => field.type.kind)).size, 17);
+  const layout = new Layout(description);
+  const [state, strings, expected] = [layout.zero(), new Map(), {}];
+  for (const [i, { about, data, bits, changed, whole }] of updates.entries()) {
+    const [r, differing] = [new Reader(fromHex(data)), new Set()];
+    layout.apply(state, layout.read(r, strings), differing);
+    assert.equal(r.at, bits, about);
+    assert.deepEqual(notate(layout.show(state), { members: description.fields }), Object.assign(expected, changed), about);
+    if (i > 0) assert.equal(differing.size, Object.keys(changed).length, about);
+
+    // By way of the game's object, so that this also shows that capturing undoes showing.
+    const w = new Writer();
+    layout.write(w, layout.capture(layout.show(state)));
+    assert.equal(toHex(w.bytes()), whole, about);
+  }
+});
+
+test("inputs round and encode as in Go", () => {
+  const { layouts: packed, frames } = vectors("inputs");
+  const layouts = packed.map((hex) => new Layout(unpack(fromHex(hex))));
+  const made = [];
+  for (const { values, drawn, lead, body, message } of frames) {
+    const frame = sample(layouts, new Map(Object.entries(values).map(([name, value]) => [name, () => value])));
+    made.push({ ...frame, drawn, lead });
+    assert.equal(toHex(fromRaw(frame.body)), body);
+    assert.equal(toHex(encodeFrames(made)), message);
+  }
+});
+
+test("motion under loss and reordering is rebuilt as in Go", () => {
+  const { welcome: packed, steps } = vectors("motion");
+  const welcome = readWelcome(fromHex(packed));
+  const hooks = new Hooks();
+  const mirror = new Mirror(welcome, new Inputs(), () => hooks, 0, 0);
+  let happenings;
+  const changes = (old, value) => Object.fromEntries(Object.entries(value).filter(([name, x]) => name !== "Pos" && x !== (old[name] ?? 0)));
+  const owned = (id) => mirror.shown.get(id).mine;
+  hooks.enter.add((id, value) => happenings.push({ enter: id, type: mirror.shown.get(id).type.layout.name, owned: owned(id), fields: changes({}, value) }));
+  hooks.change.add((id, old, value) => happenings.push({ change: id, owned: owned(id), fields: changes(old, value) }));
+  hooks.exit.add((id, _, why) => happenings.push({ exit: id, destroyed: why === "destroyed" }));
+
+  const listed = new Map();
+  for (const { packets = [], draw, ...expected } of steps) {
+    happenings = [];
+    for (const { seq, data } of packets) mirror.packets.apply(seq, fromHex(data));
+    mirror.clock.drawn = draw;
+    mirror.advance();
+    mirror.retire();
+    const [places, keyframes] = [[], []];
+    for (const [id, ghost] of mirror.shown) {
+      places.push([id, ghost.path.at(draw).place]);
+      const { tick, pos, fraction, vel, jumpTick, style } = ghost.path.latest;
+      const keyframe = [id, tick, pos, fraction, vel, jumpTick, style.grid, style.pace];
+      if (listed.get(ghost) !== String(keyframe)) keyframes.push(keyframe);
+      listed.set(ghost, String(keyframe));
+    }
+    assert.deepEqual({ happenings, places, keyframes }, { happenings: [], places: [], keyframes: [], ...expected }, `at tick ${draw}`);
+  }
+});

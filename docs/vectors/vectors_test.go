@@ -1,0 +1,128 @@
+// Package vectors_test makes the JSON files beside it, and fails if they are stale.
+package vectors_test
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/wire"
+)
+
+var update = flag.Bool("update", false, "write the vectors afresh")
+
+type object = map[string]any
+
+// hexBytes is bytes that JSON shows in hexadecimal.
+type hexBytes []byte
+
+func (b hexBytes) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, b), nil }
+
+// check compares a file with its content. Each element of a []object has a line of its own.
+func check(t *testing.T, name string, content object) {
+	t.Helper()
+	encode := func(v any) string {
+		data, err := json.Marshal(v)
+		require.NoError(t, err)
+		return string(data)
+	}
+	var members []string
+	for _, key := range slices.Sorted(maps.Keys(content)) {
+		text := encode(content[key])
+		if list, ok := content[key].([]object); ok {
+			var lines []string
+			for _, item := range list {
+				lines = append(lines, encode(item))
+			}
+			text = "[\n" + strings.Join(lines, ",\n") + "\n]"
+		}
+		members = append(members, fmt.Sprintf("%q: %s", key, text))
+	}
+	fresh := []byte("{\n" + strings.Join(members, ",\n") + "\n}\n")
+	if *update {
+		require.NoError(t, os.WriteFile(name, fresh, 0o644))
+	}
+	kept, err := os.ReadFile(name)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(fresh, bytes.ReplaceAll(kept, []byte("\r\n"), []byte("\n"))),
+		"%s is stale: run go test ./docs/vectors -update, and then go test ./clients/js", name)
+}
+
+func packed(t *testing.T, v any) hexBytes {
+	t.Helper()
+	data, err := pack.Marshal(v)
+	require.NoError(t, err)
+	return data
+}
+
+// values returns some of a state's fields by name.
+func values(layout *codec.Layout, state *codec.State, fields []int) object {
+	named := object{}
+	for _, i := range fields {
+		field, value := &layout.Fields[i], layout.Value(state, i)
+		if data, ok := value.([]byte); ok && field.Type.Padded {
+			value = append(data, make([]byte, field.Type.MaxLen-len(data))...)
+		}
+		named[field.Name] = portable(value)
+	}
+	return named
+}
+
+// portable turns into strings what JSON parsers would spoil: bytes, and integers past 2^53.
+func portable(v any) any {
+	switch v := v.(type) {
+	case []byte:
+		return hexBytes(v)
+	case int64:
+		if v >= 1<<53 || v <= -1<<53 {
+			return fmt.Sprint(v)
+		}
+	case uint64:
+		if v >= 1<<53 {
+			return fmt.Sprint(v)
+		}
+	case []any:
+		for i := range v {
+			v[i] = portable(v[i])
+		}
+	case object:
+		for key := range v {
+			v[key] = portable(v[key])
+		}
+	}
+	return v
+}
+
+func TestMessagesAreFresh(t *testing.T) {
+	var cases []object
+	for _, m := range []wire.Message{
+		{Kind: wire.KindLoaded, Number: 1},
+		{Kind: wire.KindSynced, Tick: wire.MaxTick},
+		{Kind: wire.KindOverride, Entity: 127},
+		{Kind: wire.KindEvent, Body: []byte{0xc0}},
+		{Kind: wire.KindEvent, Index: 128, Compressed: true, Body: []byte{0x3b, 0, 0}},
+		{Kind: wire.KindCall, Index: 3, Entity: 1<<53 - 1, Tick: 16384, Number: 300, Body: []byte("\xa2hi")},
+		{Kind: wire.KindReply, Number: 300, Failed: true, Body: []byte("no")},
+	} {
+		data := m.Append(nil)
+		parsed, err := wire.Parse(data)
+		require.NoError(t, err)
+		require.Equal(t, data, parsed.Append(nil))
+		cases = append(cases, object{
+			"data": hexBytes(data), "kind": m.Kind, "index": m.Index, "entity": uint64(m.Entity), "tick": m.Tick,
+			"number": m.Number, "compressed": m.Compressed, "failed": m.Failed, "body": hexBytes(m.Body),
+		})
+	}
+	check(t, "messages.json", object{"messages": cases})
+}
