@@ -40,6 +40,7 @@ type Mirror struct {
 	fade    float64 // what is left of a correction after this frame
 	queued  int     // bytes of skills that have not surfaced
 
+	departed                 departures
 	entered, changed, exited []*Ghost
 }
 
@@ -154,11 +155,14 @@ func (m *Mirror) Each(visit func(*Ghost)) {
 }
 
 // Reached reports whether what the server said of an entity at a tick should surface now: the
-// entity has entered, and is drawn at that tick or later. With None, it asks about the tick alone.
+// entity has entered, and is drawn at that tick or later or has exited since. With None, it asks
+// about the tick alone.
 func (m *Mirror) Reached(id netid.ID, tick int64) bool {
 	if id == netid.None {
 		return float64(tick) <= m.Clock.Drawn
 	}
-	g := m.byID[id]
-	return g != nil && (g.stage != waiting || g.enteredAt > tick) && float64(tick) <= m.horizon(g)
+	if g := m.showing[id]; g != nil && (g.leftAt == 0 || tick <= g.leftAt) {
+		return float64(tick) <= m.horizon(g)
+	}
+	return m.departed.saw(id, tick)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/reckon/reckon/internal/schema"
 )
 
-// maxCatchUp bounds the steps that one simulated entity takes in a frame.
+// maxCatchUp bounds the steps that one simulated entity takes in a frame. The rest wait for the next.
 const maxCatchUp = 1024
 
 // Inputs is what prediction needs of the client's inputs.
@@ -95,7 +95,7 @@ func (m *Mirror) simulated(g *Ghost) (place [3]float64) {
 		g.period = g.Kind.pace.Period()
 		g.drawnAt, _ = m.timeFor(g)
 		target, passed = uint64(math.Ceil(g.drawnAt)), 1-(math.Ceil(g.drawnAt)-g.drawnAt)
-		s.at = max(s.at, target-min(target, maxCatchUp))
+		target = min(target, s.at+maxCatchUp)
 	} else {
 		s.at = max(s.at, m.Inputs.Oldest()-1)
 	}

@@ -33,6 +33,7 @@ func (m *Mirror) Advance() {
 	}
 	clear(m.ghosts[len(kept):])
 	m.ghosts = kept
+	m.departed.forget(int64(m.Clock.Drawn - remembered*m.Clock.TickRate))
 
 	m.announce(&m.entered, Entered)
 	m.announce(&m.changed, Changed)
@@ -173,6 +174,7 @@ func (m *Mirror) hide(g *Ghost) {
 	}
 	g.stage, g.updates = gone, nil
 	delete(m.showing, g.ID)
+	m.departed.add(g.ID, g.leftAt)
 	if g.Type != nil {
 		m.store.Remove(&g.Item)
 	}
