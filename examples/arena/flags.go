@@ -25,6 +25,7 @@ type options struct {
 	tick, blind        float64
 	rates              map[string]float64
 	listen, connect    string
+	http, record       string
 	link               link.Link
 	duration           time.Duration
 	seed               uint64
@@ -43,6 +44,8 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	fs.IntVar(&o.budget, "budget", 0, "send each client at most `BYTES_PER_SECOND` of UDP payload; 0 is no cap")
 	fs.StringVar(&o.listen, "listen", "127.0.0.1:0", "serve on `ADDR`")
 	fs.StringVar(&o.connect, "connect", "", "run bots only, against the server at `ADDR`")
+	fs.StringVar(&o.http, "http", "127.0.0.1:0", "serve the game and the inspector to browsers on `ADDR`; empty is not at all")
+	fs.StringVar(&o.record, "record", "", "record the server's world in a new `FILE`")
 	o.link.Flags(fs)
 	fs.DurationVar(&o.duration, "duration", 0, "play for this `time` once the bots have joined; 0 is until Ctrl-C")
 	fs.Uint64Var(&o.seed, "seed", 1, "seed the map, the bots and the losses with `N`")
@@ -61,7 +64,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	}
 	var misplaced error
 	fs.Visit(func(f *flag.Flag) {
-		if o.connect != "" && slices.Contains([]string{"listen", "npcs", "rate", "budget"}, f.Name) {
+		if o.connect != "" && slices.Contains([]string{"listen", "npcs", "rate", "budget", "http", "record"}, f.Name) {
 			misplaced = fmt.Errorf("-%s sets up a server, and -connect runs bots only: give it to the server instead", f.Name)
 		}
 	})

@@ -1,5 +1,5 @@
-// Arena is a small game of two teams of ships, played by bots over encrypted UDP. At the end of a
-// run it checks every bot's world against the server's.
+// Arena is a small game of two teams of ships, played by bots over encrypted UDP and by people in
+// browsers. At the end of a run it checks every bot's world against the server's.
 //
 // To learn Reckon from it, read schema.go, fly.go, game.go, combat.go and bot.go, in that order.
 package main
@@ -41,7 +41,7 @@ func exitOn(err error, code int) {
 }
 
 // run plays a match on real sockets, until its time is up or ctx ends.
-func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
+func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 	frames := time.NewTicker(period(o.tick))
 	defer frames.Stop()
 	m := &match{
@@ -53,13 +53,16 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 
 	addr := o.connect
 	if addr == "" {
-		stop, err := m.host()
-		if err != nil {
+		var stop func() error
+		if stop, err = m.host(); err != nil {
 			return err
 		}
-		defer stop()
+		defer func() { err = errors.Join(err, stop()) }()
 		addr = m.server.listener.Addr().String()
 		fmt.Fprintln(stderr, "arena: listening on", addr)
+		if m.server.site != nil {
+			m.server.printLinks(stderr)
+		}
 	}
 	server, err := link.Resolve(addr)
 	if err != nil {
@@ -78,19 +81,29 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 	return errors.Join(err, r.write(stdout, o.json))
 }
 
-// host starts the server on a goroutine of its own.
-func (m *match) host() (stop func(), err error) {
+// host starts the server on a goroutine of its own. stop reports a recording that is not whole.
+func (m *match) host() (stop func() error, err error) {
 	l, err := listen(m.listen)
 	if err != nil {
 		return nil, err
 	}
-	if m.server, err = newServer(m.options, l, m.now); err != nil {
+	s, err := newServer(m.options, l, m.now)
+	if err != nil {
 		return nil, err
+	}
+	if m.http != "" {
+		err = s.serveBrowsers(m.options)
+	}
+	if m.record != "" && err == nil {
+		err = s.startRecording(m.record)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
-	m.stopped = stopped
+	m.server, m.stopped = s, stopped
 	var running sync.WaitGroup
-	running.Go(func() { stopped <- m.server.m.Run(ctx, m.server.step) })
-	return func() { cancel(); running.Wait() }, nil
+	running.Go(func() { stopped <- s.m.Run(ctx, s.step) })
+	return func() error { cancel(); running.Wait(); return s.close() }, nil
 }

@@ -55,6 +55,8 @@ func TestABadFlagSaysWhatToDo(t *testing.T) {
 		"-bot 3":                 "-h lists",
 		"300":                    "is not a flag",
 		"-connect :1 -listen :2": "give it to the server",
+		"-connect :1 -http :2":   "give it to the server",
+		"-connect :1 -record a":  "give it to the server",
 		"-connect :1 -bots 0":    "-bots 1 or more",
 	} {
 		_, err := parseFlags(strings.Fields(line), io.Discard)
@@ -80,13 +82,7 @@ func TestRunOnRealSockets(t *testing.T) {
 }
 
 // hosted starts a server with no bots, and returns its address.
-func hosted(t *testing.T) string {
-	m := &match{options: flagsOf(t, "-bots 0 -npcs 50"), now: time.Now}
-	stop, err := m.host()
-	require.NoError(t, err)
-	t.Cleanup(stop)
-	return m.server.listener.Addr().String()
-}
+func hosted(t *testing.T) string { return served(t, "-bots 0 -npcs 50").listener.Addr().String() }
 
 func TestBotsJoinAnotherServer(t *testing.T) {
 	r := runJSON(t, "-bots 3 -duration 200ms -connect "+hosted(t))
@@ -99,6 +95,7 @@ func TestABadAddressSaysWhatToDo(t *testing.T) {
 	for line, want := range map[string]string{
 		"-listen " + hosted(t): "give -listen another port",
 		"-listen 7777":         "as in 127.0.0.1:7777",
+		"-http 8080":           "as in 127.0.0.1:8080",
 		"-connect 7777":        "as in localhost:7777",
 	} {
 		require.ErrorContains(t, run(t.Context(), flagsOf(t, line), io.Discard, io.Discard), want)
@@ -116,7 +113,7 @@ func TestAServerThatStopsEndsTheMatch(t *testing.T) {
 	m := &match{options: flagsOf(t, "-bots 0 -npcs 0"), now: time.Now, wait: func() { time.Sleep(time.Millisecond) }, workers: 1}
 	stop, err := m.host()
 	require.NoError(t, err)
-	defer stop()
+	defer func() { require.NoError(t, stop()) }()
 	require.NoError(t, m.server.m.Do(func() { m.server.m.Close() }))
 	_, err = m.play(t.Context())
 	require.ErrorContains(t, err, "the server stopped")

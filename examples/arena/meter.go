@@ -21,7 +21,7 @@ type serverMeter struct {
 
 func (m *serverMeter) restart(s *server) {
 	now := s.now()
-	*m = serverMeter{since: now, last: now, ticks: s.m.Tick(), sent: s.listener.Stats().BytesSent}
+	*m = serverMeter{since: now, last: now, ticks: s.m.Tick(), sent: s.sent()}
 }
 
 func (m *serverMeter) tick(s *server) {
@@ -40,7 +40,7 @@ func (m *serverMeter) read(s *server) report {
 		Entities:       stats.Entities,
 		TicksPerSecond: ratio(float64(s.m.Tick()-m.ticks), now.Sub(m.since).Seconds()),
 		TickP99:        m.tickTimes.p99(),
-		DownBytes:      ratio(float64(s.listener.Stats().BytesSent-m.sent), clientSeconds),
+		DownBytes:      ratio(float64(s.sent()-m.sent), clientSeconds),
 		inView:         ratio(float64(stats.Visible), float64(stats.Peers)),
 		board:          *s.board,
 	}

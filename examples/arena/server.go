@@ -7,13 +7,22 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/examples/internal/site"
 	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/replica/record"
 	"github.com/reckon/reckon/transport/udp"
 )
 
 // budgetShare is the percentage of -budget that peers are given. Their cap is an average, and the
 // rest leaves room for a burst.
 const budgetShare = 95
+
+func (o options) peerBudget() int {
+	if o.budget == 0 {
+		return 0
+	}
+	return max(o.budget/100*budgetShare, leastBudget)
+}
 
 // tuners holds, by name, the types whose rate -rate can set.
 var tuners = map[string]func(entity.Server, ...entity.Setting){
@@ -29,7 +38,10 @@ type server struct {
 	listener *udp.Listener
 	now      func() time.Time
 	meter    serverMeter
-	history  *history // nil unless there are bots in this process to judge
+	history  *history   // nil unless there are bots in this process to judge
+	site     *site.Site // nil without -http, as is lab
+	lab      *lab
+	recorder *record.Recorder // nil without -record
 }
 
 func listen(addr string) (*udp.Listener, error) {
@@ -45,11 +57,7 @@ func listen(addr string) (*udp.Listener, error) {
 
 // newServer sets up a game on a listener, which it takes over. Give step to the Manager's Run.
 func newServer(o options, l *udp.Listener, now func() time.Time) (*server, error) {
-	config := replica.Config{TickRate: o.tick, Seed: o.seed}
-	if o.budget > 0 {
-		config.Budget = max(o.budget/100*budgetShare, leastBudget)
-	}
-	m, err := replica.NewManager(schema, config)
+	m, err := replica.NewManager(schema, replica.Config{TickRate: o.tick, Seed: o.seed, Budget: o.peerBudget()})
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -64,6 +72,33 @@ func newServer(o options, l *udp.Listener, now func() time.Time) (*server, error
 	}
 	s.meter.restart(s)
 	return s, nil
+}
+
+func (s *server) startRecording(path string) (err error) {
+	if s.recorder, err = record.Create(path); err != nil {
+		return fmt.Errorf("-record: %w", err)
+	}
+	return s.recorder.Server(s.m)
+}
+
+func (s *server) close() error {
+	err := s.m.Close()
+	if s.site != nil {
+		err = errors.Join(err, s.site.Close())
+	}
+	if s.recorder != nil {
+		err = errors.Join(err, s.recorder.Close())
+	}
+	return err
+}
+
+// sent returns the bytes that have gone to bots and to browsers.
+func (s *server) sent() uint64 {
+	sent := s.listener.Stats().BytesSent
+	if s.site != nil {
+		sent += s.site.Players.Stats().BytesSent
+	}
+	return sent
 }
 
 func (s *server) step(dt time.Duration) {

@@ -17,6 +17,7 @@ const (
 
 type options struct {
 	addr     string
+	http     string
 	bots     int
 	duration time.Duration
 	json     bool
@@ -29,6 +30,7 @@ func parseFlags(args []string, complaints io.Writer) (options, error) {
 	fs := flag.NewFlagSet("pong", flag.ContinueOnError)
 	fs.SetOutput(complaints)
 	fs.StringVar(&o.addr, "addr", "", "join the game at this `host:port`, or else host one there (default "+defaultAddr+", and with -bots a free port)")
+	fs.StringVar(&o.http, "http", "", "host for browsers at this `host:port`, as in localhost:8080, and do not play in the terminal")
 	fs.IntVar(&o.bots, "bots", 0, "host this `many` bot clients, unattended: two play and the rest watch")
 	fs.DurationVar(&o.duration, "duration", 0, "stop after this `time`, as in 10s (default: when interrupted)")
 	fs.BoolVar(&o.json, "json", false, "with -bots, report as JSON")
@@ -51,6 +53,8 @@ func (o options) check(rest []string) error {
 		return fmt.Errorf("-bots %d is out of range: give 0 to %d", o.bots, maxBots)
 	case o.duration < 0:
 		return fmt.Errorf("-duration %v is negative", o.duration)
+	case o.http != "" && (o.bots > 0 || o.link != link.Link{}):
+		return errors.New("-http hosts with no client of its own, so -bots, -latency, -jitter and -loss do not go with it")
 	case o.json && o.bots == 0:
 		return errors.New("-json reports on unattended play: add -bots 2")
 	}

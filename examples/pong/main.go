@@ -1,7 +1,11 @@
-// Pong is a game for two players and any number of spectators, in the terminal. The first to run it
-// hosts, and plays a bot until a second comes:
+// Pong is a game for two players and any number of spectators, in the terminal or the browser. The
+// first to run it hosts, and plays a bot until a second comes:
 //
 //	go run ./examples/pong
+//
+// With -http it hosts for browsers, and prints the address to open:
+//
+//	go run ./examples/pong -http localhost:8080
 //
 // To be reached from other machines, host with -addr :7778, and have the others give -addr HOST:7778.
 // With -bots it plays unattended, and checks that every client ends up equal to the server:
@@ -9,6 +13,7 @@
 //	go run ./examples/pong -bots 2 -duration 10s -latency 50ms -loss 0.05 -json
 //
 // Start reading at rules.go, which both ends share. match.go is the server, and player.go the client.
+// web/main.js is the same client in JavaScript.
 package main
 
 import (
@@ -43,12 +48,15 @@ func run(o options) error {
 	if o.bots > 0 {
 		return playUnattended(ctx, o, os.Stdout)
 	}
-	if !haveTerminal() {
-		return errNoTerminal
-	}
 	if o.duration > 0 {
 		ctx, stop = context.WithTimeout(ctx, o.duration)
 		defer stop()
+	}
+	if o.http != "" {
+		return hostForBrowsers(ctx, o, os.Stdout)
+	}
+	if !haveTerminal() {
+		return errNoTerminal
 	}
 	s, err := joinOrHost(ctx, o)
 	if err != nil {

@@ -92,6 +92,7 @@ func TestTheFirstToComeHostsAndTheNextJoins(t *testing.T) {
 func TestImpossibleFlagsAreNamed(t *testing.T) {
 	for args, complaint := range map[string]string{
 		"-json": "-bots 2", "-bots -1": "-bots -1", "-duration -1s": "-duration", "-loss 5": "-loss", "localhost:1": "-addr",
+		"-http :0 -bots 2": "do not go with it", "-http :0 -loss 0.1": "do not go with it",
 	} {
 		var out strings.Builder
 		_, err := parseFlags(strings.Fields(args), &out)

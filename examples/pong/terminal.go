@@ -18,7 +18,7 @@ const (
 	leaveScreen = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
-var errNoTerminal = errors.New("playing needs a terminal; without one, try -bots 2 -duration 10s")
+var errNoTerminal = errors.New("playing needs a terminal; without one, try -http localhost:8080, or -bots 2 -duration 10s")
 
 func haveTerminal() bool {
 	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))

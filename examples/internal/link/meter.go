@@ -1,0 +1,47 @@
+package link
+
+import (
+	"time"
+
+	"github.com/reckon/reckon/transport"
+)
+
+// meter keeps a lagging connection within its limit. The inner one cannot, since it hears of a
+// packet late or never.
+type meter struct {
+	limit   int // bytes per second, or zero
+	dropped int // bytes, which a real link would have carried part of the way
+
+	credit float64
+	spent  int
+	at     time.Time
+}
+
+// balance returns the bytes that can be sent now, given all that were sent or are held back.
+func (m *meter) balance(now time.Time, sent int) int {
+	spent := sent + m.dropped
+	earned := float64(m.limit) * now.Sub(m.at).Seconds()
+	m.credit = min(m.credit+earned-float64(spent-m.spent), float64(m.limit/10+transport.MaxState))
+	m.spent, m.at = spent, now
+	return max(int(m.credit), 0)
+}
+
+func (c *lagConn) sent() int { return int(c.Conn.Stats().BytesSent) + c.out.bytes }
+
+func (c *lagConn) SetLimit(bytesPerSecond int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if bytesPerSecond != c.meter.limit {
+		c.meter = meter{limit: bytesPerSecond, spent: c.sent(), at: time.Now()}
+	}
+}
+
+func (c *lagConn) Budget(now time.Time) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	room := min(c.Conn.Budget(now), max(mostHeld-c.out.bytes, 0))
+	if c.meter.limit == 0 {
+		return room
+	}
+	return min(room, c.meter.balance(time.Now(), c.sent()))
+}
