@@ -20,7 +20,7 @@ func (o option) define(t *schema.Type) error { return o(t) }
 // for one entity with the Manager's Tune.
 type Setting schema.Setting
 
-func (s Setting) define(t *schema.Type) error {
+func (s Setting) define(t *schema.Type) error { //nolint:unparam // Option needs the error
 	schema.Setting(s).Apply(&t.Tuning)
 	return nil
 }

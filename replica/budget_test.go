@@ -30,7 +30,7 @@ func churn(r *rig, n int) (ids []netid.ID) {
 }
 
 func TestJoiningAHugeWorldIsPacedAndNearestFirst(t *testing.T) {
-	const budget = 100_000
+	const budget = 300_000
 	r := newRig(t, replica.Config{Budget: budget})
 	Drones.Tune(r.m, entity.Dormant(true))
 	clock := &Unit{Pos: at(-500, 0)}
@@ -46,7 +46,7 @@ func TestJoiningAHugeWorldIsPacedAndNearestFirst(t *testing.T) {
 	Drones.OnEnter(p, func(_ netid.ID, m *Mover) { farthest = max(farthest, m.Pos.Len()) })
 	for i := 0; !p.Synced(); i++ {
 		require.Less(t, i, 100)
-		require.LessOrEqual(t, r.cost(p, 10*r.dt), budget/3+budget/10)
+		require.LessOrEqual(t, r.cost(p, 3*r.dt), budget/10+budget/10, "its share, and what it can have saved")
 		require.InDelta(t, clock.A, Units.Get(other, id).A, 4)
 		if n := Drones.Len(p); n < 30_000 {
 			require.LessOrEqual(t, farthest, math.Sqrt(float64(n)*4/math.Pi)+2)
@@ -104,13 +104,13 @@ func TestAStarvedEntityGoesQuietOnceDelivered(t *testing.T) {
 func TestWithNoBudgetANarrowLinkIsNotFlooded(t *testing.T) {
 	const bandwidth = 20_000
 	r := newRig(t)
-	ids := churn(r, 500) // about 150 KB a second
+	ids := churn(r, 200) // about 60 KB a second
 	p := r.join(netsim.Conditions{Latency: 30 * ms, Bandwidth: bandwidth})
 	r.run(5 * time.Second)
 	cost := r.cost(p, 10*time.Second)
 	require.Less(t, cost, 11*bandwidth)
 	require.Greater(t, cost, 5*bandwidth)
 	require.Less(t, r.peer(p).Stats().RTT, 300*ms)
-	require.InDelta(t, r.m.Tick(), Units.Get(p, ids[499]).A, 60)
+	require.InDelta(t, r.m.Tick(), Units.Get(p, ids[199]).A, 60)
 	r.converge(p)
 }

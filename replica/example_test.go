@@ -21,6 +21,7 @@ var (
 	Ships  = entity.Define[Ship](schema, "ship", entity.Rate(20))
 )
 
+//nolint:errcheck,gocritic // kept as short as a first program should be
 func Example() {
 	ctx := context.Background()
 	server, err := replica.Listen("127.0.0.1:0", schema)

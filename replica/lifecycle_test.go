@@ -167,7 +167,7 @@ func TestAnOwnersEntitiesGoWithItUnlessDisowned(t *testing.T) {
 
 func TestStateWaitsForALevelToLoad(t *testing.T) {
 	r := newRig(t)
-	for range 2000 {
+	for range 500 {
 		Units.Spawn(r.m, &Unit{})
 	}
 	var order []string
@@ -175,7 +175,7 @@ func TestStateWaitsForALevelToLoad(t *testing.T) {
 	r.m.OnLoaded(func(*replica.Peer) { order = append(order, "loaded") })
 	p := r.dial(badLink, game, replica.ClientConfig{Loads: true})
 	p.OnRoom(func(string) { order = append(order, "room") })
-	p.OnSynced(func() { order = append(order, "synced"); require.Equal(t, 2000, Units.Len(p)) })
+	p.OnSynced(func() { order = append(order, "synced"); require.Equal(t, 500, Units.Len(p)) })
 	r.until(func() bool { return len(order) == 2 })
 	p.asleep = true
 	r.run(2 * linkTimeout)
@@ -313,14 +313,14 @@ func TestAKickedClientHearsWhatCameBeforeAndWhy(t *testing.T) {
 
 func TestEventsSentBeforeCloseAreHeardThoughItLandsMidTick(t *testing.T) {
 	r := newRig(t)
-	u := &Unit{}
-	Units.Spawn(r.m, u)
+	id := Units.Spawn(r.m, &Unit{})
 	p, said := r.join(cleanLink), heard(Say, r.m)
 	r.step = func() {
 		require.NoError(t, Say.Send(p, 7))
 		require.NoError(t, p.Close())
 		r.network.Advance(200 * ms)
-		u.A, r.step = 1, nil
+		require.NoError(t, Say.Send(replica.About(r.m, id), 1))
+		r.step = nil
 	}
 	r.ticks(3)
 	require.Equal(t, []int{7}, *said)

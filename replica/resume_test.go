@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/transport"
 )
@@ -96,27 +95,24 @@ func redialing(r *rig) (p *player, dials chan transport.Conn, abandoned chan boo
 }
 
 func TestUpdateRedialsAndResumesByItself(t *testing.T) {
-	r := newRig(t, replica.Config{Grace: 1000 * time.Hour})
-	p, dials, _ := redialing(r)
-	peer, stays := r.peer(p), 0
-	p.OnRoom(func(string) { stays++ })
-	p.each = func() { require.NoError(t, p.err); runtime.Gosched() }
-	for round := range 2 {
-		p.cut()
-		dials <- nil
-		for len(dials) > 0 {
-			r.tick()
+	synctest.Test(t, func(t *testing.T) {
+		r := newSerialRig(t, game, replica.Config{Grace: 10 * time.Second}, linkTimeout)
+		p, dials, _ := redialing(r)
+		peer, stays := r.peer(p), 0
+		p.OnRoom(func(string) { stays++ })
+		p.each = func() { require.NoError(t, p.err); synctest.Wait() }
+		for round := range 3 {
+			id := Units.Spawn(r.m, &Unit{})
+			peer.Own(id)
+			p.cut()
+			dials <- nil
+			r.until(func() bool { return len(dials) == 0 })
+			dials <- r.connect(p, cleanLink)
+			r.until(func() bool { return stays > round })
+			r.converge(p)
+			require.True(t, p.Owns(id))
 		}
-		dials <- r.connect(p, cleanLink)
-		for stays == round {
-			r.tick()
-		}
-		r.peer(p).Own(Units.Spawn(r.m, &Unit{}))
-		r.converge(p)
-	}
-	require.Same(t, peer, r.peer(p))
-	id, _ := Units.Mine(p)
-	require.NotEqual(t, netid.None, id)
+	})
 }
 
 func TestARedialIsAbandoned(t *testing.T) {

@@ -1,7 +1,9 @@
 package replica_test
 
 import (
+	"context"
 	"errors"
+	"net"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +15,8 @@ import (
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/netsim"
+	"github.com/reckon/reckon/transport/udp"
 )
 
 func TestAPlayerJoinsARoomByName(t *testing.T) {
@@ -189,4 +193,19 @@ func TestAListenerServedAfterCloseIsClosed(t *testing.T) {
 	conn := listener.Dial(pipe.Link{})
 	r.rooms.Serve(listener)
 	require.ErrorIs(t, conn.Send(nil, transport.Delivery{}), transport.ErrShutdown)
+}
+
+func TestAPeerKeepsItsIdentityAndAddressThroughAMove(t *testing.T) {
+	r := newRig(t)
+	socket := r.network.Socket(netsim.Conditions{})
+	r.rooms.Serve(udp.Serve(socket, udp.Config{Admission: transport.Admission{
+		Check: func(context.Context, []byte, net.Addr) (string, error) { return "ada", nil },
+	}}))
+	r.open("cave")
+	r.server = socket.Addr()
+	p := r.join(cleanLink)
+	r.peer(p).Move("cave", nil)
+	r.until(func() bool { return p.Room() == "cave" })
+	require.Equal(t, "ada", r.peer(p).Identity())
+	require.Equal(t, p.socket.Addr().String(), r.peer(p).Addr().String())
 }

@@ -21,7 +21,7 @@ import (
 
 func noise(seed byte, n int) []byte {
 	data := make([]byte, n)
-	rand.NewChaCha8([32]byte{seed}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // it never fails
 	return data
 }
 

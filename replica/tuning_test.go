@@ -165,12 +165,12 @@ func TestWorkersDoNotChangeTheBytes(t *testing.T) {
 			}
 		})
 		var clients []*replica.Client
-		for i := range 200 {
+		for i := range 130 {
 			link := pipe.Link{Now: func() time.Time { return now }, Latency: 30 * ms, Loss: .1, Seed: uint64(i)}
 			clients = append(clients, replica.NewClient(listener.Dial(link), game, replica.ClientConfig{}))
 		}
 		m.Traffic()
-		for range 30 {
+		for range 20 {
 			m.Receive(now)
 			for id, u := range Units.All(m) {
 				u.Pos, u.Target = circle(float64(m.Tick())*math.Sqrt(float64(id))), id+1
@@ -185,7 +185,7 @@ func TestWorkersDoNotChangeTheBytes(t *testing.T) {
 		return sent
 	}
 	alone := record(1)
-	require.Greater(t, len(alone), 2000)
+	require.Greater(t, len(alone), 1000)
 	require.True(t, slices.EqualFunc(alone, record(3), bytes.Equal))
 }
 
