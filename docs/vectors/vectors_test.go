@@ -72,7 +72,7 @@ func values(layout *codec.Layout, state *codec.State, fields []int) object {
 	for _, i := range fields {
 		field, value := &layout.Fields[i], layout.Value(state, i)
 		if data, ok := value.([]byte); ok && field.Type.Padded {
-			value = append(data, make([]byte, field.Type.MaxLen-len(data))...)
+			value = slices.Concat(data, make([]byte, field.Type.MaxLen-len(data)))
 		}
 		named[field.Name] = portable(value)
 	}

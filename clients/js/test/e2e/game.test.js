@@ -146,7 +146,8 @@ describe("a client", { concurrency: 6 }, () => {
     const first = frames;
     await until(() => frames > first);
     assert.ok(ship.Vel.Y > 0, "the input shows in the update that read it");
-    await until(() => frames > first + 90);
+    // Each frame waits for the server, which would drop inputs if it stalled for long.
+    await until(async () => (await order("get player")) && frames > first + 90);
     assert.ok(ship.Pos.Y > 20);
     assert.equal(client.stats.corrections, before);
     assert.equal(before, 0);
