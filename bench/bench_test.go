@@ -104,7 +104,7 @@ func TestScreenFindsFreezesAndJumpsButExcusesATeleport(t *testing.T) {
 func TestBadCommandLinesNameTheCause(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                   "name a workload",
-		"twon":               `"twon" is no workload`,
+		"village":            `"village" is no workload`,
 		"town idle":          "second workload",
 		"town -loss 5":       "5% is 0.05",
 		"quake -entities 10": "-entities has no meaning for quake",

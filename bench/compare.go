@@ -51,7 +51,7 @@ func ticksFor(clients int) int {
 	if clients == 100 || clients == 1000 {
 		return 300
 	}
-	return 60
+	return 30
 }
 
 // town runs town with ten entities for each client.

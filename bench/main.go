@@ -199,7 +199,7 @@ func show(to io.Writer, figures any, asJSON bool) error {
 		tokens = append(tokens, token)
 	}
 	for i := 1; i+1 < len(tokens); i += 2 {
-		fmt.Fprintf(to, "%-26v %v\n", tokens[i], tokens[i+1])
+		fmt.Fprintf(to, "%-29v %v\n", tokens[i], tokens[i+1])
 	}
 	return nil
 }

@@ -114,8 +114,8 @@ func (l *lab) stressTable() table {
 	limit("", "times the memory", tenfold.get(keyMB)/base.get(keyMB), 11)
 
 	limit("`broadcast`", "MB of payload a second", l.reckon("broadcast").get("payload_bytes_s")/1e6, 2.4)
-	limit("`idle`", "bytes of payload a second", l.reckon("idle").get("payload_bytes_s"), 0)
-	limit("", "share of `town`'s time", against(l.reckon("idle"), keyTime), 0.2)
+	limit("`idle`", "bytes of payload a second", l.reckon("idle -ticks 60").get("payload_bytes_s"), 0)
+	limit("", "share of `town`'s time", against(l.reckon("idle -ticks 60"), keyTime), 0.2)
 	return t
 }
 
@@ -149,14 +149,14 @@ func (l *lab) drawnTable() table {
 }
 
 func (l *lab) hardTable() table {
-	t := table{{"Run", "Work", "Median tick, ms", "Growth", "Worst tick, ms", "Allocations per tick", "Server's memory, MB"}}
+	t := table{{"Run", "Work", "Median tick, ms", "Times as long", "Worst tick, ms", "Allocations per tick", "Server's memory, MB"}}
 	for _, c := range []struct{ small, large, work string }{
 		{"huddle -entities 500 -clients 500", "huddle -entities 1000 -clients 1000", "4×"},
 		{"join -clients 1000", "join -clients 2000", "2×"},
 		{"churn -spawns 1000", "churn -spawns 2000", "2×"},
 		{"wide -fields 50", "wide -fields 100", "2×"},
 	} {
-		length := " -ticks 40"
+		length := " -ticks 30"
 		if strings.HasPrefix(c.small, "join") {
 			length = ""
 		}
@@ -165,7 +165,7 @@ func (l *lab) hardTable() table {
 			t.add("`"+run+"`", append([]string{work, number(f.get(keyTime)), growth}, f.cells(keyWorst, "allocs_per_tick", keyMB)...)...)
 		}
 		row(c.small, "", "", small)
-		row(c.large, c.work, number(large.get(keyTime)/small.get(keyTime))+"×", large)
+		row(c.large, c.work, number(large.get(keyTime)/small.get(keyTime)), large)
 	}
 	return t
 }
