@@ -1,0 +1,151 @@
+// Package directory is the server that lists games on the internet and signs their join tickets.
+// Games reach it through package lobby, and "reckon lobby" runs one. Import it to serve one yourself,
+// which is how tickets come to carry your players' identities.
+//
+// Its records are in NATS JetStream. Directories that share a NATS account are interchangeable.
+package directory
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/reckon/reckon/internal/bus"
+	"github.com/reckon/reckon/lobby/internal/limit"
+	"github.com/reckon/reckon/lobby/internal/wire"
+)
+
+const (
+	// defaultExpiry is three heartbeats, so that two can be lost.
+	defaultExpiry = 15 * time.Second
+	// ticketLife counts from the server's last heartbeat, so it must be well over the expiry.
+	ticketLife    = 30 * time.Second
+	minCredential = 16
+	reopenPause   = 250 * time.Millisecond
+
+	// Requests in a second, and in a burst, from one address or for one server. Many players can be
+	// behind one address.
+	requestRate  = 20
+	requestBurst = 100
+	rateBuckets  = 1 << 14
+)
+
+// Config sets up a Directory. Only Credential is required.
+type Config struct {
+	// Credential is the secret that a server needs to register: 16 or more ASCII characters, without
+	// spaces. Its holders are trusted: each can replace any listing.
+	Credential string
+
+	// Identify, unless nil, names the player who asks for a ticket, in up to 256 bytes of printable
+	// text. token is the Credential of the client's lobby.Directory. The game server reads the name
+	// from Peer.Identity. An error refuses the ticket, and its text stays here. It is called
+	// concurrently. Without it anyone gets a ticket, with an empty identity.
+	Identify func(ctx context.Context, token string) (identity string, err error)
+
+	// BehindProxy takes a caller's address from the end of X-Forwarded-For. Set it only if every
+	// request comes through one proxy that appends to that header.
+	BehindProxy bool
+
+	// NATS is the URL of an existing NATS with JetStream, or several with commas between. Without
+	// it one is embedded, for this directory alone.
+	NATS string
+	// NATSCredentials is the path of a .creds file for NATS.
+	NATSCredentials string
+	// Replicas is how many servers of a NATS cluster keep the records, up to 5. Zero means one.
+	Replicas int
+}
+
+// Directory is an http.Handler. Serve it over TLS, from an http.Server with timeouts.
+type Directory struct {
+	config  Config
+	expiry  time.Duration
+	bus     *bus.Bus
+	store   atomic.Pointer[store] // nil while NATS is away
+	routes  http.Handler
+	clients *limit.Table
+	servers *limit.Table
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// Open connects to NATS, or starts it, and reads the records. ctx bounds the reading.
+func Open(ctx context.Context, config Config) (*Directory, error) {
+	d, err := open(ctx, config, defaultExpiry)
+	if err != nil {
+		return nil, fmt.Errorf("directory: %w", err)
+	}
+	return d, nil
+}
+
+func open(ctx context.Context, config Config, expiry time.Duration) (*Directory, error) {
+	if len(config.Credential) < minCredential {
+		return nil, fmt.Errorf("the credential has %d characters, and needs at least %d", len(config.Credential), minCredential)
+	}
+	if err := wire.CheckCredential(config.Credential); err != nil {
+		return nil, err
+	}
+	if config.Replicas < 0 || config.Replicas > 5 || (config.Replicas > 1 && config.NATS == "") {
+		return nil, fmt.Errorf("%d replicas are impossible: a NATS cluster keeps 1 to 5, and an embedded NATS one", config.Replicas)
+	}
+	where := bus.Config{URL: config.NATS, Credentials: config.NATSCredentials}
+	if config.NATS == "" {
+		where.Token = rand.Text() // or any user of this machine could read the signing key
+	}
+	b, err := bus.Open(where)
+	if err != nil {
+		return nil, err
+	}
+	d := &Directory{
+		config: config, expiry: expiry, bus: b, stopped: make(chan struct{}),
+		clients: limit.New(rateBuckets, requestRate, requestBurst), servers: limit.New(rateBuckets, requestRate, requestBurst),
+	}
+	d.routes = d.newRoutes()
+	s, err := openStore(ctx, b.JS, expiry, config.Replicas)
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	d.store.Store(s)
+	life, stop := context.WithCancel(context.Background())
+	d.stop = stop
+	go d.keepOpen(life, s)
+	return d, nil
+}
+
+// keepOpen starts afresh whenever NATS fails, since it may come back without the records.
+func (d *Directory) keepOpen(ctx context.Context, s *store) {
+	defer close(d.stopped)
+	for {
+		err := s.follow(ctx)
+		d.store.Store(nil)
+		s.close()
+		if ctx.Err() != nil {
+			return
+		}
+		slog.Warn("directory: lost its records; listing, registering and tickets are on hold", "error", err)
+		for err != nil {
+			select {
+			case <-time.After(reopenPause):
+				s, err = openStore(ctx, d.bus.JS, d.expiry, d.config.Replicas)
+			case <-ctx.Done():
+				return
+			}
+		}
+		d.store.Store(s)
+		slog.Info("directory: has its records again")
+	}
+}
+
+// ServeHTTP answers the paths below /v1/. To serve them elsewhere, use http.StripPrefix.
+func (d *Directory) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.routes.ServeHTTP(w, r) }
+
+// Close disconnects from NATS, and stops it if it is embedded.
+func (d *Directory) Close() error {
+	d.stop()
+	<-d.stopped
+	return d.bus.Close()
+}

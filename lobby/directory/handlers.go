@@ -1,0 +1,217 @@
+package directory
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/lobby/internal/ticket"
+	"github.com/reckon/reckon/lobby/internal/wire"
+)
+
+const (
+	maxBody  = 8 << 10
+	maxToken = 8 << 10
+)
+
+// refusal is an error that the caller is told.
+type refusal struct {
+	status int
+	text   string
+}
+
+var (
+	refuseCredential = &refusal{http.StatusUnauthorized, "that is not the directory's credential"}
+	refusePlayer     = &refusal{http.StatusUnauthorized, "the directory does not know this player"}
+	refuseGone       = &refusal{http.StatusGone, "the server is not listed"}
+	refuseRate       = &refusal{http.StatusTooManyRequests, "too many requests"}
+	refuseAway       = &refusal{http.StatusServiceUnavailable, "the directory cannot reach its records in NATS"}
+	refuseFull       = &refusal{http.StatusInsufficientStorage, fmt.Sprintf("the directory is full, at %d servers", maxServers)}
+)
+
+func invalid(err error) *refusal { return &refusal{http.StatusBadRequest, err.Error()} }
+
+func (d *Directory) newRoutes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+wire.ServersPath, d.route(d.list))
+	mux.Handle("PUT "+wire.ServersPath, d.route(d.register))
+	mux.Handle("DELETE "+wire.ServersPath, d.route(d.unregister))
+	mux.Handle("POST "+wire.TicketsPath, d.route(d.ticket))
+	mux.HandleFunc("OPTIONS "+wire.TicketsPath, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+		w.WriteHeader(http.StatusNoContent)
+	})
+	return mux
+}
+
+func (d *Directory) route(handle func(*store, *http.Request) (any, *refusal)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+		var reply any
+		refused := refuseAway
+		if s := d.store.Load(); s != nil {
+			reply, refused = handle(s, r)
+		}
+		h := w.Header()
+		h.Set("Content-Type", "application/json")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Cache-Control", "no-store")
+		h.Set("Access-Control-Allow-Origin", "*") // no cookie counts here, so any page may ask
+		if refused != nil {
+			switch refused.status {
+			case http.StatusUnauthorized:
+				h.Set("WWW-Authenticate", "Bearer")
+			case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+				h.Set("Retry-After", "1")
+			}
+			w.WriteHeader(refused.status)
+			reply = wire.Refusal{Error: refused.text}
+		}
+		_ = json.NewEncoder(w).Encode(reply) // fails only if the caller has gone
+	}
+}
+
+func (d *Directory) list(s *store, r *http.Request) (any, *refusal) {
+	if !d.clients.AllowAddr(time.Now(), d.caller(r)) {
+		return nil, refuseRate
+	}
+	q, err := wire.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return s.page(time.Now(), q), nil
+}
+
+func (d *Directory) ticket(s *store, r *http.Request) (any, *refusal) {
+	if !d.clients.AllowAddr(time.Now(), d.caller(r)) {
+		return nil, refuseRate
+	}
+	var request wire.TicketRequest
+	if refused := readBody(r, &request); refused != nil {
+		return nil, refused
+	}
+	identity, refused := d.identify(r)
+	if refused != nil {
+		return nil, refused
+	}
+	e := s.get(time.Now(), idOf(request.Key, request.Addr))
+	if e == nil {
+		return nil, refuseGone
+	}
+	t := ticket.Ticket{Server: request.Key, Run: e.beat.Run, Expires: e.beat.Clock + uint64(ticketLife.Milliseconds()), Identity: identity}
+	return wire.TicketReply{Ticket: t.Sign(s.key)}, nil
+}
+
+func (d *Directory) identify(r *http.Request) (string, *refusal) {
+	if d.config.Identify == nil {
+		return "", nil
+	}
+	token := bearer(r)
+	if len(token) > maxToken {
+		return "", invalid(fmt.Errorf("the token has %d bytes, and the limit is %d", len(token), maxToken))
+	}
+	identity, err := d.config.Identify(r.Context(), token)
+	if err != nil {
+		return "", refusePlayer
+	}
+	if err := wire.CheckText("the player's identity", identity, ticket.MaxIdentity); err != nil {
+		slog.Error("directory: Identify returned what a ticket cannot hold", "error", err)
+		return "", &refusal{http.StatusInternalServerError, err.Error()}
+	}
+	return identity, nil
+}
+
+func (d *Directory) register(s *store, r *http.Request) (any, *refusal) {
+	id, beat, refused := d.readHeartbeat(r)
+	switch {
+	case refused != nil:
+		return nil, refused
+	case !s.hasRoomFor(id):
+		return nil, refuseFull
+	case s.write(r.Context(), id, &beat) != nil:
+		return nil, refuseAway
+	}
+	return wire.Lease{TicketKey: wire.Key(s.key.Public().(ed25519.PublicKey)), Renew: (d.expiry / 3).Milliseconds()}, nil
+}
+
+func (d *Directory) unregister(s *store, r *http.Request) (any, *refusal) {
+	id, beat, refused := d.readHeartbeat(r)
+	if refused != nil {
+		return nil, refused
+	}
+	// A server that is slow to leave must not take its successor with it.
+	if e := s.get(time.Now(), id); (e == nil || e.beat.Run == beat.Run) && s.write(r.Context(), id, nil) != nil {
+		return nil, refuseAway
+	}
+	return struct{}{}, nil
+}
+
+func (d *Directory) readHeartbeat(r *http.Request) (id string, beat wire.Heartbeat, _ *refusal) {
+	// Digests have one length, so the time taken does not tell the credential's.
+	got, want := sha256.Sum256([]byte(bearer(r))), sha256.Sum256([]byte(d.config.Credential))
+	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		return "", beat, refuseCredential
+	}
+	if refused := readBody(r, &beat); refused != nil {
+		return "", beat, refused
+	}
+	if err := beat.Check(); err != nil {
+		return "", beat, invalid(err)
+	}
+	beat.Server.SeenFrom(d.caller(r))
+	if beat.Check() != nil {
+		return "", beat, invalid(errors.New("the directory cannot tell this server's address: give its host"))
+	}
+	id = idOf(beat.Server.Key, beat.Server.Addr)
+	if !d.servers.Allow(time.Now(), id) {
+		return "", beat, refuseRate
+	}
+	return id, beat, nil
+}
+
+func readBody(r *http.Request, into any) *refusal {
+	body, err := io.ReadAll(r.Body)
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return &refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has more than %d bytes", maxBody)}
+	}
+	if err == nil {
+		err = json.Unmarshal(body, into)
+	}
+	if err != nil {
+		return invalid(fmt.Errorf("the body: %w", err))
+	}
+	return nil
+}
+
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// caller returns the zero address if the request shows none.
+func (d *Directory) caller(r *http.Request) netip.Addr {
+	text := r.RemoteAddr
+	if forwarded := r.Header.Values("X-Forwarded-For"); d.config.BehindProxy && len(forwarded) > 0 {
+		// All but the last are the caller's own word.
+		last := forwarded[len(forwarded)-1]
+		text = strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:])
+	}
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return withPort.Addr()
+	}
+	addr, _ := netip.ParseAddr(text)
+	return addr
+}

@@ -1,0 +1,148 @@
+// Package wire holds what game servers, clients and directories say to each other, and its limits.
+package wire
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits, in bytes where they are of text. Together they keep an answer within a probe's size.
+const (
+	maxName     = 96
+	maxLabel    = 32 // a game, a version, or a tag's name
+	maxAddr     = 255
+	maxTags     = 16
+	maxTagValue = 128
+	maxTagBytes = 512 // of all names and values
+	maxPlayers  = 1_000_000
+)
+
+// Key is a server's public key, which travels in hexadecimal.
+type Key [32]byte
+
+// MarshalText implements encoding.TextMarshaler.
+func (k Key) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, k[:]), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (k *Key) UnmarshalText(text []byte) error {
+	b, err := hex.AppendDecode(nil, text)
+	if err != nil || len(b) != len(k) {
+		return errors.New("a key is 64 hexadecimal digits")
+	}
+	*k = Key(b)
+	return nil
+}
+
+// Server is lobby.Server as it travels.
+type Server struct {
+	Name       string            `json:"name" msgpack:"name"`
+	Game       string            `json:"game" msgpack:"game"`
+	Version    string            `json:"version" msgpack:"version"`
+	Players    int               `json:"players" msgpack:"players"`
+	MaxPlayers int               `json:"max_players" msgpack:"max_players"`
+	Tags       map[string]string `json:"tags,omitempty" msgpack:"tags"`
+	Addr       string            `json:"addr" msgpack:"addr"`
+	Key        Key               `json:"key" msgpack:"key"`
+}
+
+// Check returns the first reason for which s cannot be listed.
+func (s *Server) Check() error {
+	switch {
+	case s.Name == "":
+		return errors.New("the server has no name")
+	case s.Game == "":
+		return errors.New("the server names no game")
+	case s.Key == Key{}:
+		return errors.New("the server has no key")
+	case min(s.Players, s.MaxPlayers) < 0 || max(s.Players, s.MaxPlayers) > maxPlayers:
+		return fmt.Errorf("%d players of %d is out of range: each is from 0 to %d", s.Players, s.MaxPlayers, maxPlayers)
+	}
+	if err := checkAddr(s.Addr); err != nil {
+		return err
+	}
+	return checkTexts(s.Name, s.Game, s.Version, s.Tags)
+}
+
+// SeenFrom fills in the host of a checked server that listens on every interface.
+func (s *Server) SeenFrom(source netip.Addr) {
+	host, port, _ := net.SplitHostPort(s.Addr)
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.Unmap().IsUnspecified() {
+		s.Addr = net.JoinHostPort(source.Unmap().WithZone("").String(), port)
+	}
+}
+
+// Reachable reports whether the server's address means the same to the host at peer.
+func (s *Server) Reachable(peer netip.Addr) bool {
+	host, _, _ := net.SplitHostPort(s.Addr)
+	ip, _ := netip.ParseAddr(host)
+	return peer.IsLoopback() || (!ip.IsLoopback() && !strings.EqualFold(host, "localhost"))
+}
+
+func checkAddr(addr string) error {
+	if err := CheckText("the address", addr, maxAddr); err != nil {
+		return err
+	}
+	host, port, err := net.SplitHostPort(addr)
+	if n, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil || n == 0 {
+		return fmt.Errorf("the address %q is not \"host:port\" or \":port\", with a port from 1 to 65535", addr)
+	}
+	if ip, err := netip.ParseAddr(host); (err != nil && !isWord(host)) || ip.Zone() != "" || ip.IsMulticast() {
+		return fmt.Errorf("the address %q names no host that others can dial", addr)
+	}
+	return nil
+}
+
+func checkTexts(name, game, version string, tags map[string]string) error {
+	for _, err := range []error{
+		CheckText("the name", name, maxName), CheckText("the game", game, maxLabel), CheckText("the version", version, maxLabel),
+	} {
+		if err != nil {
+			return err
+		}
+	}
+	if len(tags) > maxTags {
+		return fmt.Errorf("there are %d tags, and the limit is %d", len(tags), maxTags)
+	}
+	total := 0
+	for tag, value := range tags {
+		if tag == "" || len(tag) > maxLabel || !isWord(tag) {
+			return fmt.Errorf("the tag name %.40q is not 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-'", tag, maxLabel)
+		}
+		if err := CheckText("the tag "+tag, value, maxTagValue); err != nil {
+			return err
+		}
+		total += len(tag) + len(value)
+	}
+	if total > maxTagBytes {
+		return fmt.Errorf("the tags have %d bytes in all, and the limit is %d", total, maxTagBytes)
+	}
+	return nil
+}
+
+func isWord(text string) bool {
+	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
+}
+
+// CheckText refuses text that is too long, or that a terminal or a log would obey rather than show.
+func CheckText(what, text string, limit int) error {
+	if len(text) > limit {
+		return fmt.Errorf("%s has %d bytes, and the limit is %d", what, len(text), limit)
+	}
+	if !utf8.ValidString(text) {
+		return fmt.Errorf("%s is not UTF-8", what)
+	}
+	for _, r := range text {
+		// Not IsGraphic, which would have ends that know different versions of Unicode disagree.
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			return fmt.Errorf("%s holds %U, which is not printable", what, r)
+		}
+	}
+	return nil
+}

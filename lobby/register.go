@@ -1,0 +1,203 @@
+package lobby
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/reckon/reckon/lobby/internal/ticket"
+	"github.com/reckon/reckon/lobby/internal/wire"
+	"github.com/reckon/reckon/transport"
+)
+
+const (
+	// changeGap gathers changes, so that a busy server sends no more than one heartbeat in it.
+	changeGap    = time.Second
+	minRenew     = 100 * time.Millisecond
+	maxRenew     = time.Minute
+	leaveTimeout = 2 * time.Second
+	// beatTimeout leaves time for another try before a directory drops the server.
+	beatTimeout = 4 * time.Second
+)
+
+var errUnregistered = fmt.Errorf("%w: this server is not registered with a directory", transport.ErrDenied)
+
+// registration is a Listing's stay in a directory.
+type registration struct {
+	directory Directory
+	run       wire.Key
+	start     time.Time
+	changed   chan struct{}
+	answered  chan struct{} // closed once the first heartbeat has its outcome
+	stop      context.CancelFunc
+	left      chan error
+
+	// These belong to the goroutine that sends heartbeats.
+	sent  wire.Heartbeat
+	renew time.Duration
+
+	mu     sync.Mutex
+	signer wire.Key
+	ledger ticket.Ledger
+}
+
+// Register lists the server in a directory, whose Credential it needs, and keeps it there until
+// Close. ctx bounds the first heartbeat, whose error it returns; after one it can be called again.
+// Later failures are logged with slog and retried for good. A Listing can be in one directory.
+func (l *Listing) Register(ctx context.Context, d Directory) error {
+	life, stop := context.WithCancel(context.Background())
+	r := &registration{
+		directory: d, start: time.Now(), stop: stop,
+		changed: make(chan struct{}, 1), answered: make(chan struct{}), left: make(chan error, 1),
+	}
+	rand.Read(r.run[:])
+	r.ledger.Run = r.run
+	defer close(r.answered)
+
+	err := l.attach(r)
+	if err == nil {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		context.AfterFunc(life, cancel)
+		err = r.beat(ctx, l.current())
+	}
+	if err != nil {
+		l.detach(r)
+		return fmt.Errorf("lobby: register: %w", err)
+	}
+	go func() {
+		r.keepBeating(life, l)
+		r.left <- r.leave()
+	}()
+	return nil
+}
+
+func (l *Listing) attach(r *registration) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.readyLocked(); err != nil {
+		return err
+	}
+	if l.registration != nil {
+		return errors.New("the listing is already in a directory")
+	}
+	l.registration = r
+	return nil
+}
+
+func (l *Listing) detach(r *registration) {
+	r.stop()
+	r.left <- nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.registration == r {
+		l.registration = nil
+	}
+}
+
+// Check is for transport.Admission.Check. It admits the holder of an unused ticket from the
+// directory in which the server is registered, under the identity that the directory put in it.
+// It does not call the directory.
+func (l *Listing) Check(ctx context.Context, credential []byte, _ net.Addr) (identity string, err error) {
+	l.mu.Lock()
+	r, server := l.registration, l.server
+	l.mu.Unlock()
+	if r == nil {
+		return "", errUnregistered
+	}
+	// A quick client can have a ticket before the server has heard whose signature to trust.
+	select {
+	case <-r.answered:
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	r.mu.Lock()
+	signer := r.signer
+	r.mu.Unlock()
+	t, err := ticket.Parse(signer, credential)
+	if err != nil {
+		return "", err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.ledger.Redeem(r.clock(), server.Key, t); err != nil {
+		return "", err
+	}
+	return t.Identity, nil
+}
+
+func (r *registration) clock() uint64 { return uint64(time.Since(r.start).Milliseconds()) }
+
+func (r *registration) beat(ctx context.Context, s *wire.Server) error {
+	if old := r.sent.Server; old.Addr != "" && (old.Addr != s.Addr || old.Key != s.Key) {
+		_ = r.leave() // to a directory that was another server, which otherwise just expires
+	}
+	r.sent = wire.Heartbeat{Server: *s, Run: r.run, Clock: r.clock()}
+	var lease wire.Lease
+	if err := r.directory.call(ctx, http.MethodPut, wire.ServersPath, "", r.sent, &lease); err != nil {
+		return err
+	}
+	if lease.TicketKey == (wire.Key{}) {
+		return errors.New("the answer has no ticket key: is that a directory's URL?")
+	}
+	r.renew = time.Duration(min(max(lease.Renew, minRenew.Milliseconds()), maxRenew.Milliseconds())) * time.Millisecond
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.signer = lease.TicketKey
+	return nil
+}
+
+func (r *registration) keepBeating(ctx context.Context, l *Listing) {
+	for failing := false; ; {
+		due := time.After(r.renew)
+		if !sleep(ctx, min(changeGap, r.renew)) {
+			return
+		}
+		if !failing {
+			select {
+			case <-due:
+			case <-r.changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+		s := l.current()
+		attempt, cancel := context.WithTimeout(ctx, beatTimeout)
+		err := r.beat(attempt, s)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && !failing:
+			slog.Warn("lobby: a heartbeat failed; retrying", "server", s.Name, "error", err)
+		case err == nil && failing:
+			slog.Info("lobby: listed again", "server", s.Name)
+		}
+		failing = err != nil
+	}
+}
+
+func (r *registration) leave() error {
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	if err := r.directory.call(ctx, http.MethodDelete, wire.ServersPath, "", r.sent, &struct{}{}); err != nil {
+		return fmt.Errorf("lobby: leave the directory: %w", err)
+	}
+	return nil
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

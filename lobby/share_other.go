@@ -1,0 +1,5 @@
+//go:build !unix && !windows
+
+package lobby
+
+func sharePort(uintptr) error { return nil }

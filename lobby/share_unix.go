@@ -1,0 +1,10 @@
+//go:build linux || solaris || aix
+
+package lobby
+
+import "syscall"
+
+// sharePort lets other servers on this machine hear the same broadcasts.
+func sharePort(fd uintptr) error {
+	return syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+}
