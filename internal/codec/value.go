@@ -31,6 +31,9 @@ func (t *Type) plain(v *value) any {
 	case kindString:
 		return v.text
 	case kindBytes, kindBinary:
+		if t.Padded {
+			return append([]byte(v.text), make([]byte, t.MaxLen-len(v.text))...)
+		}
 		return []byte(v.text)
 	case kindMsgpack:
 		var x any

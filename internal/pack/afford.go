@@ -2,7 +2,9 @@ package pack
 
 import (
 	"encoding"
+	"encoding/binary"
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,15 +27,32 @@ var (
 )
 
 // afford walks checked data beside the type that it is to fill, and adds up what would be allocated.
-func afford(data []byte, t reflect.Type) error {
+// It returns the data to decode.
+func afford(data []byte, t reflect.Type) ([]byte, error) {
 	b := budget{left: freeBytes + bytesPerByte*int64(len(data))}
 	b.spend(data, t)
-	return b.err
+	return narrow(data, b.doubles), b.err
+}
+
+// narrow restates some doubles as float32s. JavaScript sends no other float, and the library
+// refuses a double for a float32.
+func narrow(data []byte, doubles [][]byte) []byte {
+	if len(doubles) == 0 {
+		return data
+	}
+	out := make([]byte, 0, len(data))
+	for _, from := range doubles {
+		x := float32(math.Float64frombits(binary.BigEndian.Uint64(from[1:])))
+		out = append(append(out, data[:len(data)-len(from)]...), code.Float)
+		out, data = binary.BigEndian.AppendUint32(out, math.Float32bits(x)), from[9:]
+	}
+	return append(out, data...)
 }
 
 type budget struct {
-	left int64
-	err  error
+	left    int64
+	err     error
+	doubles [][]byte // the data from each double that is to fill a float32
 }
 
 // spend charges for decoding the first value of data into a t, and returns what follows it.
@@ -53,6 +72,8 @@ func (b *budget) spend(data []byte, t reflect.Type) []byte {
 	rest := data[h.size:]
 	switch kind := t.Kind(); {
 	case b.err != nil:
+	case kind == reflect.Float32 && data[0] == code.Double:
+		b.doubles = append(b.doubles, data)
 	case h.shape == arrayShape && (kind == reflect.Slice || kind == reflect.Array):
 		if kind == reflect.Slice {
 			b.charge(h.count, t.Elem().Size())
@@ -85,8 +106,12 @@ func (b *budget) spendFields(data []byte, h head, f *fields) []byte {
 			data, _ = skip(data, MaxDepth)
 			i++
 		}
+		sure := len(b.doubles)
 		for _, t := range candidates {
 			b.spend(data, t)
+		}
+		if len(candidates) > 1 {
+			b.doubles = b.doubles[:sure]
 		}
 		data, _ = skip(data, MaxDepth)
 	}

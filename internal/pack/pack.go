@@ -54,7 +54,7 @@ func Unmarshal(data []byte, v any) (err error) {
 	if err := Check(data); err != nil {
 		return err
 	}
-	if err := afford(data, target.Type().Elem()); err != nil {
+	if data, err = afford(data, target.Type().Elem()); err != nil {
 		return err
 	}
 	dec := msgpack.NewDecoder(bytes.NewReader(data))
