@@ -33,6 +33,8 @@ func (f *Feed) acknowledge(s *Scratch) {
 	}
 	for _, flight := range flights[:done] {
 		load := f.cargo.items()[:flight.cargo]
+		// Any later packet tells a later tick.
+		f.owesTick = f.owesTick || !flight.arrived && flight.seq == flights[len(flights)-1].seq
 		if flight.arrived {
 			f.delivered = flight.tick
 			for _, c := range f.tracked(s, load) {

@@ -31,6 +31,7 @@ type Feed struct {
 	scoped        bool
 	unconfirmed   int  // entities of the first view that the client may not have yet
 	pending       bool // some pair may be waiting to be sent
+	owesTick      bool // the client may not know how far it can run its step functions
 	short         bool // the last tick's budget did not cover everything
 
 	acked     int64       // the fate of every packet up to this tick is known

@@ -34,7 +34,7 @@ const (
 // in one pass. Otherwise the entities that have waited longest, by weight, go first.
 func (f *Feed) Schedule(s *Scratch, budget int) {
 	f.acknowledge(s)
-	if f.world.Quiet && !f.pending {
+	if f.world.Quiet && !f.pending && !f.owesTick {
 		f.crossed = f.crossed[:0]
 		return
 	}
@@ -50,7 +50,8 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 		f.takeBest(s, budget)
 	}
 	// Silence means "as predicted", so while anything moves the client is told the tick.
-	if len(s.entries) > 0 || moving && !f.short && budget >= wire.MaxHeaderBits/8 {
+	if f.owesTick = f.owesTick || moving; len(s.entries) > 0 || f.owesTick && !f.short && budget >= wire.MaxHeaderBits/8 {
+		f.owesTick = false
 		f.pack(s)
 	}
 }

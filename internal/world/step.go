@@ -27,6 +27,7 @@ type shadow struct {
 	place      motion.Point
 	stillSince int64
 	strayed    bool
+	moved      bool // since the last due tick
 }
 
 // simulate steps the shadow, and resets it and the clients when the entity has departed from it.
@@ -34,7 +35,7 @@ func (c *shard) simulate(e *Entity) Flags {
 	w := c.world
 	kind, tier, first := e.Kind, &e.Tiers[0], e.shadow == nil
 	// Capture comes first, to report any value that rounding would hide.
-	changed := kind.Binding.Capture(&e.State, e.Ptr, w.Tick, nil, kind.report) != 0
+	changed := kind.Binding.Capture(&e.State, e.Ptr, w.Tick, func(float64) bool { return true }, kind.report) != 0
 	c.locate(e)
 	before := *tier.Track.Latest()
 	place, _ := kind.rounder.Round(kind.Binding, e.Ptr)
@@ -52,9 +53,7 @@ func (c *shard) simulate(e *Entity) Flags {
 	if !s.strayed {
 		kind.Step(s.value, w.Interval())
 		stepped, skills := kind.rounder.Round(kind.Binding, s.ptr)
-		if changed || stepped != s.place {
-			flags = Moving
-		}
+		s.moved = s.moved || changed || stepped != s.place
 		near := stepped.Within(e.Exact, tier.Tolerance) && w.Tick-s.stillSince < motion.SettleTicks
 		s.place, s.strayed = stepped, !skills.Equal(&e.State) || stepped != place && !near
 	}
@@ -62,8 +61,8 @@ func (c *shard) simulate(e *Entity) Flags {
 		s.place = place
 	}
 	e.Pose.Place, e.capturedAt = s.place, w.Tick
-	if !tier.Style.Pace.Due(w.Tick) {
-		flags = 0
+	if s.moved && tier.Style.Pace.Due(w.Tick) {
+		s.moved, flags = false, Moving
 	}
 	// The rate only spaces corrections out. One that waited for a due tick would have clients draw
 	// the entity through whatever it bounced off.
@@ -74,7 +73,7 @@ func (c *shard) simulate(e *Entity) Flags {
 			kind.Binding.SetPosition(s.ptr, place.Scale(position.Step))
 		}
 	}
-	if !s.strayed {
+	if !s.strayed && !s.moved {
 		for i := range e.Tiers {
 			e.Tiers[i].dueAt = w.Tick
 		}
