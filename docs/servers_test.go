@@ -24,7 +24,7 @@ func Example_loop() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	addr := "127.0.0.1:0"
-	m := must(replica.Listen(addr, schema))
+	m := must(replica.Listen(addr, schema, replica.Config{}))
 	m.OnJoin(func(p *replica.Peer) { p.Own(Ships.Spawn(m, &Ship{HP: 100})) })
 	step := func(dt time.Duration) {
 		for _, s := range Ships.All(m) {
@@ -40,7 +40,7 @@ func Example_loop() {
 			stop()
 		}
 	}
-	c := must(replica.Dial(ctx, addr, schema))
+	c := must(replica.Dial(ctx, addr, schema, replica.ClientConfig{}))
 	defer c.Close()
 	for frames := time.Tick(time.Second / 60); c.Update(<-frames) == nil; {
 		for _, s := range Ships.All(c) {
@@ -158,7 +158,7 @@ func Example_schemaSkew() {
 	server.Serve(listener)
 	defer server.Close()
 	go func() { check(server.Run(context.Background(), nil)) }()
-	c := must(replica.Dial(context.Background(), listener.Addr().String(), newer))
+	c := must(replica.Dial(context.Background(), listener.Addr().String(), newer, replica.ClientConfig{}))
 	defer c.Close()
 	until(c, c.Synced)
 	for _, s := range newerShips.All(c) {

@@ -128,6 +128,14 @@ func (t *Type[T]) All(w World) iter.Seq2[netid.ID, *T] {
 // Len returns the number of entities of this type.
 func (t *Type[T]) Len(w World) int { return store.Of(w).Count(t.def) }
 
+// First returns the oldest entity of this type, or None and nil. It suits a type that has only one.
+func (t *Type[T]) First(w World) (netid.ID, *T) {
+	for id, value := range t.All(w) {
+		return id, value
+	}
+	return netid.None, nil
+}
+
 // Mine returns the oldest entity of this type that the client owns, or None and nil.
 func (t *Type[T]) Mine(c Client) (netid.ID, *T) {
 	for item := range store.Of(c).All(t.def) {

@@ -187,6 +187,10 @@ func (c *Client) OnSynced(f func()) { c.onSynced = append(c.onSynced, f) }
 // Synced reports whether the present room's first whole view has arrived.
 func (c *Client) Synced() bool { return c.synced }
 
+// Connected reports whether the client is in a room: not before it has joined, while it redials,
+// or after its connection has ended.
+func (c *Client) Connected() bool { return c.joined && c.err == nil }
+
 // ID returns the player's ID, as Peer.ID has it, once the client has joined.
 func (c *Client) ID() uuid.UUID { return c.welcome.Player }
 

@@ -13,18 +13,21 @@ import (
 // waitInterval is how often Wait looks for the welcome.
 const waitInterval = 2 * time.Millisecond
 
-// Dial joins the server at addr over encrypted UDP, with the default ClientConfig. If the
-// connection times out and the server grants a grace, Update dials again and resumes.
+// Dial joins the server at addr over encrypted UDP. If the connection times out and the server
+// grants a grace, Update dials again and resumes.
 //
-// It pins no key, so it keeps out eavesdroppers but not an impostor. For keys, credentials, rooms
-// or other transports, dial with the transport's package and use NewClient.
-func Dial(ctx context.Context, addr string, s *entity.Schema) (*Client, error) {
+// It pins no key, so it keeps out eavesdroppers but not an impostor. For keys, credentials or
+// other transports, dial with the transport's package and use NewClient.
+func Dial(ctx context.Context, addr string, s *entity.Schema, config ClientConfig) (*Client, error) {
 	dial := func(ctx context.Context) (transport.Conn, error) { return udp.Dial(ctx, addr, udp.DialConfig{}) }
 	conn, err := dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := NewClient(conn, s, ClientConfig{Redial: dial})
+	if config.Redial == nil {
+		config.Redial = dial
+	}
+	c := NewClient(conn, s, config)
 	if err := c.Wait(ctx); err != nil {
 		return nil, err
 	}

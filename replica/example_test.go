@@ -24,7 +24,7 @@ var (
 //nolint:errcheck,gocritic // kept as short as a first program should be
 func Example() {
 	ctx := context.Background()
-	server, err := replica.Listen("127.0.0.1:0", schema)
+	server, err := replica.Listen("127.0.0.1:0", schema, replica.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func Example() {
 		}
 	})
 
-	client, err := replica.Dial(ctx, server.Addr().String(), schema)
+	client, err := replica.Dial(ctx, server.Addr().String(), schema, replica.ClientConfig{})
 	if err != nil {
 		log.Fatal(err)
 	}

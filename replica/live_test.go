@@ -64,7 +64,7 @@ func TestOneWorldServesUDPWebSocketAndItsHost(t *testing.T) {
 	})
 	ended := background(t, m, nil)
 
-	native, err := replica.Dial(t.Context(), m.Addr().String(), game)
+	native, err := replica.Dial(t.Context(), m.Addr().String(), game, replica.ClientConfig{})
 	require.NoError(t, err)
 	conn, err := ws.Dial(t.Context(), "ws://"+overWS.Addr().String(), ws.DialConfig{})
 	require.NoError(t, err)

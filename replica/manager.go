@@ -30,7 +30,7 @@ type Manager struct {
 	joined int // ever
 	inbox  inbox
 	closed atomic.Bool
-	crew   crew
+	crew   viewers
 	clock  runStats
 
 	onJoin, onLoaded []func(*Peer)
@@ -40,12 +40,13 @@ type Manager struct {
 	writes           writeChecks
 	addressed        []addressed // events about entities, sent this tick
 	moves            []move
+	taps             taps
 }
 
-// Listen returns a Manager with the default Config, which serves encrypted UDP on addr to anyone.
-// For keys, passwords or other transports, use NewManager and Serve.
-func Listen(addr string, s *entity.Schema) (*Manager, error) {
-	m, err := NewManager(s, Config{})
+// Listen returns a Manager that serves encrypted UDP on addr to anyone. For keys, passwords or
+// other transports, use NewManager and Serve.
+func Listen(addr string, s *entity.Schema, config Config) (*Manager, error) {
+	m, err := NewManager(s, config)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +73,7 @@ func NewManager(s *entity.Schema, config Config) (*Manager, error) {
 
 func newManager(rooms *Rooms, name string) *Manager {
 	w := world.New(rooms.schema, &rooms.ids, rooms.config.TickRate)
+	w.Workers = rooms.config.Workers
 	w.Report = func(typeName, field string, problem error) {
 		rooms.config.Logger.Warn("reckon: a value cannot travel as it is", "type", typeName, "field", field, "problem", problem)
 	}
@@ -90,7 +92,8 @@ func (m *Manager) Serve(l transport.Listener) { m.rooms.Serve(l) }
 func (m *Manager) Addr() net.Addr { return m.rooms.Addr() }
 
 // Connect returns a client of this world that needs no network, for the player who hosts. It
-// joins during the next Receive, and may be used from another goroutine.
+// joins during the next Receive (in a room, the next after that of its Rooms), and may be used from
+// another goroutine.
 func (m *Manager) Connect(config ClientConfig) *Client {
 	listener := pipe.NewListener()
 	config.Room = m.name

@@ -1,20 +1,10 @@
 package replica
 
 import (
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/reckon/reckon/internal/feed"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
-)
-
-const (
-	// peersPerWorker is the fewest viewers that repay waking another goroutine.
-	peersPerWorker = 64
-	// batch is how many viewers a worker takes at a time.
-	batch = 8
 )
 
 // bulkDelivery has a channel of its own, so that a large value holds up no event.
@@ -25,23 +15,13 @@ func (m *Manager) Send(now time.Time) {
 	m.runMoves()
 	m.world.Capture()
 
-	m.crew.peers = m.crew.peers[:0]
-	var radii, aimed float64
-	for _, p := range m.peers {
-		if !p.fed() {
-			continue
-		}
-		m.crew.peers = append(m.crew.peers, p)
-		if p.view.Radius > 0 {
-			radii, aimed = radii+p.view.Radius, aimed+1
-		}
-	}
-	m.world.Index.Fit(radii / aimed)
+	m.muster()
 
-	if workers := min(m.rooms.config.Workers, len(m.crew.peers)/peersPerWorker); workers > 1 {
+	workers := max(min(m.rooms.config.Workers, len(m.crew.peers)/peersPerWorker), 1)
+	if m.crew.prepare(workers); workers > 1 {
 		m.sendInParallel(now, workers)
 	} else {
-		scratch := m.crew.scratch(0)
+		scratch := m.crew.scratches[0]
 		for _, p := range m.crew.peers {
 			p.feed.Scope(scratch)
 			p.feed.Schedule(scratch, p.link.conn.Budget(now))
@@ -53,6 +33,11 @@ func (m *Manager) Send(now time.Time) {
 			p.link.conn.Flush(now)
 		}
 	}
+	m.runTaps(now)
+	for _, s := range m.crew.scratches {
+		m.world.Expect(s.Lags)
+		s.Lags = 0
+	}
 	clear(m.crew.peers)
 	clear(m.addressed)
 	m.addressed = m.addressed[:0]
@@ -63,10 +48,10 @@ func (m *Manager) Send(now time.Time) {
 func (m *Manager) sendInParallel(now time.Time, workers int) {
 	for _, p := range m.crew.peers {
 		if p.budget = p.link.conn.Budget(now); p.view.Asks {
-			p.feed.Scope(m.crew.scratch(0))
+			p.feed.Scope(m.crew.scratches[0])
 		}
 	}
-	m.crew.run(workers)
+	m.crew.crew.Run(workers, (len(m.crew.peers)+batchSize-1)/batchSize, m.crew.schedule)
 	for _, p := range m.crew.peers {
 		m.deliver(p, now)
 	}
@@ -86,56 +71,4 @@ func (m *Manager) deliver(p *Peer, now time.Time) {
 	p.session.lastSeq = max(p.session.lastSeq, seq)
 	p.check(err)
 	p.link.conn.Flush(now)
-}
-
-// crew is the goroutines that share a tick's viewers, and their working memory.
-type crew struct {
-	peers     []*Peer
-	scratches []*feed.Scratch
-	jobs      []func() // made once, so that starting a worker allocates nothing
-	counting  int      // the number of types, once traffic is counted
-	next      atomic.Int64
-	working   sync.WaitGroup
-}
-
-func (c *crew) scratch(worker int) *feed.Scratch {
-	for worker >= len(c.scratches) {
-		s := feed.NewScratch()
-		c.scratches = append(c.scratches, s)
-		c.jobs = append(c.jobs, func() { c.work(s) })
-	}
-	s := c.scratches[worker]
-	if c.counting > 0 && s.Traffic == nil {
-		s.Traffic = make([]feed.Traffic, c.counting)
-	}
-	return s
-}
-
-func (c *crew) run(workers int) {
-	for worker := range workers {
-		c.scratch(worker)
-	}
-	c.next.Store(0)
-	c.working.Add(workers)
-	for _, job := range c.jobs[1:workers] {
-		go job()
-	}
-	c.jobs[0]()
-	c.working.Wait()
-}
-
-func (c *crew) work(s *feed.Scratch) {
-	defer c.working.Done()
-	for {
-		from := int(c.next.Add(batch)) - batch
-		if from >= len(c.peers) {
-			return
-		}
-		for _, p := range c.peers[from:min(from+batch, len(c.peers))] {
-			if !p.view.Asks {
-				p.feed.Scope(s)
-			}
-			p.feed.Schedule(s, p.budget)
-		}
-	}
 }

@@ -74,6 +74,10 @@ func (g Group) post(t *topic, message wire.Message, done func([]byte, error)) (e
 }
 
 func (m *Manager) post(t *topic, message wire.Message, done func([]byte, error)) error {
+	if done == nil {
+		message.Tick = uint64(m.Tick())
+		m.taps.event(message)
+	}
 	return Group(m.peers).post(t, message, done)
 }
 
