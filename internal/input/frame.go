@@ -4,6 +4,7 @@ package input
 
 import (
 	"errors"
+	"math"
 
 	"github.com/reckon/reckon/internal/bitio"
 )
@@ -50,7 +51,7 @@ func Write(w *bitio.Writer, frames []Frame) {
 	w.Bool(false)
 }
 
-func units(ticks float64) int64 { return int64(ticks*viewUnits + .5) }
+func units(ticks float64) int64 { return int64(math.Round(ticks * viewUnits)) }
 
 func writeBody(w *bitio.Writer, body string) {
 	w.Gamma(uint64(len(body)))

@@ -1,0 +1,237 @@
+package mirror
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/bitio"
+	"github.com/reckon/reckon/internal/codec"
+	"github.com/reckon/reckon/internal/motion"
+	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/store"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/netid"
+)
+
+type ship struct {
+	Pos     entity.Vec2    `net:"position,step=1"`
+	HP      int64          `net:""`
+	Heading float64        `net:"angle,smooth"`
+	Name    string         `net:"intern"`
+	Cargo   map[string]int `net:""`
+}
+
+const (
+	ships = iota
+	balls
+)
+
+var game = func() *schema.Schema {
+	s := entity.NewSchema("game")
+	entity.Define[ship](s, "ship")
+	entity.Define[ship](s, "ball", entity.Snap, entity.Simulate(func(b *ship, _ time.Duration) { b.Pos.X++ }))
+	return (*schema.Schema)(s)
+}()
+
+// idle is a client that predicts ships, and has made no input.
+type idle struct{ Inputs }
+
+func (idle) Predicts(*schema.Type) bool { return true }
+func (idle) Newest() (uint64, float64)  { return 0, 0 }
+func (idle) Oldest() uint64             { return 1 }
+
+func newMirror(t require.TestingT) *Mirror {
+	m, err := New(store.New(game), &wire.Welcome{TickRate: 30, Schema: game.Describe()}, time.Time{}, 0)
+	require.NoError(t, err)
+	m.Inputs = idle{}
+	return m
+}
+
+func (m *Mirror) drawAt(tick float64) {
+	m.Clock.Drawn = tick
+	m.Advance()
+	m.Retire()
+}
+
+// open starts a packet with one entry, for slot 0.
+func open(tick, acked int64, kind wire.Entry) *bitio.Writer {
+	w := new(bitio.Writer)
+	wire.Header{Tick: tick, Acked: acked}.Write(w, false)
+	w.Bits(wire.Gap(0, 0))
+	kind.Write(w)
+	return w
+}
+
+// withSkills ends a packet with skills whose HP is its tick.
+func withSkills(w *bitio.Writer, tick int64, extra wire.Extra) []byte {
+	var state codec.State
+	binding := game.Type("ship").Binding
+	binding.Capture(&state, codec.PtrOf(&ship{HP: tick, Heading: 1, Name: "a", Cargo: map[string]int{"ore": 1}}), tick, nil, nil)
+	extra.Write(w)
+	binding.Layout.Encode(w, &state, 0, nil)
+	return w.Bytes()
+}
+
+func enter(tick, acked int64, kind uint64, id netid.ID) []byte {
+	w := open(tick, acked, wire.Enter)
+	w.Bits(kind, 1)
+	if w.Int(int64(id)); kind == ships {
+		delta := motion.Whole(&motion.Key{Tick: tick, Style: motion.StyleOf(0, motion.EveryTick)}, nil, 0, 0)
+		delta.Write(w, tick, acked)
+	}
+	return withSkills(w, tick, wire.Extra{Present: kind == balls, Posed: kind == balls})
+}
+
+func skills(tick, acked int64) []byte {
+	w := open(tick, acked, wire.Skills)
+	w.Bool(false)
+	return withSkills(w, tick, wire.Extra{})
+}
+
+func move(tick, acked, base, x int64) []byte {
+	w := open(tick, acked, wire.Motion)
+	delta := motion.Delta{Tick: tick, Base: base, Pos: motion.Vector{x}, Stopped: true}
+	delta.Write(w, tick, acked)
+	return w.Bytes()
+}
+
+func leave(tick, acked int64) []byte {
+	w := open(tick, acked, wire.Leave)
+	w.Bool(true)
+	return w.Bytes()
+}
+
+func onlyTick(tick, acked int64) []byte {
+	var w bitio.Writer
+	wire.Header{Tick: tick, Acked: acked}.Write(&w, false)
+	return w.Bytes()
+}
+
+// take applies packets, each numbered as its tick.
+func (m *Mirror) take(t require.TestingT, packets ...[]byte) {
+	for _, data := range packets {
+		require.NoError(t, m.Apply(uint64(wire.ReadHeader(bitio.NewReader(data), 0).Tick), data, time.Time{}))
+	}
+}
+
+func TestSkillsInAnyOrderNeverGoBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m, shown := newMirror(t), int64(1)
+		m.take(t, enter(1, 0, ships, 7))
+		for _, tick := range rapid.Permutation([]int64{2, 3, 4, 5, 6, 7}).Draw(t, "order") {
+			m.take(t, skills(tick, 1))
+			m.drawAt(m.Clock.Drawn + float64(rapid.IntRange(0, 5).Draw(t, "ticks")))
+			if g := m.Get(7); g != nil {
+				hp := g.Value.(*ship).HP
+				require.GreaterOrEqual(t, hp, shown)
+				require.LessOrEqual(t, float64(hp), m.Clock.Drawn)
+				shown = hp
+			}
+		}
+		m.drawAt(100)
+		require.EqualValues(t, 7, m.Get(7).Value.(*ship).HP)
+		require.Zero(t, m.queued)
+	})
+}
+
+func TestAKeyframeThatOvertakesItsEnterIsKept(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, move(2, 0, 1, 9), enter(1, 0, ships, 7))
+	m.drawAt(2)
+	require.Equal(t, entity.Vec2{X: 9}, m.Get(7).Value.(*ship).Pos)
+}
+
+func TestAnEnterThatItsLeaveOvertookShowsNothing(t *testing.T) {
+	m := newMirror(t)
+	m.Observe = func(Happening, *Ghost, []int) { t.Error("something was shown") }
+	m.take(t, leave(2, 0), enter(1, 0, ships, 7))
+	m.drawAt(1)
+	require.Nil(t, m.Get(7))
+}
+
+func TestAPacketThatTheServerGaveUpDoesNotTouchTheSlotsNextEntity(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, enter(1, 0, ships, 7), leave(3, 1), enter(6, 3, ships, 8), leave(2, 1))
+	m.drawAt(10)
+	require.Nil(t, m.Get(7))
+	require.NotNil(t, m.Get(8))
+}
+
+func TestAnEventWaitsForAnEnterThatWasSentAgain(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, enter(14, 10, ships, 7))
+	m.drawAt(12)
+	require.False(t, m.Reached(7, 10))
+	m.drawAt(14)
+	require.True(t, m.Reached(7, 10))
+	require.False(t, m.Reached(7, 15))
+}
+
+func TestAnEventThatComesAfterTheLeaveStillSurfaces(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, enter(1, 0, ships, 7), leave(5, 1), onlyTick(20, 15))
+	m.drawAt(19)
+	m.drawAt(20)
+	require.Nil(t, m.Get(7))
+	require.True(t, m.Reached(7, 5))
+	require.False(t, m.Reached(7, 6), "that belongs to a later visit")
+	m.drawAt(6 + remembered*30)
+	require.Empty(t, m.departed.latest)
+}
+
+func TestASimulatedEntityFarBehindSkipsNoStep(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, enter(1, 0, balls, 7), onlyTick(1+3*maxCatchUp, 1))
+	for range 3 {
+		m.drawAt(0)
+	}
+	require.EqualValues(t, 3*maxCatchUp, m.Get(7).Value.(*ship).Pos.X)
+}
+
+func TestStateAboutNothingIsRefused(t *testing.T) {
+	require.ErrorIs(t, newMirror(t).Apply(1, skills(2, 1), time.Time{}), errBase)
+}
+
+func TestAServerThatAcknowledgesNothingIsRefused(t *testing.T) {
+	m := newMirror(t)
+	for tick := range int64(maxHeard) {
+		m.take(t, onlyTick(tick+1, 0))
+	}
+	require.ErrorIs(t, m.Apply(maxHeard+1, onlyTick(maxHeard+1, 0), time.Time{}), errHoard)
+}
+
+func FuzzApply(f *testing.F) {
+	f.Add(enter(1, 0, ships, 7), move(2, 0, 1, 9), skills(3, 1), leave(4, 3), byte(0))
+	f.Add(enter(1, 0, balls, 7), skills(2, 1), leave(3, 2), enter(9, 3, balls, 7), byte(1))
+	f.Add(move(2, 0, 1, 9), enter(1, 0, ships, 7), leave(3, 0), enter(4, 3, ships, 8), byte(0x24))
+	f.Fuzz(func(t *testing.T, a, b, c, d []byte, ways byte) {
+		m, now, shown := newMirror(t), time.Time{}, map[netid.ID]bool{}
+		m.Observe = func(what Happening, g *Ghost, _ []int) {
+			require.Equal(t, what != Entered, shown[g.ID], "enter, changes and exit come in order")
+			shown[g.ID] = what != Exited
+		}
+		// A client that is sent nonsense draws no more, and clears the mirror if it resumes.
+		defer m.Clear()
+		for i, data := range [][]byte{a, b, c, d} {
+			apply := func() error { return m.Apply(uint64(i^int(ways>>4)+1), data, now) }
+			if ways>>i&1 != 0 {
+				apply = func() error { return m.ApplyBulk(data) }
+			}
+			if apply() != nil {
+				return
+			}
+			now = now.Add(70 * time.Millisecond)
+			m.Tick(now, 0)
+			m.Advance()
+			m.Retire()
+			m.Each(func(g *Ghost) {
+				require.False(t, math.IsNaN(g.Position[0]+g.Position[1]+g.Value.(*ship).Heading))
+			})
+		}
+	})
+}
