@@ -59,7 +59,7 @@ func (f *Feed) tracked(s *Scratch, load []cargo) []int32 {
 	for _, c := range load {
 		loose := ^f.watches[min(c>>8, last)].mask & steady // a definition's code is no slot
 		s.slow[count] = int32(c)
-		count += one(uint32(carries(c)&^(anyKey|untracked))|uint32(loose) != 0)
+		count += one(uint32(carries(c)&^anyKey)|uint32(loose) != 0)
 	}
 	return s.slow[:count]
 }

@@ -28,7 +28,7 @@ func (f *Feed) sendBulk(s *Scratch, e *entry) {
 	var w bitio.Writer
 	wire.Header{Tick: tick, Acked: f.acked}.Write(&w, false)
 	w.Bits(wire.Gap(int(slot), 0))
-	w.Copy(&s.bodies, int(e.bits), int(e.length))
+	w.Copy(&s.bodies, e.start, int(e.length))
 	packet := w.Bytes()
 	f.out.bulks = append(f.out.bulks, packet)
 	f.bulks.push(bulk{slot, tick, len(packet)})

@@ -24,15 +24,14 @@ const (
 	enter
 	leave
 	definition // of a string, whose code stands in place of the slot
-	untracked  // the pair is steady, and the entry's bits are inline
 
 	anyKey = impliedKey | wholeKey | anchorKey
 )
 
 // body is an entry apart from its slot, which viewers that need the same can share.
 type body struct {
-	bits     uint64 // if untracked the bits themselves, or else where they start in Scratch.bodies
-	keyTick  int64  // of the entity's latest keyframe
+	start    int   // in Scratch.bodies
+	keyTick  int64 // of the entity's latest keyframe
 	length   int32
 	motion   uint16 // how many of its bits are a keyframe
 	carries  carries
@@ -41,7 +40,14 @@ type body struct {
 	unplaced bool  // it is an enter, with a position that is no anchor
 }
 
-// entry is one slot's part of a packet. Making one changes nothing, so it can be thrown away.
+// pick is one slot's part of a packet: a steady pair's short keyframe, or else an entry.
+type pick struct {
+	short world.Short
+	slot  int32
+	entry int32 // in Scratch.entries
+}
+
+// entry is any other part of a packet. Making one changes nothing, so it can be thrown away.
 type entry struct {
 	body
 	slot     int32
@@ -75,6 +81,7 @@ func (f *Feed) encode(s *Scratch, slot int32) int {
 		return 0
 	}
 	e.to = int32(len(s.defined))
+	s.picks = append(s.picks, pick{slot: slot, entry: int32(len(s.entries))})
 	s.entries = append(s.entries, e)
 	return int(e.length)
 }
@@ -108,7 +115,7 @@ func (f *Feed) recipe(slot int32, wanted needs) (r recipe, shareable bool) {
 // write writes the body of an entry to Scratch.bodies.
 func (f *Feed) write(s *Scratch, slot int32, wanted needs) body {
 	p, w := &f.pairs[slot], &s.bodies
-	b := body{bits: uint64(w.Len())}
+	b := body{start: w.Len()}
 	var delta motion.Delta
 	switch {
 	case wanted&needsLeave != 0:
@@ -146,7 +153,7 @@ func (f *Feed) write(s *Scratch, slot int32, wanted needs) body {
 	if b.carries&skills != 0 {
 		f.writeSkills(s, p)
 	}
-	b.length = int32(min(w.Len()-int(b.bits), math.MaxInt32))
+	b.length = int32(min(w.Len()-b.start, math.MaxInt32))
 	return b
 }
 

@@ -25,41 +25,60 @@ type outgoing struct {
 	err   error
 }
 
-// pack cuts the entries, which are in order of slot, into packets, and notes what each carries.
+// pack cuts the picks, which are in order of slot, into packets, and notes what each carries.
 func (f *Feed) pack(s *Scratch) {
-	header := wire.Header{Tick: f.world.Tick, Acked: f.acked, GapShift: wire.GapShift(len(s.entries), len(f.watches))}
+	header := wire.Header{Tick: f.world.Tick, Acked: f.acked, GapShift: wire.GapShift(len(s.picks), len(f.watches))}
 	short := f.delivered != 0 && header.Tick-f.delivered < wire.ShortSpan
-	w, entries := &s.packet, s.entries
-	for first := true; first || len(entries) > 0; first = false {
-		w.Reset()
-		header.Write(w, short)
-		loaded, next := len(f.cargo.all), int32(0)
-		for ; len(entries) > 0; entries = entries[1:] {
-			e := &entries[0]
-			gap, n := wire.Gap(int(e.slot-next), header.GapShift)
-			if w.Len()+int(n)+int(e.length) > transport.MaxState*8 {
-				break
-			}
-			w.Bits(gap, n)
-			next = e.slot + 1
-			f.cargo.push(stow(e.slot, e.carries))
-			if s.Traffic != nil {
-				f.count(s, e, int(n))
-			}
-			if e.carries&untracked != 0 {
-				w.Bits(e.bits, uint(e.length))
-				continue
-			}
-			w.Copy(&s.bodies, int(e.bits), int(e.length))
-			for _, code := range s.defined[e.from:e.to] {
-				f.cargo.push(stow(int32(code), definition))
-			}
-			f.commit(e)
-		}
-		f.flights.push(flight{tick: header.Tick, cargo: int32(len(f.cargo.all) - loaded)})
-		f.out.bytes = append(f.out.bytes, w.Bytes()...)
+	for picks, first := s.picks, true; first || len(picks) > 0; first = false {
+		s.packet.Reset()
+		header.Write(&s.packet, short)
+		picks = picks[f.fill(s, picks, header.GapShift):]
+		f.cargo.all = append(f.cargo.all, s.load...)
+		f.flights.push(flight{tick: header.Tick, cargo: int32(len(s.load))})
+		f.out.bytes = append(f.out.bytes, s.packet.Bytes()...)
 		f.out.ends = append(f.out.ends, len(f.out.bytes))
 	}
+}
+
+// fill writes picks to the packet and their cargo to Scratch.load, and returns how many fitted.
+func (f *Feed) fill(s *Scratch, picks []pick, gapShift uint) int {
+	w, next := &s.packet, int32(0)
+	room := transport.MaxState*8 - w.Len()
+	s.load = s.load[:0]
+	for i, p := range picks {
+		gap, gapBits := wire.Gap(int(p.slot-next), gapShift)
+		next = p.slot + 1
+		if code, n := p.short.Bits(); n > 0 {
+			if room -= int(gapBits + n); room < 0 {
+				return i
+			}
+			if gapBits+n <= 64 {
+				w.Bits(gap|code<<(gapBits&63), gapBits+n)
+			} else {
+				w.Bits(gap, gapBits)
+				w.Bits(code, n)
+			}
+			if s.load = append(s.load, stow(p.slot, impliedKey)); s.Traffic != nil {
+				f.count(s, &entry{slot: p.slot, body: body{length: int32(n), motion: uint16(n)}}, int(gapBits))
+			}
+			continue
+		}
+		e := &s.entries[p.entry]
+		if room -= int(gapBits) + int(e.length); room < 0 {
+			return i
+		}
+		w.Bits(gap, gapBits)
+		w.Copy(&s.bodies, e.start, int(e.length))
+		s.load = append(s.load, stow(e.slot, e.carries))
+		for _, code := range s.defined[e.from:e.to] {
+			s.load = append(s.load, stow(int32(code), definition))
+		}
+		if s.Traffic != nil {
+			f.count(s, e, int(gapBits))
+		}
+		f.commit(e)
+	}
+	return len(picks)
 }
 
 // commit updates a pair for an entry that is going out.

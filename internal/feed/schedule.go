@@ -50,7 +50,7 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 		f.takeBest(s, budget)
 	}
 	// Silence means "as predicted", so while anything moves the client is told the tick.
-	if f.owesTick = f.owesTick || moving; len(s.entries) > 0 || f.owesTick && !f.short && budget >= wire.MaxHeaderBits/8 {
+	if f.owesTick = f.owesTick || moving; len(s.picks) > 0 || f.owesTick && !f.short && budget >= wire.MaxHeaderBits/8 {
 		f.owesTick = false
 		f.pack(s)
 	}
@@ -136,8 +136,8 @@ func (f *Feed) takeAll(s *Scratch, budget int) bool {
 			} else {
 				key = f.world.Entities[number].Tiers[tier].Short(f.acked)
 			}
-			if code, n := key.Bits(); n > 0 {
-				s.entries = append(s.entries, entry{slot: slot, body: body{carries: impliedKey | untracked, bits: code, length: int32(n)}})
+			if _, n := key.Bits(); n > 0 {
+				s.picks = append(s.picks, pick{short: key, slot: slot})
 				room -= int(n)
 				continue
 			}
@@ -147,7 +147,7 @@ func (f *Feed) takeAll(s *Scratch, budget int) bool {
 			return false
 		}
 	}
-	return room >= 0 || len(s.entries) == 0
+	return room >= 0 || len(s.picks) == 0
 }
 
 // room returns the bits of a budget that are left for the bodies of so many entries.
@@ -180,16 +180,16 @@ func (f *Feed) takeBest(s *Scratch, budget int) {
 	}
 	heap, used := f.rank(s), 0
 	for ; len(heap) > 0; heap = pop(heap) {
-		before := len(s.entries)
+		before := len(s.picks)
 		used += f.encode(s, heap[0].slot)
 		// An entry that fills a packet must go when the budget holds a whole one.
-		if used > f.room(len(s.entries), budget) && (before > 0 || budget < transport.MaxState) && len(s.entries) > before {
-			s.entries = s.entries[:before]
+		if used > f.room(len(s.picks), budget) && (before > 0 || budget < transport.MaxState) && len(s.picks) > before {
+			s.picks = s.picks[:before]
 			break
 		}
 	}
 	f.short = len(heap) > 0
-	slices.SortFunc(s.entries, func(a, b entry) int { return cmp.Compare(a.slot, b.slot) })
+	slices.SortFunc(s.picks, func(a, b pick) int { return cmp.Compare(a.slot, b.slot) })
 }
 
 // rank returns the waiting slots as a heap, by weight times the ticks waited.

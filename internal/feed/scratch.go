@@ -26,9 +26,11 @@ type Scratch struct {
 	due     []int32 // the slots that may have something to send
 	slow    []int32 // those of them, or of a packet's cargo, that need a look at the pair
 	ranked  []ranked
+	picks   []pick
 	entries []entry
 	bodies  bitio.Writer // of the entries that are more than a short keyframe
 	defined []uint16     // the strings that those define
+	load    []cargo
 	packet  bitio.Writer
 
 	made  [1 << madeBits]made
@@ -86,7 +88,7 @@ func (s *Scratch) lookUp(r *recipe) (*made, bool) {
 
 // startEntries begins one viewer's entries.
 func (s *Scratch) startEntries(tick int64) {
-	s.entries, s.defined = s.entries[:0], s.defined[:0]
+	s.picks, s.entries, s.defined = s.picks[:0], s.entries[:0], s.defined[:0]
 	if s.tick != tick || s.bodies.Len() > maxBodyBits {
 		s.tick, s.batch = tick, s.batch+1
 		s.bodies.Reset()

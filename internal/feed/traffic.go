@@ -14,9 +14,7 @@ func (f *Feed) count(s *Scratch, e *entry, gap int) {
 	kind := p.entity.Kind
 	t := &s.Traffic[kind.Index]
 	t.Total += int64(gap) + int64(e.length)
-	if t.Position += int64(e.motion); e.carries&untracked != 0 {
-		t.Position += int64(e.length)
-	}
+	t.Position += int64(e.motion)
 	if e.carries&skills == 0 {
 		return
 	}
