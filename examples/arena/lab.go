@@ -49,10 +49,12 @@ type lab struct {
 	players *link.Lagging
 	token   string
 	budget  int // that no player may pass, unless zero
+
+	watchers []func() // of the true positions, waiting for the end of this tick
 }
 
 func newLab(g *game, players *link.Lagging, token string, budget int) *lab {
-	l := &lab{g, players, token, budget}
+	l := &lab{game: g, players: players, token: token, budget: budget}
 	linkCalls.Handle(g.m, l.setLink)
 	tuneCalls.Handle(g.m, l.tune)
 	return l

@@ -104,6 +104,9 @@ func (s *server) sent() uint64 {
 func (s *server) step(dt time.Duration) {
 	s.game.step(dt)
 	s.meter.tick(s)
+	if s.lab != nil {
+		s.lab.answerWatchers()
+	}
 	if s.history != nil && !s.frozen {
 		s.history.record(s.m, s.now())
 	}

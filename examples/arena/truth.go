@@ -25,7 +25,8 @@ func (l *lab) serveTruth(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	// The tick never waits for the browser: the next line is asked for once this one is written.
 	next := make(chan [][3]float64, 1)
-	for l.m.Do(func() { next <- l.placesSeenBy(netid.ID(ship)) }) == nil {
+	watch := func() { next <- l.placesSeenBy(netid.ID(ship)) }
+	for l.m.Do(func() { l.watchers = append(l.watchers, watch) }) == nil {
 		select {
 		case places := <-next:
 			if places == nil || json.NewEncoder(w).Encode(places) != nil || http.NewResponseController(w).Flush() != nil {
@@ -35,6 +36,14 @@ func (l *lab) serveTruth(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+}
+
+// answerWatchers runs after the game's step. Do runs before it, when the positions are a tick old.
+func (l *lab) answerWatchers() {
+	for _, watch := range l.watchers {
+		watch()
+	}
+	l.watchers = nil
 }
 
 // placesSeenBy returns the ID, X and Y of each ship and NPC in a ship's view, or nil if it has gone.
