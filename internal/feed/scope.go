@@ -2,6 +2,7 @@ package feed
 
 import (
 	"math"
+	"slices"
 
 	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/wire"
@@ -119,6 +120,7 @@ func (f *Feed) enter(number int32) {
 		slot, f.free = f.free[last], f.free[:last]
 	} else if slot = int32(len(f.pairs)); slot < wire.MaxSlots {
 		f.pairs, f.watches = append(f.pairs, pair{}), append(f.watches, watch{})
+		f.free = slices.Grow(f.free, cap(f.pairs))
 	} else {
 		f.out.err = errTooMany
 		return

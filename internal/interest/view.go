@@ -118,13 +118,17 @@ func (r *Rule) collectSpots(spots []spot, seen *Marks, into []int32) []int32 {
 	if r.flat {
 		height = 0
 	}
-	radii := [2]float64{r.enter * r.enter, r.leave * r.leave}
-	marks, floor := seen.Of, seen.Floor
+	enter, leave := r.enter*r.enter, r.leave*r.leave
 	for i := range spots {
 		s := &spots[i]
 		x, y, z := s.pos[0]-cx, s.pos[1]-cy, (s.pos[2]-cz)*height
+		distance := x*x + y*y + z*z
+		inside := one(distance <= enter)
+		if one(distance <= leave) != inside {
+			inside = one(seen.has(s.number))
+		}
 		into[count] = s.number
-		count += one(x*x+y*y+z*z <= radii[one(marks[s.number] >= floor)&1])
+		count += inside
 	}
 	return into[:count]
 }
