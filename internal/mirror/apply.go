@@ -165,7 +165,7 @@ func (m *Mirror) enter(r *bitio.Reader, h wire.Header, at int) {
 	}
 	if kind.tracked {
 		delta := motion.ReadDelta(r, h.Tick, h.Acked)
-		if r.Err() != nil || delta.Base != 0 {
+		if r.Err() != nil || delta.Base != 0 || delta.Implied {
 			r.Fail(wire.ErrState)
 			return
 		}

@@ -197,6 +197,15 @@ func TestStateAboutNothingIsRefused(t *testing.T) {
 	require.ErrorIs(t, newMirror(t).Apply(1, skills(2, 1), time.Time{}), errBase)
 }
 
+func TestAnEnterWhoseKeyframeIsImpliedFromNothingIsRefused(t *testing.T) {
+	w := open(1, 0, wire.Enter)
+	w.Bits(ships, 1)
+	w.Int(7)
+	w.Bits(0b111, 3) // it has a base, which is the acknowledged tick, and is implied
+	motion.Vector{1}.Write(w)
+	require.ErrorIs(t, newMirror(t).Apply(1, withSkills(w, 1, wire.Extra{}), time.Time{}), wire.ErrState)
+}
+
 func TestAServerThatAcknowledgesNothingIsRefused(t *testing.T) {
 	m := newMirror(t)
 	for tick := range int64(maxHeard) {
