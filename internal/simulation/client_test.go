@@ -146,10 +146,16 @@ func (p *player) checkSkills(c *replicated) {
 	s.tally["states shown"]++
 }
 
+func (w *witness) packet(seq uint64) *packet {
+	if i, found := slices.BinarySearchFunc(w.packets, seq, func(p packet, seq uint64) int { return cmp.Compare(p.seq, seq) }); found {
+		return &w.packets[i]
+	}
+	return nil
+}
+
 func (w *witness) received(seq uint64) {
-	i, found := slices.BinarySearchFunc(w.packets, seq, func(p packet, seq uint64) int { return cmp.Compare(p.seq, seq) })
-	if found {
-		w.packets[i].received, w.newest = true, max(w.newest, w.packets[i].tick)
+	if p := w.packet(seq); p != nil {
+		p.received, w.newest = true, max(w.newest, p.tick)
 	}
 }
 
@@ -161,7 +167,7 @@ func (w *witness) intact() bool {
 		if p.tick < from {
 			break
 		}
-		if p.tick <= w.newest && !p.received {
+		if p.tick <= w.newest && (!p.received || p.givenUp) {
 			return false
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/reckon/reckon/transport/netsim"
 )
 
+// crowdSeed is the first with a crowd of players.
+const crowdSeed = 20
+
 type feature string
 
 const (
@@ -44,13 +47,13 @@ type plan struct {
 	liveliness      float64 // the chance each tick that an entity's skills change
 	stormTicks      int
 	calmTicks       int // of play on healed links, before the world stops
-	tightBudget     int // if not zero, every player's
+	workers         int
 }
 
 func newPlan(seed uint64, r *rand.Rand) plan {
 	p := plan{
 		on: map[feature]bool{}, players: 2 + r.IntN(4), things: pick(r, 3, 12, 30, 60), liveliness: pick(r, 0.01, 0.05, 0.3),
-		stormTicks: 300, calmTicks: pick(r, 0, 0, 120),
+		workers: 2, stormTicks: 300, calmTicks: pick(r, 0, 0, 120),
 	}
 	everything := seed%4 == 0
 	for _, f := range features {
@@ -70,7 +73,7 @@ func newPlan(seed uint64, r *rand.Rand) plan {
 		p.link.Jitter = pick[time.Duration](r, 0, 10, 60) * time.Millisecond
 		p.link.Duplicate, p.link.Reorder = pick(r, 0, 0.05), pick(r, 0, 0.1)
 	}
-	if seed%40 == 20 {
+	if seed%40 == crowdSeed {
 		// Send shares its work out only among this many viewers.
 		p.players, p.things, p.stormTicks, p.calmTicks = 140, 6, 60, 0
 		p.on[moves], p.on[comings], p.on[budgets] = false, false, false

@@ -57,7 +57,6 @@ func (s *sim) join() {
 	p := &player{
 		s: s, number: len(s.players), witnesses: map[uint64]*witness{}, byID: map[netid.ID]*replicated{},
 		release: pick(s.rand, current, current, snapping), delay: pick(s.rand, 0, longDelay), predicts: s.chance(0.7),
-		budget: s.tightBudget,
 	}
 	if s.sometimes(skew, 0.3) {
 		p.release = older

@@ -119,10 +119,10 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 	tr.fixes = append(tr.fixes, fix{s.tick, *t.pos, tolerance, t.jumpedAt == s.tick})
 }
 
-// undisturbed reports whether an entity's tier is certain, and what it shows is the same for all.
+// undisturbed reports whether an entity has kept its tier, and the player its view of the entity.
 func (w *witness) undisturbed(tr *trace) bool {
 	tiers := tr.possibleTiers().with(tr.tiers[3])
-	return tiers.from == tiers.to && tr.thing.links == nil && !w.s.on[rights] && !w.s.on[comings] && !w.s.on[resumes] && !w.s.on[partitions]
+	return tiers.from == tiers.to && !w.s.on[rights] && (tr.thing.links == nil || w.crossedAt < w.s.tick)
 }
 
 func (tr *trace) fallBehind(tick int64) {
@@ -145,7 +145,6 @@ func (w *witness) checkStarvation() {
 			continue
 		}
 		waited := s.tick - tr.behindSince + 1
-		s.longestWait = max(s.longestWait, waited)
 		if c := tr.thing.priority * float64(waited) / nearOverFar; c > claim {
 			neediest, claim = tr, c
 		}

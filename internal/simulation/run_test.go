@@ -41,12 +41,11 @@ type sim struct {
 	players []*player
 	lines   map[string]*line // by the client's address
 
-	tick        int64
-	phase       phase
-	lastID      netid.ID
-	shouts      int
-	tally       map[string]int // how often each check and each feature had its turn
-	longestWait int64
+	tick   int64
+	phase  phase
+	lastID netid.ID
+	shouts int
+	tally  map[string]int // how often each check and each feature had its turn
 }
 
 func newSim(seed uint64) *sim {
@@ -91,7 +90,7 @@ func (s *sim) run() (err error) {
 func (s *sim) open() {
 	var err error
 	s.server, err = replica.NewRooms(current.schema, replica.Config{
-		TickRate: tickRate, Grace: time.Hour, Workers: 2, Seed: 1, Logger: slog.New(slog.DiscardHandler),
+		TickRate: tickRate, Grace: time.Hour, Workers: s.workers, Seed: 1, Logger: slog.New(slog.DiscardHandler),
 	})
 	s.must(err)
 	socket := s.net.Socket(netsim.Conditions{})

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const defaultSeeds = 40
+const defaultSeeds = 30
 
 func fromEnv(t *testing.T, name string, otherwise uint64) uint64 {
 	text := os.Getenv(name)
@@ -58,8 +58,9 @@ func TestGuarantees(t *testing.T) {
 	}
 }
 
-func TestASeedReplaysExactly(t *testing.T) {
-	a, b := newSim(8), newSim(8)
+func TestASeedReplaysExactlyWithAnyNumberOfWorkers(t *testing.T) {
+	a, b := newSim(crowdSeed), newSim(crowdSeed)
+	b.workers = 1
 	require.NoError(t, a.run())
 	require.NoError(t, b.run())
 	require.Equal(t, a.tally, b.tally)

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/reckon/reckon/internal/bitio"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
 )
@@ -98,6 +99,9 @@ func (t *serverTap) Receive() (transport.Event, bool) {
 		switch event.Kind {
 		case transport.Lost:
 			w.troubledAt = t.s.tick
+			if p := w.packet(event.Seq); p != nil {
+				p.givenUp = true
+			}
 		case transport.Message:
 			if message, _ := wire.Parse(event.Data); message.Kind == wire.KindGotBulk && message.Number == w.stay {
 				w.bulks--
@@ -123,6 +127,8 @@ func (t *clientTap) Receive() (transport.Event, bool) {
 		if message, _ := wire.Parse(event.Data); message.Kind == wire.KindWelcome {
 			t.witness = t.p.witnesses[t.p.s.welcomeOf(message.Body).Stay]
 			t.p.next = t.witness
+		} else if message.Kind == wire.KindBulk && t.witness != nil && message.Number == t.witness.stay {
+			t.witness.newest = max(t.witness.newest, wire.ReadHeader(bitio.NewReader(message.Body), 0).Tick)
 		}
 	}
 	return event, ok

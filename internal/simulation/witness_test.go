@@ -25,6 +25,7 @@ type witness struct {
 
 	budget, spent int   // of this tick
 	bulks         int   // unconfirmed
+	crossedAt     int64 // the last tick on which anything entered or left scope
 	troubledAt    int64 // the last tick on which a packet was reported lost, or the budget was short
 	heard         []int // this tick's events
 	events        map[int]event
@@ -39,6 +40,7 @@ type packet struct {
 	seq      uint64
 	tick     int64
 	received bool
+	givenUp  bool // reported lost, so the client may ignore it
 }
 
 type event struct {
@@ -186,7 +188,7 @@ func (w *witness) checkScope() {
 		if tr := w.traces[t.id]; tr == nil {
 			w.traces[t.id] = &trace{thing: t}
 		} else if tr.thing != t {
-			tr.thing = t // it has been to another room and back
+			tr.thing, tr.wasInScope, tr.wrongFor = t, false, 0 // it has been to another room and back
 		}
 	}
 	for _, t := range p.room.things {
@@ -210,7 +212,7 @@ func (w *witness) checkScope() {
 }
 
 func (w *witness) cross(tr *trace, in bool) {
-	tr.inScope, tr.crossedAt, tr.behindSince = in, w.s.tick, 0
+	tr.inScope, tr.crossedAt, tr.behindSince, w.crossedAt = in, w.s.tick, 0, w.s.tick
 	if in {
 		tr.changedAt, tr.tiers = w.s.tick, [4]span{tr.tiers[0], tr.tiers[0], tr.tiers[0], tr.tiers[0]}
 		if !slices.Contains(w.active, tr) {
