@@ -87,8 +87,9 @@ func enter(tick, acked int64, kind uint64, id netid.ID) []byte {
 	return withSkills(w, tick, wire.Extra{Present: kind == balls, Posed: kind == balls})
 }
 
-func skills(tick, acked int64) []byte {
-	w := open(tick, acked, wire.Skills)
+// skills follows an enter at tick 1.
+func skills(tick int64) []byte {
+	w := open(tick, 1, wire.Skills)
 	w.Bool(false)
 	return withSkills(w, tick, wire.Extra{})
 }
@@ -124,7 +125,7 @@ func TestSkillsInAnyOrderNeverGoBack(t *testing.T) {
 		m, shown := newMirror(t), int64(1)
 		m.take(t, enter(1, 0, ships, 7))
 		for _, tick := range rapid.Permutation([]int64{2, 3, 4, 5, 6, 7}).Draw(t, "order") {
-			m.take(t, skills(tick, 1))
+			m.take(t, skills(tick))
 			m.drawAt(m.Clock.Drawn + float64(rapid.IntRange(0, 5).Draw(t, "ticks")))
 			if g := m.Get(7); g != nil {
 				hp := g.Value.(*ship).HP
@@ -194,7 +195,7 @@ func TestASimulatedEntityFarBehindSkipsNoStep(t *testing.T) {
 }
 
 func TestStateAboutNothingIsRefused(t *testing.T) {
-	require.ErrorIs(t, newMirror(t).Apply(1, skills(2, 1), time.Time{}), errBase)
+	require.ErrorIs(t, newMirror(t).Apply(1, skills(2), time.Time{}), errBase)
 }
 
 func TestAnEnterWhoseKeyframeIsImpliedFromNothingIsRefused(t *testing.T) {
@@ -215,8 +216,8 @@ func TestAServerThatAcknowledgesNothingIsRefused(t *testing.T) {
 }
 
 func FuzzApply(f *testing.F) {
-	f.Add(enter(1, 0, ships, 7), move(2, 0, 1, 9), skills(3, 1), leave(4, 3), byte(0))
-	f.Add(enter(1, 0, balls, 7), skills(2, 1), leave(3, 2), enter(9, 3, balls, 7), byte(1))
+	f.Add(enter(1, 0, ships, 7), move(2, 0, 1, 9), skills(3), leave(4, 3), byte(0))
+	f.Add(enter(1, 0, balls, 7), skills(2), leave(3, 2), enter(9, 3, balls, 7), byte(1))
 	f.Add(move(2, 0, 1, 9), enter(1, 0, ships, 7), leave(3, 0), enter(4, 3, ships, 8), byte(0x24))
 	f.Fuzz(func(t *testing.T, a, b, c, d []byte, ways byte) {
 		m, now, shown := newMirror(t), time.Time{}, map[netid.ID]bool{}

@@ -251,7 +251,8 @@ func (w *witness) checkEvents() {
 	for _, serial := range w.heard {
 		e := w.events[serial]
 		tr := w.traces[e.about]
-		if tr == nil || !(tr.inScope && tr.ghost != nil || tr.wasInScope && tr.thing.destroyed && tr.crossedAt == s.tick) {
+		sees := tr != nil && (tr.inScope && tr.ghost != nil || tr.wasInScope && tr.thing.destroyed && tr.crossedAt == s.tick)
+		if !sees {
 			s.fail("secrecy: %v was sent an event about %v, which it does not see", p, e.about)
 		}
 		if e.visit = len(tr.exits); !tr.inScope && tr.ghost == nil {

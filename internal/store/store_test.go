@@ -42,11 +42,12 @@ func TestALoopVisitsWhatWasThereAndStillIsWhateverItsBodyDoes(t *testing.T) {
 				require.Same(t, unvisited[0], item)
 				unvisited = unvisited[1:]
 				for _, action := range rapid.SliceOfN(rapid.IntRange(0, 3), 0, 3).Draw(t, "actions") {
-					if action == 0 || len(model) == 0 {
+					switch {
+					case action == 0 || len(model) == 0:
 						add()
-					} else if action == 1 {
+					case action == 1:
 						require.True(t, slices.Equal(model, slices.Collect(held.All(crates))))
-					} else {
+					default:
 						gone := model[rapid.IntRange(0, len(model)-1).Draw(t, "which")]
 						held.Remove(gone)
 						require.Nil(t, held.Get(gone.ID))
