@@ -19,7 +19,7 @@ import (
 
 const (
 	// patience bounds each step. It is long, so that a loaded machine fails no test.
-	patience     = 90 * time.Second
+	patience     = 60 * time.Second
 	pollInterval = 50 * time.Millisecond
 )
 

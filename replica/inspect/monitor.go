@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	sampleInterval = 500 * time.Millisecond
+	// sampleInterval is just short of half a second, so that a tick which is early still ends it.
+	sampleInterval = 490 * time.Millisecond
 	historyLength  = 240
 	peersPerTick   = 1024
 )

@@ -16,8 +16,8 @@ import (
 const (
 	// longestStep cuts a long Update into frames of a size that a Client expects.
 	longestStep = 250 * time.Millisecond
-	// longestTail bounds the wait, after the end, for the last tick to be drawn.
-	longestTail = 2 * time.Second
+	// After the end, play creeps on by tailStep until the last tick is drawn, or for longestTail.
+	tailStep, longestTail = time.Millisecond, 2 * time.Second
 )
 
 // Player plays a recording to a Client. Like the Client, it belongs to one goroutine at a time.
@@ -73,10 +73,8 @@ func (p *Player) Update(dt time.Duration) error {
 	t := p.tape
 	for dt = max(dt, 0); !p.ended; {
 		// The last tick is drawn some time after it arrives.
-		end, step := t.length()+p.client.Stats().Delay, min(dt, longestStep)
-		if t.position < end {
-			step = min(step, end-t.position)
-		}
+		end := t.length() + p.client.Stats().Delay
+		step := min(dt, longestStep, max(end-t.position, tailStep))
 		t.position, dt = t.position+step, dt-step
 		if err := p.client.Update(t.epoch.Add(t.position)); err != nil {
 			return fmt.Errorf("play recording: %w", err)

@@ -26,6 +26,7 @@ function showTab() {
  * @param {string} value
  */
 function showOptions(id, options, value) {
+  if (document.activeElement === byId(id)) return; // its list may be open
   list(byId(id), options, () => make("option"), (option, [value, label]) => {
     if (option.getAttribute("value") !== value) option.value = value;
     setText(option, label);
@@ -43,7 +44,7 @@ async function refresh() {
   const { peer, room, tab, search, order } = chosen;
   /** @type {import("./api.js").Overview} */
   const overview = await get("overview", tab === "clients" ? { search, order } : { order: tab === "traffic" ? "sent" : "" });
-  if (room !== chosen.room || peer !== chosen.peer) return;
+  if (room !== chosen.room || peer !== chosen.peer || tab !== chosen.tab) return;
   chosen.room = overview.room;
   // Without history the server has not yet listed its clients.
   if (peer && overview.history.length && !overview.peers.some((p) => p.id === peer)) choose({ peer: "" });
@@ -71,6 +72,7 @@ function failed(problem) {
 }
 
 addEventListener("hashchange", showTab);
+for (const select of document.querySelectorAll("select")) select.addEventListener("change", () => select.blur());
 byId("room").addEventListener("change", () => choose({ room: inputById("room").value, peer: "", entity: 0 }));
 byId("viewer").addEventListener("change", () => choose({ peer: inputById("viewer").value }));
 showTab();

@@ -21,15 +21,32 @@ export function showClients(overview) {
   });
 }
 
+/** The rows of the table. @type {import("./api.js").Peer[]} */
+let rows = [];
+
+/**
+ * Keeps each row in its place while the pointer is over them, or a click could pick the wrong player.
+ * @param {import("./api.js").Peer[]} peers
+ */
+function steady(peers) {
+  const latest = new Map(peers.map((p) => [p.id, p]));
+  const kept = rows.map((p) => latest.get(p.id) ?? p);
+  for (const { id } of rows) latest.delete(id);
+  return [...kept, ...latest.values()].slice(0, 400);
+}
+
 /** @param {import("./api.js").Overview} overview */
 function showTable({ peers, peerCount }) {
   const table = byId("client-table");
+  if (chosen.tab !== "clients") return;
+  rows = child(table, 1).matches(":hover") && document.activeElement !== byId("search") ? steady(peers) : peers;
   const most = Math.max(1, ...peers.map((p) => p.sent));
   const classes = ["", "dim", "n", "n", "n", "", "n", "n", "n", "n", "n"];
   const create = () => make("tr", "", ...classes.map((name, i) => (i === 5 ? make("td", "", make("span", "meter", make("i"))) : make("td", name))));
-  list(child(table, 1), peers, create, (row, p) => {
+  list(child(table, 1), rows, create, (row, p) => {
     row.dataset.peer = p.id;
     row.classList.toggle("chosen", p.id === chosen.peer);
+    row.classList.toggle("absent", !peers.includes(p));
     [nameOf(p), p.connected ? p.addr : "away", millis(p.rtt), percent(p.loss), rate(p.sent), undefined, rate(p.received),
       p.budget ? rate(p.budget) : "–", p.queued ? `${count(p.queued)} B` : "–", count(p.visible), count(p.owned),
     ].forEach((text, i) => text !== undefined && setText(child(row, i), text));

@@ -106,7 +106,7 @@ function drawGrid(g, width, height) {
   });
   lines(top, bottom, (value, label) => {
     const y = Math.round(toScreen(0, value)[1]);
-    g.fillRect(0, y, width, 1);
+    if (y < height - 20) g.fillRect(0, y, width, 1);
     g.fillStyle = "#66758c";
     if (y > 56 && y < height - 20) g.fillText(label, 6, y - 4);
   });
@@ -142,7 +142,7 @@ function drawDots(g) {
   };
   dots.marks.forEach((marks, i) => {
     if (hiddenTypes.has(dots.types[i])) return;
-    g.globalAlpha = chosen.peer && !(marks & seen) ? 0.22 : 1;
+    g.globalAlpha = chosen.peer && !(marks & seen) ? 0.3 : 1;
     g.fillStyle = g.strokeStyle = colourOf(dots.types[i]);
     circle(i, marks & owned ? size + 1 : size);
     g.fill();

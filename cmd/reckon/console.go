@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+)
+
+const (
+	commandTimeout = 30 * time.Second
+	maxAnswer      = 64 << 20
+)
+
+func console(ctx context.Context, e *env) error {
+	token := e.flags.String("token", "", "the inspector's token, unless it is in the URL or in $RECKON_TOKEN")
+	room := e.flags.String("room", "", "the room to act on (default: the first)")
+	operands, words, err := e.parseSome(1)
+	if err != nil {
+		return err
+	}
+	address := operands[0]
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return fmt.Errorf("%w: give the inspector's URL, such as http://localhost:8080/inspect/", errUsage)
+	}
+	in := inspector{token: strings.TrimSpace(cmp.Or(*token, u.Query().Get("token"), e.getenv("RECKON_TOKEN"))), room: *room}
+	if in.token == "" {
+		return fmt.Errorf("%w: give the inspector's token", errUsage)
+	}
+	u.RawQuery, u.Fragment = "", ""
+	in.url = u.JoinPath("command").String()
+	if len(words) > 0 {
+		return in.run(ctx, e.stdout, "words", words)
+	}
+
+	// Reading cannot be interrupted, so it is left behind when the context ends.
+	done := make(chan error, 1)
+	go func() { done <- in.session(ctx, e) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+	}
+	return err
+}
+
+type inspector struct{ url, token, room string }
+
+// session runs the lines of standard input. A script stops at its first failure; a person goes on.
+func (in inspector) session(ctx context.Context, e *env) error {
+	file, isFile := e.stdin.(*os.File)
+	typed := isFile && term.IsTerminal(int(file.Fd()))
+	prompt := func() {
+		if typed {
+			fmt.Fprint(e.stderr, "> ")
+		}
+	}
+	if typed {
+		if err := in.run(ctx, e.stdout, "line", "help"); err != nil {
+			return err
+		}
+	}
+	lines := bufio.NewScanner(e.stdin)
+	prompt()
+	for number := 1; lines.Scan(); number++ {
+		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+		if strings.HasPrefix(line, "\xff\xfe") || strings.HasPrefix(line, "\xfe\xff") {
+			return errors.New("the input is UTF-16: save it as UTF-8")
+		}
+		if line != "" && line[0] != '#' {
+			if err := in.run(ctx, e.stdout, "line", line); err != nil && !typed {
+				return fmt.Errorf("line %d: %w", number, err)
+			} else if err != nil {
+				fmt.Fprintln(e.stderr, printable(err.Error()))
+			}
+		}
+		prompt()
+	}
+	return lines.Err()
+}
+
+// run sends a command as a "line" or as "words", and prints the answer.
+func (in inspector) run(ctx context.Context, out io.Writer, form string, command any) error {
+	body, err := json.Marshal(map[string]any{"room": in.room, form: command})
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, in.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+in.token)
+	request.Header.Set("Content-Type", "application/json")
+	// The token must not follow a redirect.
+	client := http.Client{Timeout: commandTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+
+	var answer struct{ Result, Error *string }
+	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&answer)
+	switch {
+	case response.StatusCode == http.StatusUnauthorized:
+		return errors.New("the inspector refuses this token")
+	case err != nil || answer.Result == nil && answer.Error == nil:
+		return fmt.Errorf("%s answers %q, and not as an inspector does: check the URL", in.url, response.Status)
+	case answer.Error != nil:
+		return errors.New(*answer.Error)
+	case *answer.Result != "":
+		_, err = fmt.Fprintln(out, printable(strings.TrimRight(*answer.Result, "\n")))
+	}
+	return err
+}

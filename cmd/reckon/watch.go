@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/replica/record"
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp"
+	"github.com/reckon/reckon/transport/ws"
+)
+
+const (
+	frameTime   = 10 * time.Millisecond
+	joinTimeout = 10 * time.Second
+)
+
+func watch(ctx context.Context, e *env) (err error) {
+	key := e.flags.String("key", "", "the server's public key, to pin (UDP only)")
+	password := e.flags.String("password", "", "the password or other credential (default $RECKON_PASSWORD)")
+	room := e.flags.String("room", "", "the room to join")
+	duration := e.flags.Duration("duration", 0, "leave after this long (default: stay)")
+	file := e.flags.String("record", "", "also write a recording to this new file")
+	p := newPrinter(e)
+	operands, err := e.parse(1)
+	if err != nil {
+		return err
+	}
+
+	joining, cancel := context.WithTimeoutCause(ctx, joinTimeout, fmt.Errorf("no answer from %s in %v", operands[0], joinTimeout))
+	defer cancel()
+	conn, err := dial(joining, operands[0], *key, []byte(cmp.Or(*password, e.getenv("RECKON_PASSWORD"))))
+	if err != nil {
+		return err
+	}
+	defer hangUp(conn)
+	if *file != "" {
+		recorder, failed := record.Create(*file)
+		if failed != nil {
+			return failed
+		}
+		defer func() { err = errors.Join(err, recorder.Close()) }()
+		conn = recorder.Client(conn)
+	}
+	client := replica.NewClient(conn, entity.NewSchema(""), replica.ClientConfig{Room: *room})
+	if err := client.Wait(joining); err != nil {
+		return err
+	}
+
+	p.follow(client)
+	start := time.Now()
+	ticker := time.NewTicker(frameTime)
+	defer ticker.Stop()
+	for ctx.Err() == nil && (*duration <= 0 || time.Since(start) < *duration) {
+		<-ticker.C
+		p.now = time.Since(start)
+		ended := client.Update(start.Add(p.now))
+		if err := p.endFrame(); err != nil || errors.Is(ended, transport.ErrShutdown) {
+			return err
+		}
+		if ended != nil {
+			return ended
+		}
+	}
+	return nil
+}
+
+// dial takes host:port for UDP, or a ws:// or wss:// URL.
+func dial(ctx context.Context, address, key string, credential []byte) (transport.Conn, error) {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	switch scheme = strings.ToLower(scheme); {
+	case !isURL:
+		rest = address
+	case scheme == "udp":
+	case scheme != "ws" && scheme != "wss":
+		return nil, fmt.Errorf("%w: give host:port for UDP, or a URL that starts with ws:// or wss://", errUsage)
+	case key != "":
+		return nil, fmt.Errorf("%w: -key is for UDP; over wss:// the certificate names the server", errUsage)
+	default:
+		return ws.Dial(ctx, scheme+"://"+rest, ws.DialConfig{Credential: credential})
+	}
+	config := udp.DialConfig{Credential: credential}
+	if key != "" {
+		var err error
+		if config.ServerKey, err = udp.ParsePublicKey(key); err != nil {
+			return nil, fmt.Errorf("-key: %w", err)
+		}
+	}
+	return udp.Dial(ctx, rest, config)
+}
+
+// hangUp gives the goodbye a moment to go out, or the server would wait for a timeout.
+func hangUp(conn transport.Conn) {
+	conn.Close(nil)
+	for deadline := time.Now().Add(250 * time.Millisecond); time.Now().Before(deadline); {
+		if event, ok := conn.Receive(); event.Kind == transport.Closed {
+			return
+		} else if !ok {
+			time.Sleep(frameTime)
+		}
+	}
+}

@@ -1,0 +1,6 @@
+package codec
+
+// PlainMsgpack returns a msgpack value in the form of Layout.Value, or nil if it is malformed.
+func PlainMsgpack(data []byte) any {
+	return (&Type{Kind: kindMsgpack}).plain(&value{text: string(data)})
+}
