@@ -151,3 +151,16 @@ func TestPositionsOutOfRangeAreClamped(t *testing.T) {
 	require.False(t, ok)
 	require.Equal(t, [3]float64{motion.Limit, 0, -motion.Limit}, steps)
 }
+
+func TestTheWayToAnAnchorEndsWhereItPredicts(t *testing.T) {
+	key := motion.Key{Tick: 1, Vel: motion.Point{15}, Style: motion.StyleOf(0, motion.EveryTick)}
+	anchor := key.Anchor(2)
+	require.Equal(t, motion.Between(&key, nil, 1.5), motion.Between(&key, &anchor, 1.5))
+}
+
+func TestAnEntityRetunedAtRestSetsOffAtItsNewPace(t *testing.T) {
+	key := motion.Key{Tick: 10, Style: motion.StyleOf(0, motion.PaceOf(3, 30))}
+	next := motion.Key{Tick: 18, Pos: motion.Point{80}, Style: motion.StyleOf(0, motion.EveryTick)}
+	require.Equal(t, [3]float64{}, motion.Between(&key, &next, 17))
+	require.Equal(t, [3]float64{40}, motion.Between(&key, &next, 17.5))
+}
