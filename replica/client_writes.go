@@ -28,7 +28,7 @@ type right struct {
 	written
 	id     netid.ID
 	number uint64        // 0 once revoked
-	fields []byte        // the server's values
+	fields []byte        // the values as last exchanged
 	ghost  *mirror.Ghost // once it has taken those
 	unsure bool          // the last write may have been lost
 }
@@ -97,8 +97,11 @@ func (c *Client) sendWrites() {
 		if changed {
 			how.Mode = transport.Unreliable
 		}
+		// If the entity exits or changes hands for a moment, it comes back with these.
+		fields := r.encode(r.ghost.Kind.Writable)
+		w.bytes, r.fields = w.bytes+len(fields)-len(r.fields), fields
 		w.count++
-		err := c.link.send(wire.Message{Kind: wire.KindWrite, Entity: r.id, Number: r.number, Tick: w.count, Body: r.encode(r.ghost.Kind.Writable)}, how)
+		err := c.link.send(wire.Message{Kind: wire.KindWrite, Entity: r.id, Number: r.number, Tick: w.count, Body: fields}, how)
 		r.unsure = changed || err != nil
 	}
 }

@@ -197,6 +197,9 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 		r.Fail(wire.ErrState)
 		return
 	}
+	if delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked {
+		m.repairedAt = max(m.repairedAt, h.Tick)
+	}
 	g := m.slots[at].ghost
 	switch {
 	case g.holds(h.Tick) && g.addKeyframe(&delta, h):

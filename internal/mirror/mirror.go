@@ -27,18 +27,19 @@ type Mirror struct {
 	// Observe, if set, hears of every entity that enters, changes or exits, known type or not.
 	Observe func(what Happening, g *Ghost, changedFields []int)
 
-	store   *store.Store
-	origin  netid.ID
-	strings codec.Strings
-	heard   []heard
-	acked   int64
-	slots   []slot
-	orphans []orphan
-	ghosts  []*Ghost            // in order of arrival
-	byID    map[netid.ID]*Ghost // the latest visit of each entity
-	showing map[netid.ID]*Ghost
-	fade    float64 // what is left of a correction after this frame
-	queued  int     // bytes of skills that have not surfaced
+	store      *store.Store
+	origin     netid.ID
+	strings    codec.Strings
+	heard      []heard
+	repairedAt int64 // the latest tick at which a keyframe showed that others went missing
+	acked      int64
+	slots      []slot
+	orphans    []orphan
+	ghosts     []*Ghost            // in order of arrival
+	byID       map[netid.ID]*Ghost // the latest visit of each entity
+	showing    map[netid.ID]*Ghost
+	fade       float64 // what is left of a correction after this frame
+	queued     int     // bytes of skills that have not surfaced
 
 	departed                 departures
 	entered, changed, exited []*Ghost

@@ -56,7 +56,7 @@ func (m *Mirror) pose(g *Ghost, u *update) {
 	if !g.Kind.Simulated && !m.Inputs.Predicts(g.Type) {
 		return
 	}
-	before, first := g.raw, g.sim == nil
+	before, first, undrawn := g.raw, g.sim == nil, g.drawnAt == 0
 	if first {
 		g.sim = newSim(g)
 	} else {
@@ -77,7 +77,7 @@ func (m *Mirror) pose(g *Ghost, u *update) {
 	}
 	after := m.simulated(g)
 	switch {
-	case u.extra.Teleport || first && g.drawnAt == 0:
+	case u.extra.Teleport || first && undrawn:
 		g.offset = [3]float64{}
 	case first:
 		g.correct(before, after)

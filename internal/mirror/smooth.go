@@ -6,8 +6,12 @@ import (
 	"github.com/reckon/reckon/internal/schema"
 )
 
-// blendTime is the seconds in which a correction shrinks to about a third.
-const blendTime = 0.08
+const (
+	// blendTime is the seconds in which a correction shrinks to about a third.
+	blendTime = 0.08
+	// repairMemory is the seconds after a repair for which paths are taken to have gaps.
+	repairMemory = 10
+)
 
 // smoother hides corrections: what news moves an entity by is added back, and fades.
 type smoother struct {
@@ -40,6 +44,8 @@ func (m *Mirror) draw(g *Ghost) {
 		g.Path.Forget(int64(m.Clock.Drawn))
 	case g.Kind.tracked && !g.resting:
 		m.follow(g)
+	case g.Kind.tracked:
+		g.drawnAt, _ = m.timeFor(g) // a late keyframe is blended from this frame, not from the stop
 	}
 	if g.Type != nil && g.sim == nil && len(g.updates) > 0 && g.Kind.Layout.HasSmooth() {
 		m.blendSkills(g)
@@ -70,9 +76,15 @@ func (m *Mirror) follow(g *Ghost) {
 		g.offset, g.jumpedAt = [3]float64{}, key.JumpTick
 	case g.interrupted && !held:
 		g.correct(g.raw, raw)
-	case g.mended:
-		then, _ := g.Path.At(g.drawnAt)
-		g.correct(g.raw, then)
+	default:
+		then := g.raw
+		if g.mended {
+			then, _ = g.Path.At(g.drawnAt)
+			g.correct(g.raw, then)
+		}
+		if m.repairedAt != 0 && float64(m.Newest-m.repairedAt) < repairMemory*m.Clock.TickRate {
+			g.restrain(then, raw, g.Path.Reach(g.drawnAt, tick))
+		}
 	}
 	g.raw, g.drawnAt, g.mended, g.interrupted = raw, tick, false, held && key.Moving()
 	g.resting = key == latest && !key.Moving()
@@ -86,6 +98,16 @@ func (g *Ghost) correct(from, to [3]float64) {
 	}
 	for i := range g.offset {
 		g.offset[i] += from[i] - to[i]
+	}
+}
+
+// restrain turns whatever of a frame's move is beyond reach into a correction. A path that lacks a
+// keyframe has a step where the next one takes over.
+func (g *Ghost) restrain(from, to [3]float64, reach float64) {
+	x, y, z := to[0]-from[0], to[1]-from[1], to[2]-from[2]
+	if squared := x*x + y*y + z*z; squared > reach*reach {
+		share := reach / math.Sqrt(squared)
+		g.correct([3]float64{from[0] + x*share, from[1] + y*share, from[2] + z*share}, to)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/reckon/reckon/internal/store"
 )
 
-// Tick moves the clock to now. Inputs sampled after it are stamped with what Advance will draw.
+// Tick moves the clock to now.
 func (m *Mirror) Tick(now time.Time, rtt time.Duration) {
 	m.fade = math.Exp(-m.Clock.advance(now, rtt) / blendTime)
 }

@@ -72,7 +72,11 @@ func Between(key, next *Key, at float64) [3]float64 {
 	from, to := max(key.Style.Pace.Last(whole), key.Tick), key.Style.Pace.Next(whole)
 	var end Point
 	if next != nil && next.JumpTick <= key.Tick && next.Tick <= to {
-		to, end = next.Tick, next.Pos
+		to, end = next.Tick, next.At(next.Tick)
+		if !key.Moving() {
+			// Nobody is told of a change of pace while an entity rests.
+			from = max(from, next.Style.Pace.Last(to-1))
+		}
 	} else {
 		end = key.At(to)
 	}

@@ -1,6 +1,9 @@
 package motion
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // maxKeys bounds a path against a server that never lets it forget.
 const maxKeys = 1024
@@ -89,4 +92,19 @@ func (p *Path) At(tick float64) ([3]float64, *Key) {
 		return key.Pos.Scale(1), key
 	}
 	return Between(key, nil, tick), key
+}
+
+// Reach returns how many steps an entity can believably cover between two ticks: half as much again
+// as the keyframes around them say, and a little for rounding.
+func (p *Path) Reach(from, to float64) float64 {
+	var fastest, grid float64
+	for i := max(p.find(int64(from)), 0); i < len(p.keys); i++ {
+		key := &p.keys[i]
+		v := key.Vel.Scale(1.0 / (1 << fractionBits))
+		fastest, grid = max(fastest, v[0]*v[0]+v[1]*v[1]+v[2]*v[2]), float64(key.Style.Grid)
+		if float64(key.Tick) >= to {
+			break
+		}
+	}
+	return (1.5*math.Sqrt(fastest) + 2*grid + 1) * (to - from)
 }

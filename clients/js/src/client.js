@@ -316,9 +316,10 @@ export class Client {
     this.#updating = true;
     try {
       this.#announce(stay);
-      mirror.tick(now, socket.time.rtt);
+      // Before the clock moves, so that an input is stamped with the frame that the player has seen.
       if (stay.loaded) writes.send(mirror.clock.drawn, send);
       if (stay.loaded && playing) this.#inputs.update(now, mirror.clock, send);
+      mirror.tick(now, socket.time.rtt);
       mirror.advance();
       writes.take(mirror.shown);
       this.#talk.surface(mirror, now, false);

@@ -105,7 +105,7 @@ export function sample(layouts, readers) {
 
 /** Encodes the last few of frames, newest first. @param {Omit<Frame, "values">[]} frames */
 export function encodeFrames(frames) {
-  const units = (/** @type {number} */ ticks) => Math.trunc(ticks * viewUnits + 0.5);
+  const units = (/** @type {number} */ ticks) => Math.sign(ticks) * Math.round(Math.abs(ticks) * viewUnits) || 0;
   const w = new Writer();
   let newer = frames[frames.length - 1];
   w.int(units(newer.drawn));

@@ -4,7 +4,7 @@ import { Clock } from "./clock.js";
 import { periodOf } from "./pace.js";
 import { Packets } from "./packets.js";
 import { catchUp, restart } from "./predict.js";
-import { blendSkills, follow, place } from "./smooth.js";
+import { blendSkills, follow, place, timeFor } from "./smooth.js";
 import { maxTick, Smoothing } from "./welcome.js";
 
 /** @typedef {import("./ghost.js").Ghost} Ghost */
@@ -168,6 +168,7 @@ export class Mirror {
       ghost.path.forget(this.clock.drawn);
     } else {
       if (ghost.type.tracked && !ghost.resting) follow(this, ghost);
+      else if (ghost.type.tracked) ghost.drawnAt = timeFor(this, ghost).tick;
       blendSkills(ghost, this.clock.drawn);
     }
     place(ghost, this.#fade);

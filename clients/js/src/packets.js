@@ -33,6 +33,8 @@ export class Packets {
   /** @type {Map<number, Ghost>} the latest visit of each entity */
   #byID = new Map();
   acked = 0;
+  /** The latest tick at which a keyframe showed that others went missing. */
+  repairedAt = 0;
 
   #welcome;
   #queued = 0;
@@ -165,6 +167,9 @@ export class Packets {
   /** @param {Slot} slot @param {Header} header @param {Delta} delta */
   #addKeyframe(slot, header, delta) {
     must(!delta.implied || delta.base > 0, baseless);
+    if (delta.tick < header.tick || (delta.base > 0 && delta.base < header.acked)) {
+      this.repairedAt = Math.max(this.repairedAt, header.tick);
+    }
     if (slot.ghost?.holds(header.tick)) {
       if (slot.ghost.addKeyframe(delta, header)) return;
       must(delta.base > header.acked, baseless);

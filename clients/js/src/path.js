@@ -1,4 +1,4 @@
-import { impliedVelocity, noBase, predict, resolve } from "./keyframe.js";
+import { impliedVelocity, moves, noBase, predict, resolve } from "./keyframe.js";
 import { lastSampled, nextSampled } from "./pace.js";
 
 /** Bounds a path against a server that never lets it forget. */
@@ -59,11 +59,23 @@ export class Path {
     const index = Math.max(this.#find(tick), 0);
     const [key, next] = [this.keys[index], this.keys[index + 1]];
     const whole = Math.max(Math.floor(tick), key.tick);
-    const from = Math.max(lastSampled(key.style.pace, whole), key.tick);
+    let from = Math.max(lastSampled(key.style.pace, whole), key.tick);
     const sampled = nextSampled(key.style.pace, whole);
     const joins = next && next.jumpTick <= key.tick && next.tick <= sampled;
-    const [to, end] = joins ? [next.tick, next.pos] : [sampled, predict(key, sampled)];
+    const [to, end] = joins ? [next.tick, predict(next, next.tick)] : [sampled, predict(key, sampled)];
+    // Nobody is told of a change of pace while an entity rests.
+    if (joins && !moves(key)) from = Math.max(from, lastSampled(next.style.pace, to - 1));
     const share = Math.max(tick - from, 0) / (to - from);
     return { key, place: predict(key, from).map((x, i) => x + (end[i] - x) * share) };
+  }
+
+  /** Returns how many steps an entity can believably cover between two ticks. @param {number} from @param {number} to */
+  reach(from, to) {
+    let [fastest, grid] = [0, 0];
+    for (const key of this.keys.slice(Math.max(this.#find(from), 0))) {
+      [fastest, grid] = [Math.max(fastest, Math.hypot(...key.vel) / 16), key.style.grid];
+      if (key.tick >= to) break;
+    }
+    return (1.5 * fastest + 2 * grid + 1) * (to - from);
   }
 }

@@ -31,6 +31,7 @@ export function restart(mirror, ghost, { place, input, teleported }) {
     return;
   }
   const old = ghost.model;
+  const undrawn = ghost.drawnAt === 0;
   const before = old ? catchUp(mirror, ghost, old) : ghost.raw;
   const value = old?.value ?? layout.show(ghost.state);
   layout.store(value, ghost.state);
@@ -41,7 +42,7 @@ export function restart(mirror, ghost, { place, input, teleported }) {
     model.previous = old.previous; // there is no frame left to replay and find it from
   }
   const after = catchUp(mirror, ghost, model);
-  if (teleported || (!old && ghost.drawnAt === 0)) {
+  if (teleported || (!old && undrawn)) {
     ghost.offset = [0, 0, 0];
   } else if (!old || !same(model.place, old.place)) {
     correct(ghost, before, after);

@@ -8,6 +8,8 @@ import { Smoothing } from "./welcome.js";
 
 /** The seconds for which entities keep moving, beyond their period, after the last packet. */
 const quiet = 0.25;
+/** The seconds after a repair for which paths are taken to have gaps. */
+const repairMemory = 10;
 
 /** Returns the tick at which to draw an entity, and whether a quiet link held it back. @param {Mirror} mirror @param {Ghost} ghost */
 export function timeFor({ clock, packets }, ghost) {
@@ -23,6 +25,16 @@ export function correct(ghost, from, to) {
   if (ghost.type.smoothing !== Smoothing.snap) ghost.offset = ghost.offset.map((x, i) => x + (from[i] - to[i]));
 }
 
+/**
+ * Turns whatever of a frame's move is beyond reach into a correction. A path that lacks a keyframe
+ * has a step where the next one takes over.
+ * @param {Ghost} ghost @param {number[]} from @param {number[]} to @param {number} reach
+ */
+function restrain(ghost, from, to, reach) {
+  const moved = Math.hypot(...to.map((x, i) => x - from[i]));
+  if (moved > reach) correct(ghost, from.map((x, i) => x + ((to[i] - x) * reach) / moved), to);
+}
+
 /** Finds an entity on its path. @param {Mirror} mirror @param {Ghost} ghost */
 export function follow(mirror, ghost) {
   const { path } = ghost;
@@ -31,7 +43,14 @@ export function follow(mirror, ghost) {
   const { place, key } = path.at(tick);
   if (ghost.drawnAt === 0 || key.jumpTick > ghost.jumpedAt) [ghost.offset, ghost.jumpedAt] = [[0, 0, 0], key.jumpTick];
   else if (ghost.interrupted && !held) correct(ghost, ghost.raw, place);
-  else if (ghost.mended) correct(ghost, ghost.raw, path.at(ghost.drawnAt).place);
+  else {
+    const then = ghost.mended ? path.at(ghost.drawnAt).place : ghost.raw;
+    correct(ghost, ghost.raw, then);
+    const { newest, repairedAt } = mirror.packets;
+    if (repairedAt > 0 && newest - repairedAt < repairMemory * mirror.clock.tickRate) {
+      restrain(ghost, then, place, path.reach(ghost.drawnAt, tick));
+    }
+  }
   ghost.raw = place;
   ghost.drawnAt = tick;
   ghost.mended = false;

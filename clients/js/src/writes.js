@@ -15,7 +15,7 @@ const grantCost = 256;
  *
  * @typedef {object} Grant
  * @property {number} number 0 once revoked
- * @property {Uint8Array} fields the server's values
+ * @property {Uint8Array} fields the values as last exchanged
  * @property {Ghost} [ghost] once it has taken those
  * @property {string} [last] the body as last exchanged
  * @property {boolean} [unsure] the last write may have been dropped
@@ -80,7 +80,9 @@ export class Writes {
       if (changed || grant.unsure) {
         send({ kind: Kind.write, entity, number, tick: ++this.#count, body }, changed ? Mode.unreliable : Mode.reliable);
       }
-      [grant.last, grant.unsure] = [raw, changed];
+      // If the entity exits or changes hands for a moment, it comes back with these.
+      this.#bytes += body.length - grant.fields.length;
+      [grant.fields, grant.last, grant.unsure] = [body, raw, changed];
     }
   }
 }
