@@ -17,7 +17,10 @@ func Bind(addr string) (transport.Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{c.(*net.UDPConn)}
+	s := &socket{conn: c.(*net.UDPConn)}
+	if s.send, err = newSender(s.conn); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
 	// Linux grants what it can. macOS refuses a size over its limit outright.
 	for size := socketBuffer; size > session.MaxDatagram; size /= 2 {
 		if s.conn.SetReadBuffer(size) == nil && s.conn.SetWriteBuffer(size) == nil {
@@ -29,6 +32,7 @@ func Bind(addr string) (transport.Socket, error) {
 
 type socket struct {
 	conn *net.UDPConn
+	send func(netip.AddrPort, []byte)
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
@@ -60,9 +64,8 @@ func readAll(read func([]byte) (int, netip.AddrPort, error), handle func(time.Ti
 	}
 }
 
-func (s *socket) Send(to netip.AddrPort, data []byte) {
-	_, _ = s.conn.WriteToUDPAddrPort(data, to) // no route or no buffer is a loss, and may pass
-}
+// Send reports no error: no route or no buffer is a loss, and may pass.
+func (s *socket) Send(to netip.AddrPort, data []byte) { s.send(to, data) }
 
 func (s *socket) Now() time.Time { return time.Now() }
 
