@@ -1,0 +1,54 @@
+import { Keys } from "/shared/page.js";
+import { toward } from "/shared/stage.js";
+
+const [leftButton, rightButton] = [1, 2];
+
+/** Turns the keyboard and the pointer into a Stick. A finger both flies and fires. */
+export class Controls {
+  #keys = new Keys();
+  #camera;
+  /** @type {import("/shared/stage.js").Point | undefined} */
+  #pointer;
+  #buttons = 0;
+  /** A click can be over within a tick. */
+  #clicked = false;
+  #course = 0;
+
+  /** @param {import("./camera.js").Camera} camera @param {import("./lab.js").Lab} lab */
+  constructor(camera, lab) {
+    this.#camera = camera;
+    const { canvas } = camera.stage;
+    const track = (/** @type {PointerEvent} */ event) => {
+      this.#pointer = { X: event.offsetX, Y: event.offsetY };
+      this.#buttons = event.pointerType === "touch" && event.buttons ? leftButton | rightButton : event.buttons;
+    };
+    canvas.addEventListener("pointerdown", (event) => {
+      if (lab.picking || event.shiftKey) return lab.pick(camera.toWorld({ X: event.offsetX, Y: event.offsetY }));
+      canvas.setPointerCapture(event.pointerId);
+      this.#clicked = event.button === 0;
+      track(event);
+    });
+    for (const name of /** @type {const} */ (["pointermove", "pointerup", "pointercancel"])) canvas.addEventListener(name, track);
+    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
+  }
+
+  /** At the pointer or, until that has moved, straight ahead. */
+  get aim() {
+    const { middle } = this.#camera;
+    return this.#pointer ? Math.atan2(this.#pointer.Y - middle.Y, this.#pointer.X - middle.X) : this.#course;
+  }
+
+  /** @returns {import("./game.js").Stick} */
+  stick() {
+    const keys = this.#keys;
+    let Thrust = {
+      X: keys.held("KeyD", "ArrowRight") - keys.held("KeyA", "ArrowLeft"),
+      Y: keys.held("KeyS", "ArrowDown") - keys.held("KeyW", "ArrowUp"),
+    };
+    if (Thrust.X || Thrust.Y) this.#course = Math.atan2(Thrust.Y, Thrust.X);
+    else if (this.#buttons & rightButton) Thrust = toward(Thrust, this.aim, 1);
+    const Fire = Boolean(this.#clicked || this.#buttons & leftButton || keys.held("Space"));
+    this.#clicked = false;
+    return { Thrust, Aim: this.aim, Fire };
+  }
+}

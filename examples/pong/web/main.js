@@ -1,0 +1,82 @@
+// Pong's client. court.js draws it.
+
+import { element, everyFrame, join, Keys, make, reasonOf, write } from "/shared/page.js";
+import { clamp } from "/shared/stage.js";
+import { Court } from "./court.js";
+import { paddleMaxY, sideOf, stepPaddle } from "./rules.js";
+
+export const client = await join("pong");
+/** @type {import("/reckon/index.js").Entities<import("./rules.js").Ball>} */
+const balls = client.type("ball");
+/** @type {import("/reckon/index.js").Entities<import("./rules.js").Paddle>} */
+const paddles = client.type("paddle");
+/** @type {import("/reckon/index.js").Entities<import("./rules.js").Board>} */
+const boards = client.type("board");
+
+const canvas = element("court", HTMLCanvasElement);
+const court = new Court(canvas, balls, paddles, boards);
+
+// The paddle goes to the pointer, until a key is pressed.
+const keys = new Keys();
+/** @type {number | undefined} */
+let pointed;
+const point = (/** @type {PointerEvent} */ event) => (pointed = court.heightAt(event.offsetY));
+canvas.addEventListener("pointermove", point);
+canvas.addEventListener("pointerdown", point);
+
+let aim = 0;
+client.input("aim", () => {
+  const push = keys.held("KeyS", "ArrowDown") - keys.held("KeyW", "ArrowUp");
+  if (push) pointed = undefined;
+  aim = clamp(pointed ?? aim + push, -paddleMaxY, paddleMaxY); // one unit a tick is the paddle's top speed
+  return { Y: aim };
+});
+paddles.predict("aim", stepPaddle);
+
+const chatLines = 4;
+const lines = element("lines", HTMLElement);
+const draft = element("draft", HTMLInputElement);
+
+/** @param {import("./rules.js").Line} line */
+function hear({ From, Text }) {
+  lines.append(From ? make("li", "", make("b", "", From), Text) : make("li", "dim", Text));
+  if (lines.children.length > chatLines) lines.children[0].remove();
+}
+client.on("chat", hear);
+
+element("chat", HTMLFormElement).addEventListener("submit", (event) => {
+  event.preventDefault();
+  try {
+    if (draft.value.trim()) client.send("chat", { Text: draft.value.trim() });
+    draft.value = "";
+  } catch (error) {
+    hear({ From: "", Text: `not sent: ${reasonOf(error)}` });
+  }
+  draft.blur();
+});
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") draft.blur();
+  if (event.key !== "Enter" || event.target === draft) return;
+  event.preventDefault();
+  draft.focus();
+});
+
+/** @param {import("./rules.js").Board} board */
+function showBoard({ Names, Points, Spectators }) {
+  const mine = paddles.mine && sideOf(paddles.mine.Pos);
+  for (const side of [0, 1]) {
+    write(`name-${side}`, Names[side] + (side === mine ? " (you)" : ""));
+    write(`points-${side}`, Points[side]);
+  }
+  if (mine === undefined) write("role", `You are watching, and will play when a paddle is free. ${Spectators} in line.`);
+  else if (Names[1 - mine] === "bot") write("role", "Open this page in another window to take the bot's place.");
+  else write("role", `${Spectators} watching.`);
+}
+
+everyFrame((now) => {
+  client.update(now);
+  court.draw(now);
+  for (const board of boards.values()) showBoard(board);
+  const { rtt, delay, corrections } = client.stats;
+  write("figures", `Round trip ${Math.round(rtt)} ms · ball drawn ${Math.round(delay)} ms behind · ${corrections} corrections`);
+});
