@@ -22,6 +22,8 @@ var commands = []command{
 	{"console", "URL [COMMAND...]", "run commands on a server's inspector", console},
 	{"watch", "ADDRESS", "join a server, and print what changes as JSON lines", watch},
 	{"replay", "FILE", "print a recording as JSON lines", replay},
+	{"lobby", "", "run a directory of game servers", serveLobby},
+	{"list", "URL|lan", "list the servers in a directory, or on the local network", listServers},
 }
 
 type command struct {

@@ -140,7 +140,7 @@ func (p *printer) endFrame() error {
 
 func (p *printer) print(l line) {
 	if l.Time = float64(p.now.Round(time.Millisecond).Milliseconds()) / 1000; l.Tick == 0 {
-		l.Tick = max(int64(p.mirror.Clock.Drawn), 0)
+		l.Tick = max(int64(p.mirror.Clock.Drawn+1e-3), 0) // a replay lands a hair short of each tick
 	}
 	text, err := json.Marshal(l)
 	if err == nil {

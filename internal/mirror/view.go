@@ -55,8 +55,9 @@ func (m *Mirror) Settle() {
 }
 
 // View settles the mirror and restates it. Simulated entities are stated as the server last spoke
-// of them or, if local has their step function, as they are at the newest tick.
-func (m *Mirror) View(local *schema.Schema) (*View, error) {
+// of them or, if local has their step function, as they are at the newest tick. None is stepped
+// for longer than most.
+func (m *Mirror) View(local *schema.Schema, most time.Duration) (*View, error) {
 	m.Settle()
 	v := &View{Tick: m.Newest, Acked: m.acked, Strings: m.strings.Table()}
 	if len(m.heard) > 0 {
@@ -84,7 +85,7 @@ func (m *Mirror) View(local *schema.Schema) (*View, error) {
 		kind, tick, state := kinds[g.Kind], m.Newest, &g.State
 		extra := wire.Extra{Present: true, Owned: g.Mine, Posed: g.Kind.Simulated, Place: motion.Round(g.raw)}
 		if kind.local != nil {
-			if steps += tick - g.appliedAt; steps > maxViewSteps {
+			if steps += tick - g.appliedAt; steps > maxViewSteps || tick-g.appliedAt > int64(most/m.Clock.Interval()) {
 				return nil, errors.New("its simulated entities have too far to go from the server's last word")
 			}
 			extra.Place, state = kind.step(state, extra.Place, tick-g.appliedAt, m.Clock.Interval())
@@ -128,6 +129,7 @@ func (m *Mirror) Restore(v *View, at time.Time) error {
 	for i := 0; i < len(v.Packets) && err == nil; i++ {
 		err = m.ApplyBulk(v.Packets[i])
 	}
+	m.repairedAt = 0 // the view's earlier keyframes look like repairs, and are none
 	return err
 }
 

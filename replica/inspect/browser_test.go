@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -114,5 +115,29 @@ func TestAnOperatorUsesEveryViewInABrowser(t *testing.T) {
 	require.Empty(t, browsertest.Eval[[]string](page, "performance.getEntriesByType('resource').map(r => r.name).filter(n => !n.startsWith(location.href.split('#')[0]))"))
 	page.Do(chromedp.EmulateViewport(820, 700))
 	page.Click("[href='#world']")
+	shows("#entity-name", "has gone")
 	page.Screenshot("narrow")
+}
+
+func TestThePageFollowsRoomsAsTheyClose(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
+	rooms, err := replica.NewRooms(schema, replica.Config{})
+	require.NoError(t, err)
+	t.Cleanup(func() { rooms.Close() })
+	for i, name := range []string{"cave", "moon"} {
+		m, err := rooms.Open(name)
+		require.NoError(t, err)
+		for range 71 + i {
+			Rocks.Spawn(m, &Rock{})
+		}
+		go func() { _ = m.Run(context.Background(), nil) }() // it ends with Close
+	}
+	page := browsertest.Open(t, serve(t, inspect.NewRooms(rooms, inspect.Config{Token: token}))+"?token="+token)
+	page.Until("legend.innerText.includes('71')")
+	page.Type("#room", "m")
+	page.Until("legend.innerText.includes('72')")
+	require.NoError(t, rooms.Get("moon").Close())
+	page.Until("legend.innerText.includes('71') && room.value === 'cave'")
 }

@@ -32,7 +32,7 @@ func (in *Inspector) builtins() map[string]command {
 	}
 	if in.config.Bans != nil {
 		all = append(all,
-			command{"ban CLIENT|ADDRESS TIME [REASON]", "ban an address or a prefix for a time such as 90m or 7d, or forever", 2, false, (*call).ban},
+			command{"ban CLIENT|ADDRESS TIME [REASON]", "ban an address or a prefix: 90m, 7d or forever", 2, false, (*call).ban},
 			command{"unban ADDRESS", "lift a ban", 1, false, (*call).unban},
 			command{"bans", "list the bans", 0, true, (*call).bans},
 		)

@@ -180,7 +180,8 @@ func TestAWorldThatDoesNotTickGathersNoWork(t *testing.T) {
 		require.Contains(t, w.Body.String(), "deadline")
 	}
 	room := 0
-	for ; m.Do(func() {}) == nil; room++ {
+	for m.Do(func() {}) == nil {
+		room++
 	}
 	require.GreaterOrEqual(t, room, 1<<16-4)
 	m.Receive(time.Now())

@@ -136,7 +136,8 @@ func (g *game) check(t testing.TB, c *replica.Client, seesAll bool) {
 		require.True(t, ok, "ship %v at tick %d", id, tick)
 		if next, ok := g.truth[tick+1][id]; ok && next.Pos.Dist(want.Pos) < 100 {
 			between := want.Pos.Add(next.Pos.Sub(want.Pos).Scale(c.Tick() - float64(tick)))
-			require.Less(t, got.Pos.Dist(between), 0.07, "ship %v at tick %v", id, c.Tick())
+			// The tolerance, and a little for the moment past the last tick at which play ends.
+			require.Less(t, got.Pos.Dist(between), 0.08, "ship %v at tick %v", id, c.Tick())
 		}
 		if !seesAll {
 			want.Ammo = 0

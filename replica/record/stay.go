@@ -31,14 +31,17 @@ func newStay(welcome []byte) (*stay, error) {
 	if err != nil || message.Kind != wire.KindWelcome {
 		return nil, errors.New("expected a welcome")
 	}
-	s := new(stay)
-	if err := pack.Unmarshal(message.Body, &s.welcome); err != nil {
+	var w wire.Welcome
+	if err := pack.Unmarshal(message.Body, &w); err != nil {
 		return nil, err
 	}
-	if err := s.welcome.Validate(); err != nil {
+	if err := w.Validate(); err != nil {
 		return nil, err
 	}
-	s.welcome.Secret, s.welcome.Grace = "", 0
+	// Only what playing needs is kept, so no secret is, whatever a welcome comes to hold.
+	s := &stay{welcome: wire.Welcome{
+		Stay: w.Stay, Room: w.Room, Player: w.Player, TickRate: w.TickRate, Tick: w.Tick, After: w.After, Origin: w.Origin, Seed: w.Seed, Schema: w.Schema,
+	}}
 	s.mirror, err = mirror.New(store.New(noTypes), &s.welcome, time.Time{}, 0)
 	return s, err
 }

@@ -104,7 +104,8 @@ func (t *tape) viewAt(s *stay, from, cut int) (*mirror.View, error) {
 			return nil, err
 		}
 	}
-	return s.mirror.View(t.schema)
+	// Ticks that run far ahead of the time are damage, and would keep a short file busy for long.
+	return s.mirror.View(t.schema, 4*t.marks[cut].at+time.Minute)
 }
 
 // Receive implements transport.Conn.

@@ -92,7 +92,7 @@ func (w *writer) arrivals(batch []arrival) error {
 }
 
 func (w *writer) view() error {
-	view, err := w.stay.mirror.View(noTypes)
+	view, err := w.stay.mirror.View(noTypes, 0)
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ function showPanel({ peers, history }) {
   offer(inputById("budget"), peer.budget ? String(peer.budget) : "");
 
   const time = history.at(-1)?.time;
-  if (samplesOf !== peer.id) [samples, samplesOf] = [[], peer.id];
+  if (samplesOf !== peer.id) [samples, samplesOf, inputById("reason").value] = [[], peer.id, ""];
   if (time !== undefined && time !== samples.at(-1)?.time) {
     const { sent, received, rtt, jitter, loss } = peer;
     samples = [...samples.slice(-239), { time, sent, received, rtt, jitter, loss }];

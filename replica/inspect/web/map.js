@@ -226,5 +226,6 @@ export function showLegend({ types }) {
 
 export function startMap() {
   listen();
+  new ResizeObserver(redraw).observe(canvas);
   poll(80, refresh);
 }

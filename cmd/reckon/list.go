@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/reckon/reckon/lobby"
+)
+
+func listServers(ctx context.Context, e *env) error {
+	filter := lobby.Filter{Tags: map[string]string{}}
+	e.flags.StringVar(&filter.Game, "game", "", "only servers of this `game`")
+	e.flags.StringVar(&filter.Version, "version", "", "only servers of this `version`")
+	e.flags.StringVar(&filter.Name, "name", "", "only servers with this `text` in their name")
+	e.flags.BoolVar(&filter.NotFull, "not-full", false, "only servers with room for a player")
+	e.flags.Func("tag", "only servers with this tag, as `name=value`; can be repeated", func(text string) error {
+		name, value, ok := strings.Cut(text, "=")
+		if _, twice := filter.Tags[name]; !ok || twice {
+			return errors.New("give name=value, and each name once")
+		}
+		filter.Tags[name] = value
+		return nil
+	})
+	limit := e.flags.Uint("limit", 0, "stop after so `many` servers (default: list all)")
+	asJSON := e.flags.Bool("json", false, "print JSON lines, which also have each server's key")
+	var lan lobby.LAN
+	e.flags.StringVar(&lan.Addr, "probe", "", "with lan, send the probe to this `ip:port` or :port (default: port 7776 on every network)")
+	e.flags.DurationVar(&lan.Wait, "wait", 0, "with lan, listen for this `long` (default 1s)")
+	operands, err := e.parse(1)
+	if err != nil {
+		return err
+	}
+
+	var found iter.Seq2[lobby.Server, error]
+	switch where := operands[0]; {
+	case strings.EqualFold(where, "lan"):
+		found = lan.List(ctx, filter)
+	case lan != lobby.LAN{}:
+		return fmt.Errorf("%w: -probe and -wait go with lan, not with a directory", errUsage)
+	case !strings.Contains(where, "://"):
+		return fmt.Errorf("%w: give lan, or a directory's URL with its http:// or https://", errUsage)
+	default:
+		found = lobby.Directory{URL: where}.List(ctx, filter)
+	}
+
+	var servers []lobby.Server
+	for s, failed := range found {
+		if err = failed; err != nil {
+			break
+		}
+		if servers = append(servers, s); uint(len(servers)) == *limit {
+			break
+		}
+	}
+	slices.SortStableFunc(servers, func(a, b lobby.Server) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	switch {
+	case *asJSON:
+		return errors.Join(err, printServersAsJSON(e.stdout, servers))
+	case len(servers) > 0:
+		return errors.Join(err, printServers(e.stdout, servers))
+	case err == nil:
+		fmt.Fprintln(e.stderr, "no servers found")
+	}
+	return err
+}
+
+func printServersAsJSON(out io.Writer, servers []lobby.Server) error {
+	for _, s := range servers {
+		line := struct {
+			lobby.Server
+			Key string `json:"key"`
+		}{s, s.Key.String()}
+		if err := json.NewEncoder(out).Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printServers relies on package lobby, which yields no text that is not printable.
+func printServers(out io.Writer, servers []lobby.Server) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tGAME\tVERSION\tPLAYERS\tADDRESS\tTAGS")
+	for _, s := range servers {
+		players := strconv.Itoa(s.Players)
+		if s.MaxPlayers > 0 {
+			players += "/" + strconv.Itoa(s.MaxPlayers)
+		}
+		var tags []string
+		for _, name := range slices.Sorted(maps.Keys(s.Tags)) {
+			tags = append(tags, fmt.Sprintf("%s=%q", name, s.Tags[name]))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, s.Game, s.Version, players, s.Addr, strings.Join(tags, " "))
+	}
+	return table.Flush()
+}

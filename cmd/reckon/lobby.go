@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/reckon/reckon/lobby/directory"
+)
+
+const lobbyCredentialVariable = "RECKON_LOBBY_CREDENTIAL"
+
+func serveLobby(ctx context.Context, e *env) (err error) {
+	var config directory.Config
+	addr := e.flags.String("addr", "127.0.0.1:7780", "serve at this `host:port`; \":7780\" is every interface")
+	credentialFile := e.flags.String("credential-file", "", "the `file` with the secret that servers need to register (default: $"+lobbyCredentialVariable+")")
+	certFile := e.flags.String("tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	keyFile := e.flags.String("tls-key", "", "the `file` with that certificate's key")
+	e.flags.BoolVar(&config.BehindProxy, "behind-proxy", false, "take callers' addresses from the end of X-Forwarded-For")
+	e.flags.StringVar(&config.NATS, "nats", "", "keep the records in the NATS at this `URL` (default: an embedded one)")
+	e.flags.StringVar(&config.NATSCredentials, "nats-creds", "", "the .creds `file` for -nats")
+	e.flags.IntVar(&config.Replicas, "replicas", 1, "how `many` servers of the NATS cluster keep the records")
+	if _, err := e.parse(0); err != nil {
+		return err
+	}
+	if (*certFile == "") != (*keyFile == "") {
+		return fmt.Errorf("%w: -tls-cert and -tls-key go together", errUsage)
+	}
+	if config.Credential, err = lobbyCredential(e, *credentialFile); err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", *addr)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	scheme := "http"
+	if *certFile != "" {
+		certificate, err := tls.LoadX509KeyPair(*certFile, *keyFile)
+		if err != nil {
+			return fmt.Errorf("-tls-cert and -tls-key: %w", err)
+		}
+		scheme, listener = "https", tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && !config.BehindProxy {
+		fmt.Fprintln(e.stderr, "reckon lobby: without -tls-cert, anyone on the path can read the credential and swap servers' keys")
+	}
+	d, err := directory.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+
+	server := http.Server{
+		Handler: d, ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	fmt.Fprintf(e.stdout, "%s://%s\n", scheme, listener.Addr())
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	finishing, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_ = server.Shutdown(finishing) // Close ends what is left
+	return errors.Join(err, server.Close())
+}
+
+// lobbyCredential is no flag, since other users can read a command line.
+func lobbyCredential(e *env, file string) (string, error) {
+	text := e.getenv(lobbyCredentialVariable)
+	if file != "" {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		if text = string(data); strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+			return "", fmt.Errorf("%s is UTF-16: save it as UTF-8", file)
+		}
+	} else if text == "" {
+		return "", fmt.Errorf("%w: give the secret that servers register with, in $%s or by -credential-file", errUsage, lobbyCredentialVariable)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
+}
