@@ -11,8 +11,13 @@ import (
 	"github.com/reckon/reckon/replica"
 )
 
-// recovery is the ticks without loss after which a client must be as good as one that never had any.
-const recovery = 2 * tickRate
+const (
+	// recovery is the ticks without loss after which a client's paths must be whole again.
+	recovery = 2 * tickRate
+	// wariness is the further ticks for which a client that smooths takes any sudden move for a lost
+	// keyframe, and blends it in.
+	wariness = 10 * tickRate
+)
 
 // replicated is a real client's copy of an entity.
 type replicated struct {
@@ -104,7 +109,11 @@ func (p *player) checkCopies() {
 	if len(p.copies) == 0 {
 		return
 	}
-	intact := p.stay.intact()
+	span := int64(recovery)
+	if !p.release.snaps {
+		span += wariness
+	}
+	intact := p.stay.intact(span)
 	for _, c := range p.copies {
 		p.checkSkills(c)
 		if c.reported = false; c.pos != nil && intact {
@@ -159,10 +168,10 @@ func (w *witness) received(seq uint64) {
 	}
 }
 
-// intact reports whether, for some time up to the newest tick that the client has heard of, it has
+// intact reports whether, for some ticks up to the newest tick that the client has heard of, it has
 // had every packet and there was budget to spare.
-func (w *witness) intact() bool {
-	from := w.newest - recovery
+func (w *witness) intact(ticks int64) bool {
+	from := w.newest - ticks
 	for _, p := range slices.Backward(w.packets) {
 		if p.tick < from {
 			break

@@ -25,6 +25,8 @@ func TestGuarantees(t *testing.T) {
 	first, count := fromEnv(t, "RECKON_SEED", 1), uint64(defaultSeeds)
 	if os.Getenv("RECKON_SEED") != "" {
 		count = 1
+	} else if testing.Short() {
+		first, count = crowdSeed, 1 // the one that has anything for the race detector
 	}
 	count = fromEnv(t, "RECKON_SEEDS", count)
 
@@ -59,6 +61,9 @@ func TestGuarantees(t *testing.T) {
 }
 
 func TestASeedReplaysExactlyWithAnyNumberOfWorkers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays a crowd twice")
+	}
 	a, b := newSim(crowdSeed), newSim(crowdSeed)
 	b.workers = 1
 	require.NoError(t, a.run())
