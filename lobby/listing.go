@@ -41,7 +41,7 @@ func (l *Listing) Set(s Server) error {
 	return nil
 }
 
-// Close stops answering probes and taking tickets, and waits up to two seconds to leave the
+// Close stops answering probes and taking tickets, and waits up to three seconds to leave the
 // directory. If that fails it says why, and the server drops out for want of a heartbeat.
 func (l *Listing) Close() (err error) {
 	l.mu.Lock()

@@ -18,10 +18,11 @@ import (
 
 const (
 	// changeGap gathers changes, so that a busy server sends no more than one heartbeat in it.
-	changeGap    = time.Second
-	minRenew     = 100 * time.Millisecond
-	maxRenew     = time.Minute
-	leaveTimeout = 2 * time.Second
+	changeGap     = time.Second
+	minRenew      = 100 * time.Millisecond
+	maxRenew      = time.Minute
+	finishTimeout = time.Second
+	leaveTimeout  = 2 * time.Second
 	// beatTimeout leaves time for another try before a directory drops the server.
 	beatTimeout = 4 * time.Second
 )
@@ -168,8 +169,11 @@ func (r *registration) keepBeating(ctx context.Context, l *Listing) {
 			}
 		}
 		s := l.current()
-		attempt, cancel := context.WithTimeout(ctx, beatTimeout)
+		// A heartbeat that Close cut short could land after the goodbye, and list the server again.
+		attempt, cancel := context.WithTimeout(context.Background(), beatTimeout)
+		forget := context.AfterFunc(ctx, func() { time.AfterFunc(finishTimeout, cancel) })
 		err := r.beat(attempt, s)
+		forget()
 		cancel()
 		switch {
 		case ctx.Err() != nil:
