@@ -25,6 +25,9 @@ type session struct {
 // joinOrHost hosts if it can take the address. If it cannot, the address is another machine's or
 // another process's, and the game must be there.
 func joinOrHost(ctx context.Context, o options) (*session, error) {
+	if o.find != "" {
+		return findOrHost(ctx, o)
+	}
 	addr := cmp.Or(o.addr, defaultAddr)
 	if _, err := link.Resolve(addr); err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ const (
 
 type options struct {
 	addr     string
+	find     string
 	http     string
 	bots     int
 	duration time.Duration
@@ -30,6 +31,7 @@ func parseFlags(args []string, complaints io.Writer) (options, error) {
 	fs := flag.NewFlagSet("pong", flag.ContinueOnError)
 	fs.SetOutput(complaints)
 	fs.StringVar(&o.addr, "addr", "", "join the game at this `host:port`, or else host one there (default "+defaultAddr+", and with -bots a free port)")
+	fs.StringVar(&o.find, "find", "", "find an opponent, or else host and wait for one, at this `place`: lan, an ip:port to probe, or a directory's URL")
 	fs.StringVar(&o.http, "http", "", "host for browsers at this `host:port`, as in localhost:8080, and do not play in the terminal")
 	fs.IntVar(&o.bots, "bots", 0, "host this `many` bot clients, unattended: two play and the rest watch")
 	fs.DurationVar(&o.duration, "duration", 0, "stop after this `time`, as in 10s (default: when interrupted)")
@@ -55,6 +57,8 @@ func (o options) check(rest []string) error {
 		return fmt.Errorf("-duration %v is negative", o.duration)
 	case o.http != "" && (o.bots > 0 || o.link != link.Link{}):
 		return errors.New("-http hosts with no client of its own, so -bots, -latency, -jitter and -loss do not go with it")
+	case o.find != "" && (o.http != "" || o.bots > 0 || o.link != link.Link{}):
+		return errors.New("-find is for play in the terminal, so -http, -bots, -latency, -jitter and -loss do not go with it")
 	case o.json && o.bots == 0:
 		return errors.New("-json reports on unattended play: add -bots 2")
 	}

@@ -8,6 +8,7 @@
 //	go run ./examples/pong -http localhost:8080
 //
 // To be reached from other machines, host with -addr :7778, and have the others give -addr HOST:7778.
+// With -find lan, or -find and the URL of a directory, players find each other without an address.
 // With -bots it plays unattended, and checks that every client ends up equal to the server:
 //
 //	go run ./examples/pong -bots 2 -duration 10s -latency 50ms -loss 0.05 -json
