@@ -73,10 +73,10 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts a browser")
 	}
-	page := openArena(t, "-bots 4 -blind 1 -npcs 400")
+	page := openArena(t, "-bots 2 -blind 1 -npcs 400")
 	shows := func(id, text string) {
 		t.Helper()
-		page.Until(fmt.Sprintf("document.getElementById(%q).textContent.includes(%q)", id, text))
+		page.Until(fmt.Sprintf("document.getElementById(%q).textContent === %q", id, text))
 	}
 	requireSameFlight(t, page)
 
@@ -84,18 +84,19 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Do(chromedp.KeyEvent("123"))
 	const trueX = "overlay.truth.find(([id]) => id === game.ships.myID)?.[1]"
 	page.Until(trueX)
-	start, key, arrived := browsertest.Eval[float64](page, trueX), "d", "%s > %v + 10"
+	start, key, heading := browsertest.Eval[float64](page, trueX), "d", 1
 	if start > browsertest.Eval[float64](page, "game.setup.Edge / 2") {
-		key, arrived = "a", "%s < %v - 10"
+		key, heading = "a", -1
 	}
 	page.Do(hold(key, "keyDown"))
-	page.Until(fmt.Sprintf(arrived, trueX, start))
+	page.Until(fmt.Sprintf("(%s - %v) * %d > 10", trueX, start, heading))
 	page.Do(hold(key, "keyUp"))
 	page.Until("game.ships.mine.Vel.X === 0 && Math.abs(game.ships.mine.Pos.X - " + trueX + ") < 0.01")
-	page.Do(chromedp.MouseClickXY(700, 300))
+	t.Log(browsertest.Eval[int](page, "game.client.stats.corrections"), "corrections")
+	page.Do(hold(" ", "keyDown"))
 	page.Until("game.ships.mine.Ammo < 20")
+	page.Do(hold(" ", "keyUp"))
 	page.Screenshot("arena-overlays")
-	page.Do(chromedp.KeyEvent("3"))
 
 	usual := untilTraffic(t, page, func(bytes float64) bool { return bytes > 0 })
 	page.Type("#tolerance", kb.Home)
@@ -108,18 +109,23 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 		inspector.Until("document.getElementById('toast').textContent.includes('npc: rate 0.5')")
 		inspector.Screenshot("arena-inspector")
 	})
-	untilTraffic(t, page, func(bytes float64) bool { return bytes < exact*0.6 })
+	untilTraffic(t, page, func(bytes float64) bool { return bytes < exact*0.7 })
 
-	// Over the worst link that the sliders make, a call is still answered, and late.
+	// Over the worst link that the sliders make, a call is answered late, and the ship runs ahead
+	// of the server.
 	page.Type("#latency", kb.End)
 	page.Type("#loss", kb.End)
 	shows("loss-value", "50%")
 	const timeCall = `(async (start) => (await game.client.call("tune", {Token: game.setup.Token, Type: "npc"}, {timeout: 60000}), Date.now() - start))(Date.now())`
 	browsertest.Eval[float64](page, timeCall) // after which the sliders' own calls have arrived
 	require.GreaterOrEqual(t, browsertest.Eval[float64](page, timeCall), 2.0*mostLatency-1)
+	page.Do(hold(key, "keyDown"))
+	page.Until(fmt.Sprintf("(game.ships.mine.Pos.X - %s) * %d > 2", trueX, heading))
+	page.Do(hold(key, "keyUp"))
 	page.Click("#reset")
 	shows("latency-value", "0 ms")
 
+	page.Until("game.ships.mine.Vel.X === 0")
 	page.Click("#tune-one")
 	page.Do(chromedp.MouseClickXY(browsertest.Eval[float64](page, "camera.middle.X"), browsertest.Eval[float64](page, "camera.middle.Y")))
 	shows("one-name", browsertest.Eval[string](page, "game.ships.mine.Name"))

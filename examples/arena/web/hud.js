@@ -26,8 +26,8 @@ export class Hud {
     this.#drawnAt = now;
     write("name", me.Name);
     element("name", HTMLElement).className = teamNames[me.Team];
-    element("hull", HTMLMeterElement).value = me.HP;
-    element("ammo", HTMLMeterElement).value = me.Ammo;
+    element("hull", HTMLProgressElement).value = me.HP;
+    element("ammo", HTMLProgressElement).value = me.Ammo;
     if (this.#game.client.connected) write("notice", noticeFor(me));
     this.#drawScores(me);
     this.#drawMap(me);
@@ -39,7 +39,7 @@ export class Hud {
       write("red-points", Points[0]);
       write("blue-points", Points[1]);
       write("record", Leader && `Record: ${Record}, by ${Leader}`);
-      element("lead", HTMLMeterElement).value = (Points[0] + 1) / (Points[0] + Points[1] + 2);
+      element("lead", HTMLProgressElement).value = (Points[0] + 1) / (Points[0] + Points[1] + 2);
     }
     const best = [...this.#game.ships.values()].sort((a, b) => b.Score - a.Score).slice(0, ranked);
     if (!best.includes(me)) best[ranked - 1] = me;

@@ -15,7 +15,7 @@ const pickReach = 5;
 
 const lessons = {
   latency: "Your ship still answers at once, since it is predicted. Turn on Truth to see how far off the server is.",
-  loss: "Lost state is never sent again: what is current goes in its place, so the bytes hardly rise.",
+  loss: "Lost state is never sent again: what is current goes in its place. Your inputs are repeated, so few are missed.",
   budget: "When the changes outrun the budget, ships and whatever is near go first. Nothing starves.",
   rate: "A rate is the most updates a second. In between, the client carries the motion on by itself.",
   tolerance: "The server speaks only when your copy strays this far. Flying straight costs nothing.",
@@ -62,6 +62,7 @@ export class Lab {
     element("reset", HTMLButtonElement).addEventListener("click", () => this.#reset());
 
     this.#panel.open = !this.#narrow.matches;
+    this.#narrow.addEventListener("change", ({ matches }) => (this.#panel.open = !matches));
     // After a click, the keys go back to the ship.
     this.#panel.addEventListener("click", ({ detail }) => {
       if (detail > 0) setTimeout(() => document.activeElement instanceof HTMLElement && document.activeElement.blur());

@@ -83,8 +83,8 @@ export class Overlay {
     /** @type {[radius: number, dashes: number[], angle: number, text: string][]} */
     const rings = [
       [GunRange, [2, 6], 0.75, `10 Hz at most beyond ${GunRange} m`],
-      [ViewRadius, [], 0.86, `enters at ${ViewRadius} m`],
-      [LeaveRadius, [7, 7], 0.89, `leaves at ${LeaveRadius} m`],
+      [ViewRadius, [], 0.75, `enters at ${ViewRadius} m`],
+      [LeaveRadius, [7, 7], 0.8, `leaves at ${LeaveRadius} m`],
     ];
     for (const [radius, dashes, angle, text] of rings) {
       Object.assign(pen, { strokeStyle: colors.blue + "b0", lineWidth: 1.4 }).setLineDash(dashes);
@@ -109,11 +109,12 @@ export class Overlay {
         Object.assign(pen, { strokeStyle: colors.green + (mine ? "a0" : "30"), fillStyle: colors.green + "0a" });
         pen.strokeRect(corner.X, corner.Y, size, size);
         if (mine) pen.fillRect(corner.X, corner.Y, size, size);
-        // The name keeps to the part of the sector that is nearest to the player.
+        if (!mine) continue;
+        // The name stays below the player, as far as the sector allows.
         const near = (/** @type {number} */ start, /** @type {number} */ v, /** @type {number} */ inset) =>
           Math.min(Math.max(v, start + inset), start + size - inset);
-        const at = { X: near(corner.X, camera.middle.X, 56), Y: near(corner.Y, camera.middle.Y + 120, 22) };
-        tag(pen, at, `sector ${Math.round(X / side)},${Math.round(Y / side)}`, colors.green + (mine ? "" : "80"));
+        const at = { X: near(corner.X, camera.middle.X, 90), Y: near(corner.Y, camera.middle.Y + 120, 22) };
+        tag(pen, at, `your zone: sector ${Math.round(X / side)},${Math.round(Y / side)}`, colors.green);
       }
     }
   }

@@ -11,7 +11,7 @@ import { fullHP, npcHP, teamColors } from "./game.js";
 // Outlines, in metres.
 const dart = new Path2D("M1.5 0 L-1 1.05 L-.5 0 L-1 -1.05 Z");
 const cockpit = new Path2D("M.85 0 L-.1 .27 L-.1 -.27 Z");
-const drone = new Path2D("M.7 0 L0 .7 L-.7 0 L0 -.7 Z");
+const drone = new Path2D("M.72 0 L.2 .2 L0 .72 L-.2 .2 L-.72 0 L-.2 -.2 L0 -.72 L.2 -.2 Z");
 const crate = new Path2D("M1.1 0 L.55 .95 L-.55 .95 L-1.1 0 L-.55 -.95 L.55 -.95 Z M-.42 0 H.42 M0 -.42 V.42");
 
 /** Draws the world. Its effects come from the client's callbacks, at the tick being drawn. */
@@ -57,8 +57,8 @@ export class Scene {
     for (const [id, { Pos, HP }] of npcs) {
       if (!camera.shows(Pos)) continue;
       const color = HP < npcHP ? colors.gold : colors.violet;
-      glow(pen, Pos, 1.9, color, 0.25 * presence(Pos));
-      stamp(pen, drone, Pos, id + now / (id % 2 ? 900 : -1300), color, 0.7 * presence(Pos));
+      glow(pen, Pos, 1.9, color, 0.32 * presence(Pos));
+      stamp(pen, drone, Pos, id + now / (id % 2 ? 900 : -1300), color, 0.75 * presence(Pos));
     }
     this.#effects.draw(pen, now);
     for (const ship of ships.values()) {
@@ -130,7 +130,7 @@ function stamp(pen, shape, at, angle, color, alpha) {
   pen.save();
   pen.translate(at.X, at.Y);
   pen.rotate(angle);
-  Object.assign(pen, { fillStyle: color + "40", strokeStyle: color, lineWidth: 0.14, globalAlpha: alpha });
+  Object.assign(pen, { fillStyle: color + "40", strokeStyle: color, lineWidth: shape === drone ? 0.1 : 0.14, globalAlpha: alpha });
   pen.fill(shape);
   pen.stroke(shape);
   pen.restore();

@@ -1,6 +1,6 @@
 import { Effects, Trail } from "/shared/effects.js";
 import { colors, glow, line, ring, Stage, turn } from "/shared/stage.js";
-import { ballSize, fieldHeight, fieldWidth, paddleHeight, sideOf } from "./rules.js";
+import { ballMaxY, ballSize, faceX, fieldHeight, fieldWidth, paddleHeight, sideOf } from "./rules.js";
 
 /** @template T @typedef {import("/reckon/index.js").Entities<T>} Entities */
 
@@ -29,8 +29,10 @@ export class Court {
     this.#paddles = paddles;
     balls.onChange((_, old, { Pos, Vel }) => {
       if (Pos.X === 0) return; // a serve
-      if (old.Vel.X * Vel.X < 0) this.#effects.burst(Pos, sideColors[sideOf(Pos)], 4);
-      else if (old.Vel.Y * Vel.Y < 0) this.#effects.burst(Pos, colors.violet, 2);
+      // The update comes a little after the bounce, so go back along the ball's path.
+      const after = (/** @type {number} */ seconds) => ({ X: Pos.X + Vel.X * seconds, Y: Pos.Y + Vel.Y * seconds });
+      if (old.Vel.X * Vel.X < 0) this.#effects.burst(after((Math.sign(Pos.X) * faceX - Pos.X) / Vel.X), sideColors[sideOf(Pos)], 4);
+      else if (old.Vel.Y * Vel.Y < 0) this.#effects.burst(after((Math.sign(Pos.Y) * ballMaxY - Pos.Y) / Vel.Y), colors.violet, 2);
     });
     boards.onChange((_, old, { Points }) => {
       for (const side of [0, 1]) if (Points[side] > old.Points[side]) this.#celebrate(side);

@@ -15,6 +15,8 @@ export const paddleHeight = 5;
 export const paddleMaxY = (fieldHeight - paddleHeight) / 2;
 export const ballSize = 1;
 const paddleSpeed = 30;
+/** Where the ball's centre is when it meets a paddle, and a wall. */
+export const [faceX, ballMaxY] = [20 - ballSize, (fieldHeight - ballSize) / 2];
 
 /** @param {Paddle} paddle @param {{Y: number}} aim @param {number} dt */
 export function stepPaddle(paddle, aim, dt) {
