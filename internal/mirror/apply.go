@@ -23,6 +23,9 @@ const (
 	updateCost = 128     // counted against maxQueued for each update, however short
 )
 
+// repairMemory is the seconds after a repair for which the link counts as lossy.
+const repairMemory = 10
+
 var (
 	errHoard = errors.New("server sent more state than a client holds")
 	errBase  = errors.New("state refers to something that never arrived")
@@ -68,7 +71,23 @@ func (m *Mirror) Apply(seq uint64, data []byte, arrived time.Time) error {
 		m.Newest = header.Tick
 		m.Clock.hear(header.Tick, arrived)
 	}
+	m.gapped = m.mayHaveLost(header)
 	return m.applyEntries(r, header)
+}
+
+// mayHaveLost reports whether the link has lately lost packets, and a tick before this packet's is
+// missing that the server cannot have made up for yet.
+func (m *Mirror) mayHaveLost(h wire.Header) bool {
+	if m.repairedAt == 0 || float64(h.Tick-m.repairedAt) > repairMemory*m.Clock.TickRate {
+		return false
+	}
+	missing := h.Tick - h.Acked
+	for _, packet := range m.heard {
+		if packet.tick > h.Acked && packet.tick <= h.Tick {
+			missing--
+		}
+	}
+	return missing > 0
 }
 
 // ApplyBulk takes a state packet that came as a message.
@@ -197,10 +216,13 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 		r.Fail(wire.ErrState)
 		return
 	}
-	if delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked {
+	g, repair := m.slots[at].ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked
+	if repair {
 		m.repairedAt = max(m.repairedAt, h.Tick)
 	}
-	g := m.slots[at].ghost
+	if g != nil && (repair || m.gapped) {
+		g.doubtedAt = max(g.doubtedAt, delta.Tick)
+	}
 	switch {
 	case g.holds(h.Tick) && g.addKeyframe(&delta, h):
 	case g.holds(h.Tick) && delta.Base <= h.Acked:

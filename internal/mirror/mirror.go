@@ -32,6 +32,7 @@ type Mirror struct {
 	strings    codec.Strings
 	heard      []heard
 	repairedAt int64 // the latest tick at which a keyframe showed that others went missing
+	gapped     bool  // the packet being applied may follow a lost one
 	acked      int64
 	slots      []slot
 	orphans    []orphan

@@ -6,18 +6,15 @@ import (
 	"github.com/reckon/reckon/internal/schema"
 )
 
-const (
-	// blendTime is the seconds in which a correction shrinks to about a third.
-	blendTime = 0.08
-	// repairMemory is the seconds after a repair for which paths are taken to have gaps.
-	repairMemory = 10
-)
+// blendTime is the seconds in which a correction shrinks to about a third.
+const blendTime = 0.08
 
 // smoother hides corrections: what news moves an entity by is added back, and fades.
 type smoother struct {
 	raw, offset [3]float64 // in steps: the place that the model gave last frame, and what is added
 	drawnAt     float64    // the tick that raw is for
 	period      int64
+	doubtedAt   int64 // of the latest keyframe that may follow a missing one
 	jumpedAt    int64
 	mended      bool // a keyframe came that may change the path at drawnAt
 	interrupted bool // last frame's place is not on the path: the link was quiet, or it was predicted
@@ -82,7 +79,7 @@ func (m *Mirror) follow(g *Ghost) {
 			then, _ = g.Path.At(g.drawnAt)
 			g.correct(g.raw, then)
 		}
-		if m.repairedAt != 0 && float64(m.Newest-m.repairedAt) < repairMemory*m.Clock.TickRate {
+		if g.drawnAt < float64(g.doubtedAt) {
 			g.restrain(then, raw, g.Path.Reach(g.drawnAt, tick))
 		}
 	}

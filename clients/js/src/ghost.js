@@ -47,6 +47,8 @@ export class Ghost {
   jumpedAt = 0;
   /** A keyframe came that may change the path at drawnAt. */
   mended = false;
+  /** The tick of the latest keyframe that may follow a missing one. */
+  doubtedAt = 0;
   /** Last frame's place is not on the path: the link was quiet, or the entity was predicted. */
   interrupted = false;
   /** It will be where it is until a keyframe comes. */

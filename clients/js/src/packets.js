@@ -33,8 +33,6 @@ export class Packets {
   /** @type {Map<number, Ghost>} the latest visit of each entity */
   #byID = new Map();
   acked = 0;
-  /** The latest tick at which a keyframe showed that others went missing. */
-  repairedAt = 0;
 
   #welcome;
   #queued = 0;
@@ -167,8 +165,9 @@ export class Packets {
   /** @param {Slot} slot @param {Header} header @param {Delta} delta */
   #addKeyframe(slot, header, delta) {
     must(!delta.implied || delta.base > 0, baseless);
-    if (delta.tick < header.tick || (delta.base > 0 && delta.base < header.acked)) {
-      this.repairedAt = Math.max(this.repairedAt, header.tick);
+    // A WebSocket loses nothing, so only a repair, after the server held state back, tells of a gap.
+    if (slot.ghost && (delta.tick < header.tick || (delta.base > 0 && delta.base < header.acked))) {
+      slot.ghost.doubtedAt = Math.max(slot.ghost.doubtedAt, delta.tick);
     }
     if (slot.ghost?.holds(header.tick)) {
       if (slot.ghost.addKeyframe(delta, header)) return;

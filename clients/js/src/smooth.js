@@ -8,8 +8,6 @@ import { Smoothing } from "./welcome.js";
 
 /** The seconds for which entities keep moving, beyond their period, after the last packet. */
 const quiet = 0.25;
-/** The seconds after a repair for which paths are taken to have gaps. */
-const repairMemory = 10;
 
 /** Returns the tick at which to draw an entity, and whether a quiet link held it back. @param {Mirror} mirror @param {Ghost} ghost */
 export function timeFor({ clock, packets }, ghost) {
@@ -46,10 +44,7 @@ export function follow(mirror, ghost) {
   else {
     const then = ghost.mended ? path.at(ghost.drawnAt).place : ghost.raw;
     correct(ghost, ghost.raw, then);
-    const { newest, repairedAt } = mirror.packets;
-    if (repairedAt > 0 && newest - repairedAt < repairMemory * mirror.clock.tickRate) {
-      restrain(ghost, then, place, path.reach(ghost.drawnAt, tick));
-    }
+    if (ghost.drawnAt < ghost.doubtedAt) restrain(ghost, then, place, path.reach(ghost.drawnAt, tick));
   }
   ghost.raw = place;
   ghost.drawnAt = tick;
