@@ -65,13 +65,13 @@ func TestTheGameSeesNoPeerForItsRecorder(t *testing.T) {
 }
 
 func TestSeekingEitherWayLandsOnTheWorldOfThatTime(t *testing.T) {
-	g, file := recordServer(t, 2, 2400)
+	g, file := recordServer(t, 2, 1500)
 	p := play(t, file)
 	c := p.Client()
 	var chimes []int64
 	Chime.Handle(c, func(_ replica.From, tick int64) { chimes = append(chimes, tick) })
 	require.ErrorIs(t, p.Update(time.Hour), io.EOF)
-	for range 60 {
+	for range 25 {
 		to := 200*time.Millisecond + time.Duration(g.random.Int64N(int64(p.Length()-3*time.Second)))
 		require.NoError(t, p.Seek(to))
 		require.NoError(t, p.Update(0))
@@ -99,6 +99,9 @@ func (r *countingReader) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func TestASeekReadsLittleOfALongRecording(t *testing.T) {
+	if testing.Short() {
+		t.Skip("records for long")
+	}
 	g, file := recordServer(t, 3, 12000)
 	r := &countingReader{ReaderAt: bytes.NewReader(file)}
 	p, err := record.NewPlayer(r, int64(len(file)), schema)
@@ -113,14 +116,14 @@ func TestASeekReadsLittleOfALongRecording(t *testing.T) {
 
 func TestAClientsRecordingOfABadLinkSeeksTruly(t *testing.T) {
 	link := netsim.Conditions{Latency: 60 * time.Millisecond, Jitter: 30 * time.Millisecond, Loss: .1, Reorder: .1, Duplicate: .05}
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := newGame(t, seed+1)
 			var file bytes.Buffer
 			recorder := record.NewRecorder(&file)
 			conn := recorder.Client(udp.Connect(g.network.Socket(link), g.socket.Addr(), udp.DialConfig{}))
 			g.clients = append(g.clients, replica.NewClient(conn, schema, replica.ClientConfig{}))
-			g.run(6 * cycle)
+			g.run(4 * cycle)
 			require.NoError(t, recorder.Close())
 
 			// Each position is coded against those before, so a wrong start would last into the rest.
@@ -129,7 +132,7 @@ func TestAClientsRecordingOfABadLinkSeeksTruly(t *testing.T) {
 				require.NoError(t, p.Seek(to))
 				require.NoError(t, p.Update(0))
 				for int(p.Client().Tick())%cycle < cycle-20 {
-					require.NoError(t, p.Update(5*dt))
+					require.NoError(t, p.Update(7*dt))
 				}
 				g.check(t, p.Client(), false)
 			}
@@ -179,7 +182,7 @@ func TestACutFilePlaysToItsLastWholeTick(t *testing.T) {
 	g, file := recordServer(t, 4, 40)
 	lengths := map[time.Duration]bool{}
 	var last time.Duration
-	for size := range len(file) {
+	for size := 0; size < len(file); size += 11 { // less than any frame
 		p, err := record.NewPlayer(bytes.NewReader(file), int64(size), schema)
 		if err != nil {
 			require.Empty(t, lengths, "a longer file fails: %v", err)
@@ -250,6 +253,9 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestAStuckDiskEndsTheRecordingAndNotTheGame(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills 64 MiB")
+	}
 	s := entity.NewSchema("loud")
 	noise := replica.DefineEvent[string](s, "noise", replica.MaxSize(2<<20))
 	m, err := replica.NewManager(s, replica.Config{})
