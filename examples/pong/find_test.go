@@ -36,7 +36,10 @@ func meet(t *testing.T, where string, listed iter.Seq2[lobby.Server, error]) (ga
 	require.Equal(t, strings.Replace(first.where, "hosting", "joined", 1), second.where)
 	require.NotEqual(t, first.where, second.where)
 	require.Eventually(t, func() bool {
-		for game = range listed {
+		for server, err := range listed {
+			if err == nil {
+				game = server
+			}
 			break
 		}
 		seated := 0

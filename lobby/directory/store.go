@@ -217,7 +217,7 @@ func (s *store) close() {
 	s.unwatch()
 	// The watch ends only once it has handed over what it holds.
 	go func() {
-		for range s.watcher.Updates() { //nolint:revive // draining
+		for range s.watcher.Updates() {
 		}
 	}()
 }
