@@ -84,13 +84,17 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Do(chromedp.KeyEvent("123"))
 	const trueX = "overlay.truth.find(([id]) => id === game.ships.myID)?.[1]"
 	page.Until(trueX)
-	start, key, heading := browsertest.Eval[float64](page, trueX), "d", 1
-	if start > browsertest.Eval[float64](page, "game.setup.Edge / 2") {
-		key, heading = "a", -1
+	flyUntilAhead := func(x, of string, metres int) {
+		t.Helper()
+		key, heading := "d", 1
+		if browsertest.Eval[bool](page, "game.ships.mine.Pos.X > game.setup.Edge / 2") {
+			key, heading = "a", -1
+		}
+		page.Do(hold(key, "keyDown"))
+		page.Until(fmt.Sprintf("(%s - %s) * %d > %d", x, of, heading, metres))
+		page.Do(hold(key, "keyUp"))
 	}
-	page.Do(hold(key, "keyDown"))
-	page.Until(fmt.Sprintf("(%s - %v) * %d > 10", trueX, start, heading))
-	page.Do(hold(key, "keyUp"))
+	flyUntilAhead(trueX, fmt.Sprint(browsertest.Eval[float64](page, trueX)), 10)
 	page.Until("game.ships.mine.Vel.X === 0 && Math.abs(game.ships.mine.Pos.X - " + trueX + ") < 0.01")
 	t.Log(browsertest.Eval[int](page, "game.client.stats.corrections"), "corrections")
 	page.Do(hold(" ", "keyDown"))
@@ -119,9 +123,7 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	const timeCall = `(async (start) => (await game.client.call("tune", {Token: game.setup.Token, Type: "npc"}, {timeout: 60000}), Date.now() - start))(Date.now())`
 	browsertest.Eval[float64](page, timeCall) // after which the sliders' own calls have arrived
 	require.GreaterOrEqual(t, browsertest.Eval[float64](page, timeCall), 2.0*mostLatency-1)
-	page.Do(hold(key, "keyDown"))
-	page.Until(fmt.Sprintf("(game.ships.mine.Pos.X - %s) * %d > 2", trueX, heading))
-	page.Do(hold(key, "keyUp"))
+	flyUntilAhead("game.ships.mine.Pos.X", trueX, 2)
 	page.Click("#reset")
 	shows("latency-value", "0 ms")
 

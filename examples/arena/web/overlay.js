@@ -84,7 +84,7 @@ export class Overlay {
     const rings = [
       [GunRange, [2, 6], 0.75, `10 Hz at most beyond ${GunRange} m`],
       [ViewRadius, [], 0.75, `enters at ${ViewRadius} m`],
-      [LeaveRadius, [7, 7], 0.8, `leaves at ${LeaveRadius} m`],
+      [LeaveRadius, [7, 7], 0.86, `leaves at ${LeaveRadius} m`],
     ];
     for (const [radius, dashes, angle, text] of rings) {
       Object.assign(pen, { strokeStyle: colors.blue + "b0", lineWidth: 1.4 }).setLineDash(dashes);

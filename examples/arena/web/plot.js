@@ -26,14 +26,14 @@ export class Plot {
     const { width, height } = this.#stage;
     const samples = this.#samples.slice(1);
     if (samples.length === 0) return;
-    const top = Math.ceil((1.15 * Math.max(...samples.map(({ rate }) => rate), 1)) / 2000) * 2000;
+    const top = Math.ceil((1.25 * Math.max(...samples.map(({ rate }) => rate), 1)) / 2000) * 2000;
     const yOf = (/** @type {number} */ rate) => 1 + (height - 2) * (1 - rate / top);
     const xOf = (/** @type {number} */ time) => (width - 1) * (1 - (now - time) / span);
     const level = (/** @type {number} */ rate) => line(pen, { X: 0, Y: yOf(rate) }, { X: width, Y: yOf(rate) });
 
     Object.assign(pen, { strokeStyle: "#ffffff1c", fillStyle: "#8f9bc0", font: "10px system-ui, sans-serif" });
     [0, top / 2, top].forEach(level);
-    for (const rate of [top / 2, top]) pen.fillText(`${rate / 1000} kB/s`, 0, yOf(rate) + 12);
+    pen.fillText(`${top / 1000} kB/s`, 0, yOf(top) + 12);
 
     pen.beginPath();
     for (const { time, rate } of samples) pen.lineTo(xOf(time), yOf(rate));

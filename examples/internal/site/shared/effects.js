@@ -1,6 +1,6 @@
 // Sparks and trails, in the units of the game's world. None of this is replicated.
 
-import { distance, glow, line, ring, toward, turn } from "./stage.js";
+import { colors, distance, glow, line, ring, toward, turn } from "./stage.js";
 
 /**
  * @typedef {import("./stage.js").Point} Point
@@ -24,14 +24,15 @@ export class Effects {
     const at = { X, Y };
     this.add(450, (pen, done) => {
       glow(pen, at, size * 1.2, color, (1 - done) ** 2);
-      Object.assign(pen, { strokeStyle: color, lineWidth: 0.2 * (1 - done) + 0.02 });
-      ring(pen, at, size * 0.8 * Math.sqrt(done));
+      glow(pen, at, size * 0.5, colors.white, (1 - done) ** 3);
+      Object.assign(pen, { strokeStyle: color, lineWidth: 0.1, globalAlpha: 1.5 * done * (1 - done) });
+      ring(pen, at, size * Math.sqrt(done));
     });
     for (let i = 0; i < size * 4; i++) {
       const [angle, reach] = [Math.random() * turn, size * (0.3 + Math.random())];
-      const flown = (/** @type {number} */ done) => toward(at, angle, reach * (1 - (1 - done) ** 3));
+      const flown = (/** @type {number} */ done) => toward(at, angle, reach * (1.15 - (1 - done) ** 3));
       this.add(350 + Math.random() * 550, (pen, done) => {
-        Object.assign(pen, { strokeStyle: i % 3 ? color : "#fff", lineWidth: 0.13, globalAlpha: 1 - done });
+        Object.assign(pen, { strokeStyle: i % 3 ? color : colors.white, lineWidth: 0.13, globalAlpha: 1 - done });
         line(pen, flown(Math.max(done - 0.1, 0)), flown(done));
       });
     }
