@@ -16,7 +16,6 @@ import (
 // Limits on what a server can make a client hold. An honest one stays far below each.
 const (
 	maxHeard   = 4096
-	maxOrphans = 1 << 18
 	maxGhosts  = 2 * wire.MaxSlots
 	maxQueued  = 64 << 20
 	maxUpdates = 1 << 16 // of one entity
@@ -38,15 +37,9 @@ type heard struct {
 }
 
 type slot struct {
-	ghost  *Ghost // the latest occupant heard of, which may have left
-	leftAt int64  // of the latest leave, which may be that of an occupant never heard of
-}
-
-// orphan is a keyframe that overtook the enter or the anchor that it follows.
-type orphan struct {
-	slot   int
-	header wire.Header
-	delta  motion.Delta
+	ghost   *Ghost   // the latest occupant heard of, which may have left
+	leftAt  int64    // of the latest leave, which may be that of an occupant never heard of
+	orphans []orphan // by tick
 }
 
 // Apply takes a state packet, in whatever order it arrives. An error means a broken server.
@@ -112,13 +105,12 @@ func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
 		return r.Err()
 	}
 	m.acked = max(m.acked, h.Acked)
-	m.adoptOrphans()
 	settled := 0
 	for settled+1 < len(m.heard) && m.heard[settled+1].tick <= m.acked {
 		settled++
 	}
 	m.heard = slices.Delete(m.heard, 0, settled)
-	if len(m.heard) > maxHeard || len(m.orphans) > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued {
+	if len(m.heard) > maxHeard || m.orphans > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued {
 		return errHoard
 	}
 	return nil
@@ -155,6 +147,7 @@ func (m *Mirror) applyEntry(r *bitio.Reader, h wire.Header, at int) {
 		if s.ghost != nil {
 			s.ghost.leave(h.Tick, why)
 		}
+		m.dropOrphans(s, func(o orphan) bool { return o.header.Tick <= h.Acked })
 	}
 }
 
@@ -189,6 +182,7 @@ func (m *Mirror) enter(r *bitio.Reader, h wire.Header, at int) {
 			return
 		}
 		s.ghost.addKeyframe(&delta, h)
+		m.adopt(s)
 	}
 	m.addSkills(r, s.ghost, h.Tick, true)
 }
@@ -225,10 +219,13 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 	}
 	switch {
 	case g.holds(h.Tick) && g.addKeyframe(&delta, h):
+		if delta.Base == 0 {
+			m.adopt(&m.slots[at])
+		}
 	case g.holds(h.Tick) && delta.Base <= h.Acked:
 		r.Fail(errBase)
 	default:
-		m.orphans = append(m.orphans, orphan{at, h, delta})
+		m.shelter(&m.slots[at], orphan{h, delta})
 	}
 }
 
@@ -236,14 +233,6 @@ func (g *Ghost) addKeyframe(delta *motion.Delta, h wire.Header) bool {
 	g.mended = g.mended || float64(delta.Tick) < g.drawnAt+float64(g.period)
 	g.resting = false
 	return g.Path.Add(delta, h.Tick, h.Acked)
-}
-
-// adoptOrphans tries the orphans again, and drops those whose base can no longer come.
-func (m *Mirror) adoptOrphans() {
-	m.orphans = slices.DeleteFunc(m.orphans, func(o orphan) bool {
-		g := m.slots[o.slot].ghost
-		return g.holds(o.header.Tick) && g.enteredAt < o.header.Tick && g.addKeyframe(&o.delta, o.header) || o.header.Tick <= m.acked
-	})
 }
 
 func (m *Mirror) addSkills(r *bitio.Reader, g *Ghost, tick int64, enter bool) {

@@ -35,7 +35,7 @@ type Mirror struct {
 	gapped     bool  // the packet being applied may follow a lost one
 	acked      int64
 	slots      []slot
-	orphans    []orphan
+	orphans    int                 // in all slots
 	ghosts     []*Ghost            // in order of arrival
 	byID       map[netid.ID]*Ghost // the latest visit of each entity
 	showing    map[netid.ID]*Ghost

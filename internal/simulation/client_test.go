@@ -14,8 +14,8 @@ import (
 const (
 	// recovery is the ticks without loss after which a client's paths must be whole again.
 	recovery = 2 * tickRate
-	// wariness is the further ticks for which a client that smooths takes any sudden move for a lost
-	// keyframe, and blends it in.
+	// wariness is the further ticks for which a client that smooths may take a sudden move for a lost
+	// keyframe, and blend it in.
 	wariness = 10 * tickRate
 )
 
