@@ -1,0 +1,11 @@
+// The pages of the examples and of the inspector, and the benchmark's script, under the rules of
+// the JavaScript client. Run `npm ci` in clients/js first.
+import client from "./clients/js/eslint.config.js";
+import globals from "./clients/js/node_modules/globals/index.js";
+
+export default [
+  { ignores: ["clients"] },
+  ...client,
+  { languageOptions: { globals: globals.browser } },
+  { files: ["bench/**"], languageOptions: { globals: globals.node } },
+];
