@@ -150,7 +150,9 @@ func Example_events() {
 	c := w.Join(far)
 	ship, _ := Ships.Mine(c)
 	Explode.Handle(c, func(from replica.From, radius float64) {
-		fmt.Println("a blast of", radius, "at", Ships.Get(c, from.Entity).Pos)
+		if s := Ships.Get(c, from.Entity); s != nil {
+			fmt.Println("a blast of", radius, "at", s.Pos)
+		}
 	})
 	err := Explode.Send(replica.About(m, ship), 2.5)
 	check(err)
