@@ -113,6 +113,9 @@ func (s Smoothing) define(t *schema.Type) error {
 // same step on a copy and speaks only when the real entity departs from it, so step must depend on
 // nothing but the skills that every viewer sees. The game still moves the real entity, usually
 // with the same function; each Send rounds its skills to their declared precision.
+//
+// A Rate only spaces the corrections out. A change to an owner or team field is a correction too,
+// so every viewer can tell when it came, though not the value.
 func Simulate[T any](step func(value *T, dt time.Duration)) Option {
 	return option(func(t *schema.Type) error {
 		if _, ok := t.New().(*T); !ok {

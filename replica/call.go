@@ -23,6 +23,7 @@ func DefineCall[Request, Reply any](s *entity.Schema, name string, options ...Op
 
 // Send makes the call and does not wait. Unless it returns an error, done is called exactly once,
 // in a later Receive or Update: with the reply, or an error that wraps ErrRefused or ErrNoReply.
+// A server's reply usually comes before the changes that its handler made.
 func (c *Call[Request, Reply]) Send(to Target, request Request, done func(Reply, error)) error {
 	message, err := c.topic.seal(wire.KindCall, request)
 	if err != nil {

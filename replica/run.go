@@ -17,7 +17,7 @@ type runStats struct {
 }
 
 // Run ticks until ctx ends or Close is called, and then closes the Manager and lets the peers
-// leave. Each tick is Receive, step and Send, and dt is always the same.
+// leave. Each tick is Receive, step and Send, and dt is always the same. step may be nil.
 //
 // After a tick that overruns, the next ones follow at once until the schedule is met again. A
 // backlog of more than 250 ms is skipped instead, so the game slows and never spirals.

@@ -42,7 +42,7 @@ func (m *Manager) Traffic() []Traffic {
 				continue
 			}
 			counted := &s.Traffic[i]
-			if t.Bytes += counted.Total; kind.Tracked {
+			if t.Bytes += counted.Total; kind.Layout.Position != nil {
 				t.Fields[kind.Layout.Position.Name] += counted.Position
 			}
 			for field, bits := range counted.Fields {

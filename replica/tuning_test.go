@@ -143,6 +143,29 @@ func TestTrafficIsCountedByTypeAndField(t *testing.T) {
 	require.Zero(t, trafficOf(r.m, "gauge").Bytes)
 }
 
+func TestTrafficCountsThePositionOfASimulatedType(t *testing.T) {
+	type stone struct {
+		Pos entity.Vec2 `net:"position"`
+	}
+	s := entity.NewSchema("stones")
+	stones := entity.Define[stone](s, "stone", entity.Simulate(func(*stone, time.Duration) {}))
+	m, err := replica.NewManager(s, replica.Config{})
+	require.NoError(t, err)
+	defer m.Close()
+	kicked, c, now := &stone{}, m.Connect(replica.ClientConfig{}), time.Unix(1e9, 0)
+	stones.Spawn(m, kicked)
+	m.Traffic()
+	for range 30 {
+		now = now.Add(time.Second / 30)
+		m.Receive(now)
+		kicked.Pos.X += 1000
+		m.Send(now)
+		require.NoError(t, c.Update(now))
+	}
+	traffic := trafficOf(m, "stone")
+	require.Greater(t, traffic.Fields["Pos"], traffic.Bytes/2)
+}
+
 func TestWorkersDoNotChangeTheBytes(t *testing.T) {
 	t.Parallel()
 	record := func(workers int) (sent [][]byte) {

@@ -18,6 +18,11 @@ func (f *Feed) count(s *Scratch, e *entry, gap int) {
 	if e.carries&skills == 0 {
 		return
 	}
+	if p.entity.Posed(p.access) {
+		before := s.bodies.Len()
+		p.entity.Pose.Place.Vector().Write(&s.bodies)
+		t.Position += int64(s.bodies.Len() - before)
+	}
 	// Shared bits do not say whose they are, so the skills are encoded once more.
 	t.Fields = grown(t.Fields, len(kind.Layout.Fields))
 	since, refresh := p.skillsFrom()
