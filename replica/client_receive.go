@@ -91,7 +91,10 @@ func (c *Client) hear(data []byte, arrived time.Time) error {
 	case wire.KindOverride:
 		return c.writer.hear(&message)
 	case wire.KindEvent:
-		return c.events.add(message, c.link.now)
+		c.announceRoom() // which may add handlers
+		if index, known := c.topics.local[message.Index]; known && c.handlers[index].topic != nil {
+			return c.events.add(message, c.link.now)
+		}
 	case wire.KindCall:
 		c.announceRoom()
 		return c.dispatch(&message)

@@ -38,7 +38,7 @@ type Manager struct {
 	handlers         handlers
 	inputs           inputHandlers
 	writes           writeChecks
-	addressed        []addressed // events about entities, sent this tick
+	addressed        addressed
 	moves            []move
 	taps             taps
 }

@@ -39,7 +39,7 @@ type Peer struct {
 
 	inputs    input.Queue
 	lastInput input.Frame
-	unheard   []addressed // events about entities that it has yet to be sent
+	unheard   []addressedEvent // events about entities that it has yet to be sent
 	grants    map[netid.ID]*grant
 }
 

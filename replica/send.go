@@ -14,7 +14,9 @@ var bulkDelivery = transport.Delivery{Channel: 1, Priority: transport.Low}
 func (m *Manager) Send(now time.Time) {
 	m.runMoves()
 	m.world.Capture()
-
+	for _, e := range m.addressed.entities {
+		m.world.Mention(e)
+	}
 	m.muster()
 
 	workers := max(min(m.rooms.config.Workers, len(m.crew.peers)/peersPerWorker), 1)
@@ -39,8 +41,7 @@ func (m *Manager) Send(now time.Time) {
 		s.Lags = 0
 	}
 	clear(m.crew.peers)
-	clear(m.addressed)
-	m.addressed = m.addressed[:0]
+	m.addressed.reset()
 	m.world.EndTick()
 }
 

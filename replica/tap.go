@@ -28,7 +28,7 @@ func (m *Manager) runTaps(now time.Time) {
 	if len(m.taps) == 0 {
 		return
 	}
-	for _, event := range m.addressed {
+	for _, event := range m.addressed.events {
 		m.taps.event(event.message)
 	}
 	m.taps = slices.DeleteFunc(m.taps, func(tap peek.Tap) bool { return !tap.Tick(now) })

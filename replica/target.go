@@ -35,15 +35,6 @@ type about struct {
 	id  netid.ID
 }
 
-// addressed is an event that waits for the end of the tick, when scope is known.
-type addressed struct {
-	message wire.Message
-	how     transport.Delivery
-}
-
-// maxUnheard is how many events may wait, for one peer, on entities that its budget holds back.
-const maxUnheard = 4096
-
 var errManyCallees = errors.New("a call goes to one end, not to many")
 
 func (p *Peer) post(t *topic, message wire.Message, done func([]byte, error)) error {
@@ -92,32 +83,10 @@ func (a about) post(t *topic, message wire.Message, done func([]byte, error)) er
 	case done == nil:
 		m.world.Store.Check(t.schema, t.name)
 		message.Tick = uint64(m.Tick())
-		m.addressed = append(m.addressed, addressed{message, t.how})
+		m.addressed.add(m.world.Get(a.id), addressedEvent{message, t.how})
 		return nil
 	case m.Owner(a.id) == nil:
 		return fmt.Errorf("entity %v has no owner to call", a.id)
 	}
 	return m.Owner(a.id).post(t, message, done)
-}
-
-// sendAddressed sends a peer the events about entities whose enter is on its way.
-func (m *Manager) sendAddressed(p *Peer) {
-	waiting := p.unheard
-	p.unheard = p.unheard[:0]
-	for _, events := range [...][]addressed{waiting, m.addressed} {
-		for _, event := range events {
-			now, soon := p.feed.Knows(event.message.Entity)
-			reliable := event.how.Mode != transport.Unreliable
-			if now {
-				if err := p.link.send(event.message, event.how); reliable {
-					p.check(err)
-				}
-			} else if soon && reliable {
-				p.unheard = append(p.unheard, event)
-			}
-		}
-	}
-	if len(p.unheard) > maxUnheard {
-		p.end(fmt.Errorf("%w: events outran the budget", transport.ErrQueueFull))
-	}
 }

@@ -16,7 +16,7 @@ const ticksPerPlan = 15 // on average
 type bot struct {
 	c     *replica.Client
 	rng   *rand.Rand
-	blind bool  // it wanders and fires without looking, which costs less
+	blind bool  // it holds no entities: see newBlindBot
 	err   error // why its connection ended
 
 	untilPlan int
@@ -24,13 +24,11 @@ type bot struct {
 	goal      entity.Vec2
 }
 
-func newBot(conn transport.Conn, rng *rand.Rand, blind bool) *bot {
-	b := &bot{c: replica.NewClient(conn, schema, replica.ClientConfig{}), rng: rng, blind: blind}
+func newBot(conn transport.Conn, rng *rand.Rand) *bot {
+	b := &bot{c: replica.NewClient(conn, schema, replica.ClientConfig{}), rng: rng}
 	replica.Predict(b.c, ships, steer, fly)
 	steer.Sample(b.c, b.controls)
-	if !blind {
-		shots.Handle(b.c, b.returnFire)
-	}
+	shots.Handle(b.c, b.returnFire)
 	return b
 }
 
@@ -45,7 +43,7 @@ func (b *bot) controls() Stick {
 		b.plan(me)
 	}
 	course := bearing(b.goal.Sub(me.Pos))
-	stick := Stick{Thrust: toward(course), Aim: course, Fire: b.blind}
+	stick := Stick{Thrust: toward(course), Aim: course}
 	if prey := b.hull(b.prey); prey != nil && prey.HP > 0 {
 		offset := prey.Pos.Sub(me.Pos)
 		stick.Aim, stick.Fire = bearing(offset), offset.Len() < gunRange
@@ -57,9 +55,6 @@ func (b *bot) controls() Stick {
 func (b *bot) plan(me *Ship) {
 	if b.goal == (entity.Vec2{}) || b.goal.Dist(me.Pos) < topSpeed {
 		b.goal = entity.Vec2{X: b.rng.Float64(), Y: b.rng.Float64()}.Scale(me.Edge)
-	}
-	if b.blind {
-		return
 	}
 	if prey := b.hull(b.prey); prey == nil || prey.HP == 0 || prey.Pos.Dist(me.Pos) > gunRange {
 		enemy := func(s *Ship) (entity.Vec2, bool) { return s.Pos, s.Team != me.Team && s.HP > 0 }

@@ -31,7 +31,11 @@ func launch(o options, connect func(seed uint64) (transport.Conn, error)) (fleet
 			}
 			return nil, fmt.Errorf("bot %d has no socket: %w", i+1, err)
 		}
-		f = append(f, newBot(conn, rng, float64(o.bots-i) <= o.blind*float64(o.bots)))
+		if float64(o.bots-i) <= o.blind*float64(o.bots) {
+			f = append(f, newBlindBot(conn, rng))
+		} else {
+			f = append(f, newBot(conn, rng))
+		}
 	}
 	return f, nil
 }
@@ -57,6 +61,9 @@ func (f fleet) count(is func(*bot) bool) (n int) {
 	}
 	return n
 }
+
+// sighted returns the bots that hold entities, which come first.
+func (f fleet) sighted() fleet { return f[:f.count(func(b *bot) bool { return !b.blind })] }
 
 func (b *bot) joined() bool  { return b.c.ID() != uuid.Nil }
 func (b *bot) playing() bool { return b.err == nil }

@@ -34,11 +34,11 @@ func (m *match) play(ctx context.Context) (report, error) {
 	m.meter.restart(m.bots, m.now())
 	m.onServer(func(s *server) { s.meter.restart(s) })
 	var samples sampler
-	judged := m.server != nil && len(m.bots) > 0
+	judged := m.server != nil && len(m.bots.sighted()) > 0
 	start := m.now()
 	for shown := start; m.goesOn(ctx) && (m.duration == 0 || m.now().Sub(start) < m.duration); {
 		if m.frame(); judged {
-			samples.take(m.server.history, m.bots, m.now())
+			samples.take(m.server.history, m.bots.sighted(), m.now())
 		}
 		if m.status != nil && m.now().Sub(shown) >= time.Second {
 			shown = m.now()

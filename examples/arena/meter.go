@@ -61,7 +61,7 @@ func (m *fleetMeter) restart(bots fleet, now time.Time) {
 func (m *fleetMeter) read(bots fleet, now time.Time) report {
 	r := report{Clients: bots.count((*bot).joined), TickP99: m.frames.p99()}
 	seen, views := map[netid.ID]bool{}, 0.0
-	for _, b := range bots {
+	for _, b := range bots.sighted() {
 		survey(b.c, func(id netid.ID, _ *entity.Vec2, _ gist) { seen[id], views = true, views+1 })
 		for _, board := range scoreboards.All(b.c) {
 			r.board = *board
@@ -69,7 +69,7 @@ func (m *fleetMeter) read(bots fleet, now time.Time) report {
 	}
 	ticks, received := bots.totals()
 	clientSeconds := float64(r.Clients) * now.Sub(m.since).Seconds()
-	r.Entities, r.inView = len(seen), ratio(views, float64(r.Clients))
+	r.Entities, r.inView = len(seen), ratio(views, float64(len(bots.sighted())))
 	r.TicksPerSecond, r.DownBytes = ratio(ticks-m.ticks, clientSeconds), ratio(received-m.received, clientSeconds)
 	return r
 }

@@ -49,7 +49,7 @@ func (m *match) check() (v verdict) {
 	if m.err != nil {
 		return v
 	}
-	for _, b := range m.bots {
+	for _, b := range m.bots.sighted() {
 		if b.joined() {
 			t.compare(b.c, &v)
 		}

@@ -28,6 +28,7 @@ type Feed struct {
 
 	scopedVersion uint64
 	crossed       []netid.ID // entered or left this tick, if the schema has references
+	mentioned     []netid.ID
 	scoped        bool
 	unconfirmed   int  // entities of the first view that the client may not have yet
 	pending       bool // some pair may be waiting to be sent
@@ -139,6 +140,9 @@ func (f *Feed) Knows(id netid.ID) (now, soon bool) {
 	justDied := p.phase == leaving && p.destroyed && p.since == f.world.Tick
 	return p.phase == entering || p.phase == live || justDied, p.phase == untold
 }
+
+// Mentioned returns the entities given to World.Mention that are in scope, or left it this tick.
+func (f *Feed) Mentioned() []netid.ID { return f.mentioned }
 
 // Each visits the entities in scope, with the tier in which the viewer has them.
 func (f *Feed) Each(visit func(e *world.Entity, tier int)) {

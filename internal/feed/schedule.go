@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/reckon/reckon/internal/schema"
@@ -38,7 +37,11 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 		f.crossed = f.crossed[:0]
 		return
 	}
-	moving := f.gather(s)
+	all := f.gather(s)
+	moving := all&world.AnyMoving != 0
+	if all&world.Mentioned != 0 {
+		f.listMentioned()
+	}
 	if len(f.crossed) > 0 {
 		f.refreshReferences(s)
 		f.gather(s)
@@ -57,15 +60,15 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 }
 
 // gather lists the slots that may have something to send, and notes what each needs. A steady pair
-// with only a new keyframe, which is most of them, is left untouched.
-func (f *Feed) gather(s *Scratch) (moving bool) {
-	if f.matters = ^(world.AnyMoving | world.Started); f.lostAt != 0 && f.world.Tick-f.lostAt < lossMemory {
+// with only a new keyframe, which is most of them, is left untouched. It returns all the flags
+// that concern the viewer.
+func (f *Feed) gather(s *Scratch) (all world.Flags) {
+	if f.matters = ^(world.AnyMoving | world.Started | world.Mentioned); f.lostAt != 0 && f.world.Tick-f.lostAt < lossMemory {
 		f.matters |= world.Started
 	}
 	// Which slots are due is not predictable, so these loops count without branching.
 	flags, matters, count := f.world.Flags, f.matters, 0
 	due := grown(s.due, len(f.watches))
-	var all world.Flags
 	for slot, w := range f.watches {
 		news := flags[w.entity] & w.mask
 		all |= news
@@ -82,7 +85,15 @@ func (f *Feed) gather(s *Scratch) (moving bool) {
 	for _, slot := range s.slow[:count] {
 		f.note(slot)
 	}
-	return all&world.AnyMoving != 0
+	return all
+}
+
+func (f *Feed) listMentioned() {
+	for _, w := range f.watches {
+		if f.world.Flags[w.entity]&world.Mentioned != 0 {
+			f.mentioned = append(f.mentioned, f.world.Entities[w.entity].ID)
+		}
+	}
 }
 
 // quick returns the Keyed flag of a steady slot's entity, if nothing else has happened to it.
@@ -129,7 +140,7 @@ func (f *Feed) takeAll(s *Scratch, budget int) bool {
 	}
 	for _, slot := range s.due {
 		if news := f.quick(slot); news != 0 {
-			tier, number := bits.TrailingZeros32(uint32(news/world.Keyed))/world.FlagsPerTier, f.watches[slot].entity
+			tier, number := tierOf(news), f.watches[slot].entity
 			var key world.Short
 			if row := shorts[tier]; row != nil {
 				key = row[number]

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/reckon/reckon/internal/codec"
@@ -26,6 +27,7 @@ const (
 // the game's goroutine.
 func (f *Feed) Scope(s *Scratch) {
 	w := f.world
+	f.mentioned = f.mentioned[:0]
 	turn := (w.Tick+f.turn)%scopePeriod == 0 && f.scopedVersion != w.Index.Version
 	switch {
 	case turn, !f.scoped, f.player.Rescope, f.view.Asks, len(w.Fresh) > manyFresh, len(w.Fresh) > 0 && w.HasFamilies:
@@ -103,7 +105,14 @@ func (f *Feed) aim() {
 // distance returns how far an entity is from the viewer, or 0 if either has no place.
 func (f *Feed) distance(number int32) float64 {
 	pos, ok := f.world.Index.Position(number)
-	if !ok || len(f.view.Centres) == 0 {
+	if !ok {
+		return 0
+	}
+	return math.Sqrt(f.squaredDistance(pos))
+}
+
+func (f *Feed) squaredDistance(pos [3]float64) float64 {
+	if len(f.view.Centres) == 0 {
 		return 0
 	}
 	nearest := math.Inf(1)
@@ -111,7 +120,7 @@ func (f *Feed) distance(number int32) float64 {
 		x, y, z := pos[0]-c[0], pos[1]-c[1], pos[2]-c[2]
 		nearest = min(nearest, x*x+y*y+z*z)
 	}
-	return math.Sqrt(nearest)
+	return nearest
 }
 
 func (f *Feed) enter(number int32) {
@@ -132,7 +141,7 @@ func (f *Feed) enter(number int32) {
 		p.access = f.player.Access(e)
 	}
 	if flags&world.Tiered != 0 {
-		p.tier = f.tierFor(p)
+		p.tier = f.tierFor(number, 0)
 	}
 	f.watches[slot] = watch{number, tierMask(p.tier)}
 	f.need(slot, needsSkills)
@@ -151,6 +160,9 @@ func (f *Feed) leave(slot int32) {
 	f.visible--
 	f.confirm(p)
 	f.cross(p.entity)
+	if f.world.Flags[f.watches[slot].entity]&world.Mentioned != 0 {
+		f.mentioned = append(f.mentioned, p.entity.ID)
+	}
 	p.destroyed = f.world.Flags[f.watches[slot].entity]&world.Destroyed != 0
 	f.watches[slot] = watch{}
 	if p.phase == untold {
@@ -178,37 +190,45 @@ func (f *Feed) confirm(p *pair) {
 }
 
 func tierMask(tier uint8) world.Flags {
-	mask := world.Gone | world.Regranted | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
+	mask := world.Gone | world.Regranted | world.Mentioned | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
 	if tier == 0 {
 		mask |= world.Started
 	}
 	return mask
 }
 
-func (f *Feed) tierFor(p *pair) (tier uint8) {
-	tiers := p.entity.Kind.Tiers
-	if p.entity.Owner == f.player {
-		return 0
-	}
-	distance := f.distance(p.entity.Number)
-	for ; int(tier) < len(tiers); tier++ {
-		edge := tiers[tier].Beyond
-		if tier >= p.tier {
+// tierOf undoes tierMask.
+func tierOf(mask world.Flags) uint8 {
+	return uint8(bits.TrailingZeros32(uint32(mask&world.AnyKeyed/world.Keyed)) / world.FlagsPerTier)
+}
+
+// tierFor returns the tier of an entity that the viewer now has in the given one.
+func (f *Feed) tierFor(number int32, present uint8) (tier uint8) {
+	place := &f.world.Places[number]
+	squared := f.squaredDistance([3]float64{float64(place.Pos[0]), float64(place.Pos[1]), float64(place.Pos[2])})
+	for _, far := range f.world.Kinds[place.Kind].Tiers {
+		edge := far.Beyond
+		if tier >= present {
 			edge *= tierMargin
 		}
-		if distance <= edge {
+		if squared <= edge*edge {
 			break
 		}
+		tier++
+	}
+	if tier > 0 && f.world.Flags[number]&world.Claimed != 0 && f.world.Entities[number].Owner == f.player {
+		return 0
 	}
 	return tier
 }
 
 func (f *Feed) retier(slot int32) {
-	p := &f.pairs[slot]
-	tier := f.tierFor(p)
-	if tier == p.tier {
+	present := tierOf(f.watches[slot].mask)
+	tier := f.tierFor(f.watches[slot].entity, present)
+	if tier == present {
 		return
 	}
+	p := &f.pairs[slot]
 	p.tier, p.base = tier, 0
 	f.watches[slot].mask = tierMask(tier) | f.watches[slot].mask&world.Present
 	if p.entity.Kind.Tracked {

@@ -40,6 +40,7 @@ type slot struct {
 	ghost   *Ghost   // the latest occupant heard of, which may have left
 	leftAt  int64    // of the latest leave, which may be that of an occupant never heard of
 	orphans []orphan // by tick
+	ignored bool     // its present occupant is of an ignored kind
 }
 
 // Apply takes a state packet, in whatever order it arrives. An error means a broken server.
@@ -143,7 +144,7 @@ func (m *Mirror) applyEntry(r *bitio.Reader, h wire.Header, at int) {
 			why = store.Destroyed
 		}
 		s := &m.slots[at]
-		s.leftAt = max(s.leftAt, h.Tick)
+		s.leftAt, s.ignored = max(s.leftAt, h.Tick), false
 		if s.ghost != nil {
 			s.ghost.leave(h.Tick, why)
 		}
@@ -194,6 +195,10 @@ func (m *Mirror) admit(s *slot) {
 		g.leftAt, g.stage = s.leftAt, gone
 		return
 	}
+	if s.ignored = g.Kind.ignored; s.ignored {
+		g.stage = gone
+		return
+	}
 	if other := m.byID[g.ID]; other != nil {
 		if other.enteredAt >= g.enteredAt {
 			g.stage = gone
@@ -208,6 +213,9 @@ func (m *Mirror) admit(s *slot) {
 func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motion.Delta) {
 	if r.Err() != nil || delta.Implied && delta.Base == 0 {
 		r.Fail(wire.ErrState)
+		return
+	}
+	if m.slots[at].ignored {
 		return
 	}
 	g, repair := m.slots[at].ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked

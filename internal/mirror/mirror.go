@@ -65,6 +65,7 @@ type Kind struct {
 	// Writable is the part of Binding that an owner writes, or nil.
 	Writable   *codec.Binding
 	unwritable *codec.Binding
+	ignored    bool // its entries are only read past
 	tracked    bool
 	pace       motion.Pace
 	rounder    schema.Rounder
@@ -118,6 +119,8 @@ func New(held *store.Store, welcome *wire.Welcome, at time.Time, minDelay time.D
 			TypeInfo: info, Local: held.Schema.Type(info.Layout.Name),
 			tracked: info.Layout.Position != nil && !info.Simulated, pace: motion.PaceOf(info.Rate, welcome.TickRate),
 		}
+		// A client with no schema of its own is a tool, and looks at everything.
+		kind.ignored = kind.Local == nil && held.Schema.Name() != ""
 		if err := kind.bridge(); err != nil {
 			return nil, err
 		}

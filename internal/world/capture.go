@@ -150,6 +150,9 @@ func (c *shard) locate(e *Entity) {
 			e.Kind.report(position.Name, errPosition)
 		}
 	}
+	if e.traits&Tiered != 0 {
+		c.world.Places[e.Number].Pos = [3]float32{float32(pos[0]), float32(pos[1]), float32(pos[2])}
+	}
 	moved, filed := c.world.Index.Nudge(e.Number, pos)
 	if c.moved = c.moved || moved; !filed {
 		c.unfiled = append(c.unfiled, e.Number)

@@ -24,6 +24,7 @@ const (
 	Personal                    // its bits depend on the viewer
 	Public                      // a skill that every viewer sees changed on this very tick
 	Started                     // it set off from rest on the tick before, and has no keyframe since
+	Mentioned                   // an event is about it
 	Keyed                       // it has a new keyframe
 	Changed                     // its skills changed since the tier was last due
 	Moving                      // the tier is due, and clients predict that it moves
@@ -71,6 +72,12 @@ type Entity struct {
 	Children   []*Entity
 
 	ownedAt, siblingAt int
+}
+
+// Place is what a viewer needs to tell an entity's tier, in little enough memory to stay in cache.
+type Place struct {
+	Pos  [3]float32
+	Kind uint16
 }
 
 // Tier is the model of an entity that all viewers in one band of distance share.

@@ -49,9 +49,10 @@ type World struct {
 	TickRate float64
 	Workers  int // the most goroutines that Capture uses
 
-	// Entities and Flags go by entity number. Number 0 is no entity.
+	// Entities, Flags and Places go by entity number. Number 0 is no entity.
 	Entities []*Entity
 	Flags    []Flags
+	Places   []Place
 	Fresh    []*Entity // spawned for this tick
 	Quiet    bool      // no flag is raised this tick
 
@@ -68,6 +69,7 @@ type World struct {
 	crew         crew.Crew
 	captureShard func(worker, shard int)
 	awake        []*Entity
+	mentioned    []int32
 	gone         []int32
 	free         []int32
 }
@@ -94,7 +96,7 @@ type Kind struct {
 func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 	w := &World{
 		Store: store.New(s), Index: interest.NewIndex(), IDs: ids, TickRate: tickRate,
-		Entities: []*Entity{nil}, Flags: []Flags{Present}, log: motion.NewLog(tickRate),
+		Entities: []*Entity{nil}, Flags: []Flags{Present}, Places: []Place{{}}, log: motion.NewLog(tickRate),
 	}
 	w.Index.Add(0, netid.None)
 	w.initShards()
@@ -135,9 +137,10 @@ func (w *World) add(id netid.ID, t *schema.Type, value any) *Entity {
 		e.Number, w.free = w.free[last], w.free[:last]
 	} else {
 		e.Number = int32(len(w.Entities))
-		w.Entities, w.Flags = append(w.Entities, nil), append(w.Flags, 0)
+		w.Entities, w.Flags, w.Places = append(w.Entities, nil), append(w.Flags, 0), append(w.Places, Place{})
 	}
 	w.Entities[e.Number], w.Flags[e.Number] = e, Present
+	w.Places[e.Number] = Place{Kind: uint16(t.Index)}
 	w.Store.Add(&e.Item)
 	w.Index.Add(e.Number, id)
 	w.Fresh = append(w.Fresh, e)
@@ -169,11 +172,21 @@ func (w *World) Remove(e *Entity, destroyed bool) {
 	}
 }
 
+// Mention has the feeds that hold an entity list it this tick. It comes between Capture and them.
+func (w *World) Mention(e *Entity) {
+	w.Flags[e.Number] |= Mentioned
+	w.mentioned, w.Quiet = append(w.mentioned, e.Number), false
+}
+
 // EndTick frees the numbers of the entities that went, which every feed has now let go of.
 func (w *World) EndTick() {
 	for _, n := range w.gone {
 		w.Entities[n] = nil
 	}
+	for _, n := range w.mentioned {
+		w.Flags[n] &^= Mentioned
+	}
+	w.mentioned = w.mentioned[:0]
 	w.free, w.gone = append(w.free, w.gone...), w.gone[:0]
 	clear(w.Fresh)
 	w.Fresh = w.Fresh[:0]
