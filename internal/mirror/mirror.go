@@ -119,8 +119,9 @@ func New(held *store.Store, welcome *wire.Welcome, at time.Time, minDelay time.D
 			TypeInfo: info, Local: held.Schema.Type(info.Layout.Name),
 			tracked: info.Layout.Position != nil && !info.Simulated, pace: motion.PaceOf(info.Rate, welcome.TickRate),
 		}
-		// A client with no schema of its own is a tool, and looks at everything.
-		kind.ignored = kind.Local == nil && held.Schema.Name() != ""
+		// An event can be about an entity of any type, and a client whose schema has no name is a
+		// tool that looks at everything.
+		kind.ignored = kind.Local == nil && len(held.Schema.Messages()) == 0 && held.Schema.Name() != ""
 		if err := kind.bridge(); err != nil {
 			return nil, err
 		}
