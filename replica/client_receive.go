@@ -17,6 +17,7 @@ const maxEventsPerUpdate = 1 << 14
 
 // receive takes the transport's events, or if asked only those up to the welcome.
 func (c *Client) receive(untilJoined bool) {
+	defer c.seek()
 	for range maxEventsPerUpdate {
 		if c.err != nil || untilJoined && c.joined {
 			return
@@ -73,6 +74,8 @@ func (c *Client) hear(data []byte, arrived time.Time) error {
 		return err
 	case message.Kind == wire.KindWelcome:
 		return c.hearWelcome(message.Body, arrived)
+	case message.Kind == wire.KindRedirect:
+		return c.hearRedirect(message.Body)
 	case !c.joined:
 		return nil // an unreliable event overtook the welcome
 	case message.Tick > wire.MaxTick:
@@ -86,6 +89,8 @@ func (c *Client) hear(data []byte, arrived time.Time) error {
 			c.tell(wire.Message{Kind: wire.KindGotBulk, Number: message.Number})
 			return c.mirror.ApplyBulk(message.Body)
 		}
+	case wire.KindServers:
+		return c.hearServers(message.Body)
 	case wire.KindHold:
 		c.sampler.hold = int(min(message.Number, maxHold))
 	case wire.KindOverride:
@@ -131,6 +136,7 @@ func (c *Client) hearWelcome(body []byte, arrived time.Time) error {
 	c.topics = newTopicMap(c.store.Schema.Messages(), welcome.Schema.Messages)
 	c.joined, c.entering, c.loaded, c.synced, c.syncedAt = true, true, false, false, 0
 	c.redial.giveUpAt = time.Time{}
+	c.redial.trail.arrive()
 	if !c.config.Loads {
 		c.Loaded()
 	}

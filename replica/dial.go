@@ -43,13 +43,15 @@ func (c *Client) Wait(ctx context.Context) error {
 		c.link.now = time.Now()
 		c.receive(true)
 		c.link.conn.Flush(c.link.now)
-		if c.joined || c.err != nil {
+		if (c.joined || c.err != nil) && !c.redial.trail.searching() {
 			return c.err
 		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
+			c.redial.stop()
 			c.fail(context.Cause(ctx))
+			c.err = context.Cause(ctx) // also in the midst of a redirect
 		}
 	}
 }
@@ -64,11 +66,15 @@ type redialer struct {
 	result   chan transport.Conn // not nil while a dial is under way; nil comes of a failure
 	cancel   context.CancelFunc
 	stopped  bool
+	trail    trail
 }
 
 // tryRedial returns nil while there is hope of resuming, and else why the connection ended.
 func (c *Client) tryRedial(now time.Time) error {
 	r := &c.redial
+	if r.trail.searching() {
+		return nil
+	}
 	if r.stopped || c.config.Redial == nil || c.welcome.Grace == 0 || !errors.Is(c.err, transport.ErrTimeout) {
 		return c.err
 	}
@@ -114,11 +120,13 @@ func (r *redialer) start(dial func(context.Context) (transport.Conn, error)) {
 
 func (r *redialer) stop() {
 	r.stopped = true
+	r.trail.arrive()
 	r.abandon()
 }
 
 // abandon gives up any dial that is under way.
 func (r *redialer) abandon() {
+	r.trail.abandon()
 	if r.result != nil {
 		r.cancel()
 		r.result = nil

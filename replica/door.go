@@ -2,13 +2,13 @@ package replica
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/reckon/reckon/internal/pack"
+	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
 )
@@ -17,6 +17,8 @@ const (
 	helloTimeout = 10 * time.Second
 	maxHello     = 1024
 )
+
+var errEnded = fmt.Errorf("%w: the session has ended, and cannot be resumed", transport.ErrDenied)
 
 // newcomer is a connection that has not yet said where it is going.
 type newcomer struct {
@@ -27,12 +29,14 @@ type newcomer struct {
 // session is a player, from joining to leaving, in whichever room.
 type session struct {
 	id       uuid.UUID
-	secret   string
+	hash     seam.Hash // of the secret
 	identity string
 
 	// Guarded by Rooms.mu.
-	room *Manager // nil once it has ended
-	conn transport.Conn
+	room   *Manager // nil once it has ended, and on a trip
+	trip   *trip    // set while the cluster takes it to another room
+	conn   transport.Conn
+	secret string // empty, if it came from another server, until its client does
 
 	// These belong to the goroutine of the room that holds its Peer.
 	welcomed transport.Conn // the connection of its latest stay
@@ -43,11 +47,6 @@ type session struct {
 	limits   rateLimits // kept here, so that neither a move nor a resume refills them
 	input    uint64     // the latest frame applied, in whichever room
 }
-
-// secretHash keys the sessions, so that the time of a look-up tells nothing of any secret.
-type secretHash [sha256.Size]byte
-
-func hashOf(secret string) secretHash { return sha256.Sum256([]byte(secret)) }
 
 // Receive hands new connections to the rooms that they ask for. Run calls it; a game with a loop
 // of its own calls it there, from one goroutine.
@@ -109,6 +108,8 @@ func (r *Rooms) greet(conn transport.Conn) (waits bool, err error) {
 		return false, fmt.Errorf("%w: the server speaks replication protocol %d, the client %d", transport.ErrVersion, wire.Version, hello.Version)
 	case hello.Schema != "" && hello.Schema != r.schema.Name():
 		return false, fmt.Errorf("%w: %w: the server's is %q, the client's %q", transport.ErrVersion, ErrSchema, r.schema.Name(), hello.Schema)
+	case r.cluster != nil:
+		return false, r.direct(conn, hello)
 	case hello.Resume != "":
 		return false, r.resume(conn, hello.Resume)
 	}
@@ -119,20 +120,21 @@ func (r *Rooms) join(conn transport.Conn, name string) error {
 	r.mu.Lock()
 	missing, onMissing := r.rooms[name] == nil, r.onMissing
 	r.mu.Unlock()
-	if missing && onMissing != nil {
+	if missing && onMissing != nil && r.cluster == nil {
 		if err := onMissing(name); err != nil {
 			return fmt.Errorf("%w: %w: %s", transport.ErrDenied, ErrNoRoom, err.Error())
 		}
 	}
 
 	s := &session{id: uuid.New(), secret: rand.Text(), identity: conn.Identity(), conn: conn, budget: r.config.Budget}
+	s.hash = seam.HashOf(s.secret)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.rooms[name]
 	if m == nil {
 		return fmt.Errorf("%w: %w: %q", transport.ErrDenied, ErrNoRoom, name)
 	}
-	r.sessions[hashOf(s.secret)] = s
+	r.sessions[s.hash] = s
 	r.postLocked(m, arrival{session: s})
 	return nil
 }
@@ -140,13 +142,17 @@ func (r *Rooms) join(conn transport.Conn, name string) error {
 func (r *Rooms) resume(conn transport.Conn, secret string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.sessions[hashOf(secret)]
+	s := r.sessions[seam.HashOf(secret)]
 	if s == nil {
-		return fmt.Errorf("%w: the session has ended, and cannot be resumed", transport.ErrDenied)
+		return errEnded
 	}
 	s.conn.Close(fmt.Errorf("%w: resumed on another connection", transport.ErrKicked))
-	s.conn = conn
-	r.postLocked(s.room, arrival{session: s, resumes: true})
+	if s.conn = conn; s.secret == "" {
+		s.secret = secret
+	}
+	if s.room != nil {
+		r.postLocked(s.room, arrival{session: s, resumes: true})
+	}
 	return nil
 }
 
@@ -160,7 +166,7 @@ func (r *Rooms) end(s *session, reason error) {
 func (r *Rooms) endLocked(s *session, reason error) {
 	if s.room != nil {
 		delete(s.room.inbox.sessions, s)
-		delete(r.sessions, hashOf(s.secret))
+		delete(r.sessions, s.hash)
 		s.room = nil
 		s.conn.Close(reason)
 	}

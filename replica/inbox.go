@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/reckon/reckon/internal/world"
+	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -30,7 +31,8 @@ type arrival struct {
 	resumes  bool
 	data     any
 	entities []world.Record
-	owned    []bool // by entity
+	owned    []bool     // by entity
+	reclaims []netid.ID // entities of the player's that are in the room already
 }
 
 // Do has f called on the Manager's goroutine, at the start of its next Receive, in the order of
@@ -66,14 +68,14 @@ func (s *session) assignLocked(m *Manager) {
 	if m.inbox.sessions == nil {
 		m.inbox.sessions = map[*session]bool{}
 	}
-	s.room, m.inbox.sessions[s] = m, true
+	s.room, s.trip, m.inbox.sessions[s] = m, nil, true
 }
 
 // pass queues what another room sends. Unlike Do it cannot fail, or entities would be lost.
-func (in *inbox) pass(a arrival) {
+func (in *inbox) pass(j job) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.jobs = append(in.jobs, job{moved: &a})
+	in.jobs = append(in.jobs, j)
 }
 
 func (in *inbox) take() (arrivals []arrival, jobs []job) {

@@ -38,6 +38,9 @@ func (m *Manager) arrive(a arrival, now time.Time) {
 			p.Own(record.ID)
 		}
 	}
+	for _, id := range a.reclaims {
+		p.Own(id)
+	}
 	m.peers = append(m.peers, p)
 	m.welcome(p, conn, now)
 	for _, f := range m.onJoin {
@@ -58,10 +61,18 @@ func (m *Manager) welcome(p *Peer, conn transport.Conn, now time.Time) {
 	if s.stay++; s.welcomed != conn {
 		s.welcomed, s.lastSeq = conn, 0
 	}
-	p.link.failCalls(ErrNotJoined)
-	p.link = link{conn: conn, serial: &s.serial, now: now}
+	// What was sent to a player on its way here follows the welcome, and so its calls still stand.
+	before, calls := p.link.conn, p.link.pending
+	if _, awaited := before.(*absent); !awaited {
+		p.link.failCalls(ErrNotJoined)
+		calls = nil
+	}
+	p.link = link{conn: conn, serial: &s.serial, now: now, pending: calls}
 	p.feed, p.synced, p.awayUntil, p.unheard, p.grants = nil, false, time.Time{}, nil, nil
 	conn.SetLimit(s.budget)
+	if _, awaited := conn.(*absent); awaited {
+		return
+	}
 
 	description := m.rooms.schema.Describe()
 	for i, kind := range m.world.Kinds {
@@ -77,6 +88,12 @@ func (m *Manager) welcome(p *Peer, conn transport.Conn, now time.Time) {
 		return
 	}
 	p.tell(wire.Message{Kind: wire.KindWelcome, Body: body})
+	if m.tenancy != nil {
+		p.tell(wire.Message{Kind: wire.KindServers, Body: m.tenancy.Notice()})
+	}
+	if awaited, ok := before.(*absent); ok {
+		p.check(awaited.forward(conn))
+	}
 }
 
 func (m *Manager) loaded(p *Peer) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/pipe"
+	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/transport"
@@ -40,6 +41,8 @@ type Manager struct {
 	writes           writeChecks
 	addressed        addressed
 	moves            []move
+	tenancy          seam.Tenancy     // nil outside a cluster
+	preparing        map[subject]bool // the moves that wait for the cluster
 	taps             taps
 }
 

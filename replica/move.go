@@ -12,10 +12,16 @@ import (
 // move waits for the end of the tick, so that the game is done with its structs before another
 // goroutine gets them.
 type move struct {
+	subject
+	room  string
+	done  func(error)
+	route *route // set once a cluster has been asked for the room
+}
+
+// subject is what moves.
+type subject struct {
 	peer   *Peer // or else
 	entity netid.ID
-	room   string
-	done   func(error)
 }
 
 // Move sends the peer to another room at the end of this tick, on the same connection, with the
@@ -25,47 +31,67 @@ type move struct {
 //
 // done, if not nil, is told the outcome on this room's goroutine. After an error, all is still here.
 // Otherwise a function that done gives to the other room's Do finds all of it there.
+//
+// In a cluster the room may be on any server, and is opened if need be. The peer then plays on here
+// until that room is ready, which takes a tick or more, and its client follows by itself.
 func (p *Peer) Move(room string, done func(error)) {
-	p.m.moves = append(p.m.moves, move{peer: p, room: room, done: done})
+	p.m.moves = append(p.m.moves, move{subject: subject{peer: p}, room: room, done: done})
 }
 
 // Move sends an entity and its children to another room, as Peer.Move does. They arrive with no
 // owner.
 func (m *Manager) Move(id netid.ID, room string, done func(error)) {
-	m.moves = append(m.moves, move{entity: id, room: room, done: done})
+	m.moves = append(m.moves, move{subject: subject{entity: id}, room: room, done: done})
 }
 
 func (m *Manager) runMoves() {
 	moves := m.moves
 	m.moves = nil
 	for _, mv := range moves {
-		err := m.runMove(mv)
-		if mv.done != nil {
-			mv.done(err)
-		} else if err != nil {
-			m.rooms.config.Logger.Warn("reckon: a move failed", "room", m.name, "error", err)
+		if m.tenancy != nil {
+			m.handOff(mv)
+		} else {
+			m.finish(mv, m.runMove(mv))
 		}
 	}
 }
 
-func (m *Manager) runMove(mv move) error {
-	var a arrival
-	var heads []*world.Entity
+func (m *Manager) finish(mv move, err error) {
+	if mv.done != nil {
+		mv.done(err)
+	} else if err != nil {
+		m.rooms.config.Logger.Warn("reckon: a move failed", "room", m.name, "error", err)
+	}
+}
+
+// gather lists what a move takes along, and the entities from which all of that descends.
+func (m *Manager) gather(mv move) (a arrival, heads []*world.Entity, err error) {
 	if p := mv.peer; p != nil {
 		if !p.Connected() {
-			return ErrNotJoined
+			return a, nil, ErrNotJoined
 		}
 		a.session, heads = p.session, p.heads()
 	} else if e := m.world.Get(mv.entity); e != nil {
 		heads = append(heads, e)
 	} else {
-		return fmt.Errorf("%w: %v", ErrNoEntity, mv.entity)
+		return a, nil, fmt.Errorf("%w: %v", ErrNoEntity, mv.entity)
+	}
+	if mv.room == m.name {
+		return a, nil, fmt.Errorf("it is in room %q already", m.name)
 	}
 	for _, head := range heads {
 		for _, e := range head.Family(nil) {
 			a.entities = append(a.entities, e.Record())
 			a.owned = append(a.owned, mv.peer != nil && e.Owner == &mv.peer.player)
 		}
+	}
+	return a, heads, nil
+}
+
+func (m *Manager) runMove(mv move) error {
+	a, heads, err := m.gather(mv)
+	if err != nil {
+		return err
 	}
 	to, err := m.rooms.transfer(m, mv.room, a.session)
 	if err != nil {
@@ -76,15 +102,19 @@ func (m *Manager) runMove(mv move) error {
 		if mv.peer != nil {
 			a.data = mv.peer.Data
 		}
-		to.inbox.pass(a)
+		to.inbox.pass(job{moved: &a})
 	}()
+	m.takeOut(mv, heads)
+	return nil
+}
+
+func (m *Manager) takeOut(mv move, heads []*world.Entity) {
 	for _, head := range heads {
 		m.world.Remove(head, false)
 	}
 	if mv.peer != nil {
 		m.leave(mv.peer, ErrMoved)
 	}
-	return nil
 }
 
 // heads returns the peer's entities that have no ancestor of the peer's.
@@ -107,8 +137,6 @@ func (r *Rooms) transfer(from *Manager, name string, s *session) (*Manager, erro
 		return nil, transport.ErrShutdown
 	case to == nil:
 		return nil, fmt.Errorf("%w: %q", ErrNoRoom, name)
-	case to == from:
-		return nil, fmt.Errorf("it is in room %q already", name)
 	}
 	if s != nil {
 		s.assignLocked(to)

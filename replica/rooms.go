@@ -14,15 +14,13 @@ import (
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/transport"
 )
 
-const (
-	maxRoomName = 256
-	// doorInterval is how often Run looks for newcomers.
-	doorInterval = 5 * time.Millisecond
-)
+// doorInterval is how often Run looks for newcomers.
+const doorInterval = 5 * time.Millisecond
 
 // Rooms is many independent worlds behind the same listeners. Each is a Manager, which the game
 // runs on a goroutine of its own. IDs are unique across them. Rooms is safe for concurrent use.
@@ -31,10 +29,15 @@ type Rooms struct {
 	config Config
 	ids    world.IDs
 
+	// Set once, before any room opens.
+	cluster   seam.Cluster
+	newData   func() any
+	uncarried sync.Map // the types of Peer.Data that have been warned of
+
 	mu        sync.Mutex
 	listeners []transport.Listener
 	rooms     map[string]*Manager
-	sessions  map[secretHash]*session
+	sessions  map[seam.Hash]*session
 	newcomers []newcomer
 	onMissing func(name string) error
 	closed    bool
@@ -47,7 +50,7 @@ func NewRooms(s *entity.Schema, config Config) (*Rooms, error) {
 		return nil, err
 	}
 	(*schema.Schema)(s).Use()
-	return &Rooms{schema: (*schema.Schema)(s), config: config, rooms: map[string]*Manager{}, sessions: map[secretHash]*session{}}, nil
+	return &Rooms{schema: (*schema.Schema)(s), config: config, rooms: map[string]*Manager{}, sessions: map[seam.Hash]*session{}}, nil
 }
 
 // Serve takes over a listener, beside any others. After Close, it closes the listener.
@@ -76,16 +79,26 @@ func (r *Rooms) Addr() net.Addr {
 func (r *Rooms) Open(name string) (*Manager, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.closed:
-		return nil, transport.ErrShutdown
-	case len(name) > maxRoomName:
-		return nil, fmt.Errorf("a room's name has at most %d bytes", maxRoomName)
-	case r.rooms[name] != nil:
-		return nil, fmt.Errorf("room %q is already open", name)
+	if r.cluster != nil {
+		return nil, errors.New("in a cluster, rooms are opened by the Node's Open")
+	}
+	if err := r.canOpenLocked(name); err != nil {
+		return nil, err
 	}
 	r.rooms[name] = newManager(r, name)
 	return r.rooms[name], nil
+}
+
+func (r *Rooms) canOpenLocked(name string) error {
+	switch {
+	case r.closed:
+		return transport.ErrShutdown
+	case len(name) > seam.MaxRoomName:
+		return fmt.Errorf("a room's name has at most %d bytes", seam.MaxRoomName)
+	case r.rooms[name] != nil:
+		return fmt.Errorf("room %q is already open", name)
+	}
+	return nil
 }
 
 // Get returns the open room of a name, or nil.

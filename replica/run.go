@@ -41,6 +41,9 @@ func (m *Manager) Run(ctx context.Context, step func(dt time.Duration)) (err err
 			continue
 		case <-timer.C:
 		}
+		if m.tenancy != nil && !m.tenancy.Turn() {
+			return nil
+		}
 		start := time.Now()
 		m.Receive(start)
 		if step != nil {

@@ -12,13 +12,16 @@ import (
 // their whole structs at full precision, untagged and unexported fields included. A field tagged
 // net:"-" is left out. Peers and ownership are not saved.
 func (m *Manager) Save(w io.Writer) error {
-	var records []world.Record
+	return save.Write(w, m.rooms.schema, save.World{LastID: m.world.IDs.Last(), Seed: m.seed, Entities: m.records()})
+}
+
+func (m *Manager) records() (records []world.Record) {
 	for _, t := range m.rooms.schema.Types() {
 		for item := range m.world.Store.All(t) {
 			records = append(records, m.world.Get(item.ID).Record())
 		}
 	}
-	return save.Write(w, m.rooms.schema, save.World{LastID: m.world.IDs.Last(), Seed: m.seed, Entities: records})
+	return records
 }
 
 // Load adds what Save wrote, under the same IDs: all of it, or after an error nothing. Fields may
@@ -32,7 +35,11 @@ func (m *Manager) Load(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	m.world.IDs.Skip(saved.LastID)
+	if m.tenancy == nil {
+		m.world.IDs.Skip(saved.LastID)
+	} else if err := m.rooms.cluster.Reserve(saved.LastID); err != nil {
+		return err
+	}
 	if err := m.world.Insert(saved.Entities); err != nil {
 		return err
 	}

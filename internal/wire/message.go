@@ -32,6 +32,8 @@ const (
 	KindEvent                    // Index; Entity; Tick; Body: msgpack
 	KindCall                     // Index; Entity; Number: names the call; Body: msgpack
 	KindReply                    // Number: the call; Body: msgpack, or if Failed, text
+	KindRedirect                 // to the client. Body: Redirect
+	KindServers                  // to the client. Body: Servers
 )
 
 // Message is everything that is not a state packet. After the kind comes a byte of flags, then as

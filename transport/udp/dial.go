@@ -172,7 +172,6 @@ func (c *client) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 		c.endHandshake()
 		c.session.Start(now, result.Terms.ID, result.Keys)
 		c.session.Join(result.Terms.Time, result.Terms.MaxMessage, c.config.Credential)
-		c.config.Credential = nil
 	}
 }
 

@@ -26,6 +26,7 @@ type conn struct {
 	identity string
 	frames   *rate.Limiter         // nil on a client
 	banned   func(time.Time) error // likewise
+	follow   followFunc            // nil on a server
 	ctx      context.Context       // done once the session has ended
 	cancel   context.CancelFunc
 	wake     chan struct{} // for the writer

@@ -81,6 +81,7 @@ func connect(address string, config DialConfig, outcome chan<- error) (transport
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 	c := newConn(newSession(limits, true, time.Now()), hostAddr(u.Host))
+	c.follow = follower(u.Scheme, config)
 	hello := appendHello(nil, config.Credential)
 	c.watch()
 	go func() {

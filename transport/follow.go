@@ -1,0 +1,27 @@
+package transport
+
+import (
+	"context"
+	"errors"
+)
+
+// Follower is a client's Conn that can reach the other servers of a cluster. Those of packages udp
+// and ws are. A Conn that wraps another should pass the method on.
+type Follower interface {
+	// Follow dials another server as this connection was dialled, even after it has ended. address
+	// is a URL: "udp://host:port#key", "ws://…" or "wss://…". One that is not for this transport
+	// gives errors.ErrUnsupported. A nil credential stands for this connection's own.
+	Follow(ctx context.Context, address string, credential []byte) (Conn, error)
+}
+
+func (c *hookedConn) Follow(ctx context.Context, address string, credential []byte) (Conn, error) {
+	inner, ok := c.Conn.(Follower)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	next, err := inner.Follow(ctx, address, credential)
+	if err != nil {
+		return nil, err
+	}
+	return c.hook.Conn(next), nil
+}
