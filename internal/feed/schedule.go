@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/transport"
@@ -132,21 +131,10 @@ func (f *Feed) note(slot int32) {
 func (f *Feed) takeAll(s *Scratch, budget int) bool {
 	s.startEntries(f.world.Tick)
 	room := f.room(len(s.due), budget)
-	var shorts [schema.MaxTiers][]world.Short
-	for tier := range shorts {
-		if tier == 0 || f.world.HasTiers {
-			shorts[tier] = f.world.Shorts(tier, f.acked, &s.Lags)
-		}
-	}
-	for _, slot := range s.due {
-		if news := f.quick(slot); news != 0 {
-			tier, number := tierOf(news), f.watches[slot].entity
-			var key world.Short
-			if row := shorts[tier]; row != nil {
-				key = row[number]
-			} else {
-				key = f.world.Entities[number].Tiers[tier].Short(f.acked)
-			}
+	shorts := f.shorts(s)
+	for i, slot := range s.due {
+		if f.quick(slot) != 0 {
+			key := shorts[i]
 			if _, n := key.Bits(); n > 0 {
 				s.picks = append(s.picks, pick{short: key, slot: slot})
 				room -= int(n)
@@ -159,6 +147,23 @@ func (f *Feed) takeAll(s *Scratch, budget int) bool {
 		}
 	}
 	return room >= 0 || len(s.picks) == 0
+}
+
+// shorts returns, for each due slot that is quick, its keyframe. A loop of nothing but these loads
+// has many of them under way at once.
+func (f *Feed) shorts(s *Scratch) []world.Short {
+	s.shorts = grown(s.shorts, len(s.due))
+	shorts, watches := s.shorts, f.watches
+	column, shared := f.world.Shorts(f.acked, &s.Lags)
+	for i, slot := range s.due {
+		w := watches[slot]
+		if tier := int(tierOf(w.mask)); shared {
+			shorts[i] = column.Short(w.entity, tier)
+		} else if f.quick(slot) != 0 {
+			shorts[i] = f.world.Entities[w.entity].Tiers[tier].Short(f.acked)
+		}
+	}
+	return shorts
 }
 
 // room returns the bits of a budget that are left for the bodies of so many entries.

@@ -197,9 +197,9 @@ func tierMask(tier uint8) world.Flags {
 	return mask
 }
 
-// tierOf undoes tierMask.
+// tierOf undoes tierMask. A slot with no entity is in tier 0.
 func tierOf(mask world.Flags) uint8 {
-	return uint8(bits.TrailingZeros32(uint32(mask&world.AnyKeyed/world.Keyed)) / world.FlagsPerTier)
+	return uint8(bits.Len32(uint32(mask&world.AnyKeyed/world.Keyed)) / world.FlagsPerTier)
 }
 
 // tierFor returns the tier of an entity that the viewer now has in the given one.

@@ -23,8 +23,9 @@ type Scratch struct {
 	entering []int32
 	crossed  map[netid.ID]bool
 
-	due     []int32 // the slots that may have something to send
-	slow    []int32 // those of them, or of a packet's cargo, that need a look at the pair
+	due     []int32       // the slots that may have something to send
+	slow    []int32       // those of them, or of a packet's cargo, that need a look at the pair
+	shorts  []world.Short // by due
 	ranked  []ranked
 	picks   []pick
 	entries []entry

@@ -59,9 +59,14 @@ func (p *Page) add(key *logged) (link uint32) {
 	return uint32(len(p.keys))<<shardBits | p.shard
 }
 
+// remembers reports whether the keyframe that key replaced is still there.
+func (l *Log) remembers(key *logged) bool {
+	return key.link != 0 && l.tick-key.Tick < int64(len(l.ticks))
+}
+
 // before returns the keyframe that key replaced, or nil if that is forgotten.
 func (l *Log) before(key *logged) *logged {
-	if key.link == 0 || l.tick-key.Tick >= int64(len(l.ticks)) {
+	if !l.remembers(key) {
 		return nil
 	}
 	return &l.pages(key.Tick)[key.link%Shards].keys[key.link>>shardBits-1]

@@ -17,9 +17,9 @@ const (
 type Track struct {
 	latest     logged
 	log        *Log
-	previous   int64
 	sampled    Point
 	stillSince int64
+	previous   logged // also in the log, but most bases are this one
 }
 
 // StyleOf returns the style for a tolerance in steps.
@@ -31,14 +31,20 @@ func StyleOf(tolerance float64, pace Pace) Style {
 func (t *Track) Latest() *Key { return &t.latest.Key }
 
 // Previous returns the tick of the keyframe before the latest, or 0.
-func (t *Track) Previous() int64 { return t.previous }
+func (t *Track) Previous() int64 { return t.previous.Tick }
 
 // Settled reports whether the model rests at the place last sampled.
 func (t *Track) Settled() bool { return !t.latest.Moving() && t.latest.Pos == t.sampled }
 
 // Around returns the keyframe in force at a tick, or nil if it is forgotten, and the one after it.
 func (t *Track) Around(tick int64) (key, next *Key) {
-	at := &t.latest
+	if t.latest.Tick <= tick {
+		return &t.latest.Key, nil
+	}
+	if !t.log.remembers(&t.latest) {
+		return nil, &t.latest.Key
+	}
+	at, next := &t.previous, &t.latest.Key
 	for at.Tick > tick {
 		if next, at = &at.Key, t.log.before(at); at == nil {
 			return nil, next
@@ -86,7 +92,7 @@ func (t *Track) Sample(page *Page, exact [3]float64, tolerance float64, style St
 	if !first {
 		link = page.add(&t.latest)
 	}
-	t.previous = t.latest.Tick
+	t.previous = t.latest
 	t.latest, t.log = logged{key, link}, page.log
 	return true
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/internal/motion"
-	"github.com/reckon/reckon/internal/schema"
 )
 
 const (
@@ -32,25 +31,39 @@ type Lags uint32
 // shorts holds this tick's keyframes, encoded once for each lag that viewers lately had, while the
 // entity is still in the processor's cache from its capture.
 type shorts struct {
-	rows   [schema.MaxTiers][maxLag][]Short // by entity number; stale unless the entity is Keyed
-	recent [lagMemory]Lags
-	lags   Lags
+	// table has a row for each entity number, with a column for each lag, and for each tier so
+	// many columns again. A tier's part of a row is stale unless it is Keyed.
+	table          []Short
+	columns, width int
+	recent         [lagMemory]Lags
+	lags           Lags
 }
 
 // Expect notes the lags of some viewers, for the ticks to come.
 func (w *World) Expect(lags Lags) { w.shorts.recent[w.Tick%lagMemory] |= lags }
 
-// Shorts returns this tick's keyframes by entity number, as a viewer gets them that has all up to
-// the acknowledged tick. It returns nil if nobody expected that lag, which it adds to lags.
-func (w *World) Shorts(tier int, acked int64, lags *Lags) []Short {
-	lag := w.Tick - acked - 1
+// Column is this tick's keyframes, as a viewer gets them that has all up to one acknowledged tick.
+type Column struct {
+	table          []Short
+	columns, width int
+}
+
+// Short returns the keyframe of an entity that is Keyed in a tier.
+func (c *Column) Short(number int32, tier int) Short {
+	return c.table[int(number)*c.width+tier*c.columns]
+}
+
+// Shorts returns the column for an acknowledged tick, or false if nobody expected that lag. It adds
+// the lag to lags.
+func (w *World) Shorts(acked int64, lags *Lags) (Column, bool) {
+	s, lag := &w.shorts, w.Tick-acked-1
 	if lag >= maxLag {
-		return nil
+		return Column{}, false
 	}
-	if *lags |= 1 << lag; w.shorts.lags&(1<<lag) == 0 {
-		return nil
+	if *lags |= 1 << lag; s.lags&(1<<lag) == 0 {
+		return Column{}, false
 	}
-	return w.shorts.rows[tier][lag]
+	return Column{s.table[bits.OnesCount32(uint32(s.lags&(1<<lag-1))):], s.columns, s.width}, true
 }
 
 func (s *shorts) begin(w *World) {
@@ -59,29 +72,22 @@ func (s *shorts) begin(w *World) {
 		s.lags |= lags
 	}
 	s.recent[w.Tick%lagMemory] = 0
-	tiers := 1
-	if w.HasTiers {
-		tiers = schema.MaxTiers
-	}
-	for rest := s.lags; rest != 0; rest &= rest - 1 {
-		for tier := range tiers {
-			row := &s.rows[tier][bits.TrailingZeros32(uint32(rest))]
-			*row = slices.Grow((*row)[:0], len(w.Entities))[:len(w.Entities)]
-		}
-	}
+	s.columns = bits.OnesCount32(uint32(s.lags))
+	s.width = s.columns * w.tiers
+	s.table = slices.Grow(s.table[:0], s.width*len(w.Entities))[:s.width*len(w.Entities)]
 }
 
 func (s *shorts) encode(e *Entity, tier int, tick int64) {
 	var base *motion.Key
 	var short Short
 	track := &e.Tiers[tier].Track
-	for rest := s.lags; rest != 0; rest &= rest - 1 {
+	for rest, at := s.lags, int(e.Number)*s.width+tier*s.columns; rest != 0; rest, at = rest&(rest-1), at+1 {
 		lag := bits.TrailingZeros32(uint32(rest))
 		if acked := tick - 1 - int64(lag); base == nil || base.Tick > acked {
 			base, _ = track.Around(acked)
 			short = encodeShort(track.Latest(), base)
 		}
-		s.rows[tier][lag][e.Number] = short
+		s.table[at] = short
 	}
 }
 

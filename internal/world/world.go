@@ -64,6 +64,7 @@ type World struct {
 	Report func(typeName, field string, problem error)
 
 	log          *motion.Log
+	tiers        int // the most that a type has
 	shorts       shorts
 	shards       [motion.Shards]shard
 	crew         crew.Crew
@@ -110,6 +111,7 @@ func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 		})
 		w.HasRefs = w.HasRefs || layout.HasRefs()
 		w.HasWritable = w.HasWritable || w.Kinds[t.Index].Writable != nil
+		w.tiers = max(w.tiers, 1+len(t.Tiers))
 		w.HasTiers = w.HasTiers || len(t.Tiers) > 0
 		w.YUp = w.YUp || layout.Position != nil && layout.Position.YUp
 	}
