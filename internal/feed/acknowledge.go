@@ -38,12 +38,12 @@ func (f *Feed) acknowledge(s *Scratch) {
 		if flight.arrived {
 			f.delivered = flight.tick
 			for _, c := range f.tracked(s, load) {
-				f.arrived(c>>8, carries(c), flight.tick)
+				f.arrived(c>>8, carries(c), f.stamp(flight.tick))
 			}
 		} else {
 			f.lostAt = flight.tick
 			for _, c := range load {
-				f.lost(int32(c>>8), carries(c), flight.tick)
+				f.lost(int32(c>>8), carries(c), f.stamp(flight.tick))
 			}
 		}
 		f.cargo.drop(len(load))
@@ -64,7 +64,7 @@ func (f *Feed) tracked(s *Scratch, load []cargo) []int32 {
 	return s.slow[:count]
 }
 
-func (f *Feed) arrived(slot int32, what carries, tick int64) {
+func (f *Feed) arrived(slot int32, what carries, tick stamp) {
 	if what == definition {
 		f.strings.Confirm(uint16(slot))
 		return
@@ -97,14 +97,14 @@ func (f *Feed) arrived(slot int32, what carries, tick int64) {
 	}
 }
 
-func (f *Feed) skillsArrived(p *pair, tick int64) {
+func (f *Feed) skillsArrived(p *pair, tick stamp) {
 	p.phase, p.skillsAcked = live, max(p.skillsAcked, tick)
 	f.confirm(p)
 }
 
 // lost has the current state sent in place of what went missing, unless something already on its
 // way makes up for it.
-func (f *Feed) lost(slot int32, what carries, tick int64) {
+func (f *Feed) lost(slot int32, what carries, tick stamp) {
 	if what == definition {
 		return
 	}
@@ -141,4 +141,4 @@ func (f *Feed) lost(slot int32, what carries, tick int64) {
 }
 
 // givenUp reports whether a keyframe sent at a tick belongs to a path that no longer counts.
-func (p *pair) givenUp(tick int64) bool { return p.base == 0 || tick < p.anchoredAt }
+func (p *pair) givenUp(tick stamp) bool { return p.base == 0 || tick < p.anchoredAt }

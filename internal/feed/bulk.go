@@ -58,7 +58,7 @@ func (f *Feed) ConfirmBulk() bool {
 	case left:
 		f.release(b.slot)
 	case entering, live:
-		f.skillsArrived(p, b.tick)
+		f.skillsArrived(p, f.stamp(b.tick))
 	}
 	return true
 }

@@ -94,7 +94,7 @@ func (f *Feed) recipe(slot int32, wanted needs) (r recipe, shareable bool) {
 	}
 	r = recipe{number: w.entity, wanted: wanted, tier: p.tier}
 	if wanted&needsSkills != 0 {
-		since, refresh := p.skillsFrom()
+		since, refresh := f.skillsFrom(p)
 		if refresh || f.world.Flags[w.entity]&world.Personal != 0 || f.player.SeesAll {
 			return r, false
 		}
@@ -102,12 +102,12 @@ func (f *Feed) recipe(slot int32, wanted needs) (r recipe, shareable bool) {
 	}
 	switch {
 	case r.enter, wanted&needsMotion != 0 && w.mask&steady == 0 && p.base == 0:
-		r.after = p.since
+		r.after = f.tick(p.since)
 	case wanted&needsMotion == 0:
 	case w.mask&steady != 0:
 		r.acked, r.base, r.after = f.acked, f.acked, -1
 	default:
-		r.acked, r.base, r.after = f.acked, p.base, p.lastKey
+		r.acked, r.base, r.after = f.acked, f.tick(p.base), f.tick(p.lastKey)
 	}
 	return r, true
 }
@@ -168,7 +168,7 @@ func (f *Feed) anchor(p *pair, b *body, delta *motion.Delta) {
 	} else {
 		key.Pos, key.Fraction, b.unplaced = motion.Round(p.entity.Exact), [3]uint8{}, true
 	}
-	*delta = motion.Whole(&key, nil, 0, p.since)
+	*delta = motion.Whole(&key, nil, 0, f.tick(p.since))
 }
 
 func (b *body) carry(what carries, latest *motion.Key) {
@@ -181,7 +181,7 @@ func (f *Feed) keyframe(slot int32, b *body, delta *motion.Delta) {
 	tier := &p.entity.Tiers[p.tier]
 	key, baseTick := tier.Track.Latest(), f.acked
 	if b.inTurn = key.Tick == tick; f.watches[slot].mask&steady == 0 {
-		baseTick, b.inTurn = p.base, b.inTurn && p.lastKey != 0 && p.lastKey == tier.Track.Previous()
+		baseTick, b.inTurn = f.tick(p.base), b.inTurn && p.lastKey != 0 && f.tick(p.lastKey) == tier.Track.Previous()
 	}
 	if baseTick == 0 {
 		if tier.Holds(p.entity, tick) {
@@ -208,7 +208,7 @@ func (f *Feed) keyframe(slot int32, b *body, delta *motion.Delta) {
 
 func (f *Feed) writeSkills(s *Scratch, p *pair) {
 	e := p.entity
-	since, refresh := p.skillsFrom()
+	since, refresh := f.skillsFrom(p)
 	extra := wire.Extra{Owned: p.access&codec.Owner != 0 && !f.player.SeesAll, Posed: e.Posed(p.access)}
 	if extra.Posed {
 		extra.Place, extra.Teleport = e.Pose.Place, since != 0 && e.JumpTick > since
@@ -234,11 +234,11 @@ func (f *Feed) writeSkills(s *Scratch, p *pair) {
 
 // skillsFrom returns the tick since which skills are owed, and whether the viewer's rights have
 // changed in that time.
-func (p *pair) skillsFrom() (since int64, refresh bool) {
+func (f *Feed) skillsFrom(p *pair) (since int64, refresh bool) {
 	if p.phase < live {
 		return 0, false
 	}
-	return p.skillsAcked, p.refreshedAt > p.skillsAcked
+	return f.tick(p.skillsAcked), p.refreshedAt > p.skillsAcked
 }
 
 // settle notes that a slot no longer needs something.

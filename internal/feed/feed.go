@@ -16,6 +16,7 @@ type Feed struct {
 	player *world.Player
 	view   *interest.View
 	origin netid.ID // IDs travel as their difference from this
+	epoch  int64    // the tick of stamp 0
 	turn   int64    // staggers the viewers' scope checks
 
 	// watches and pairs go by slot, the short name under which the client knows an entity.
@@ -76,17 +77,32 @@ type pair struct {
 	destroyed bool // is why it is leaving
 	first     bool // part of the first view, and not yet confirmed
 
-	skillsAcked, skillsSent int64
-	refreshedAt             int64 // when its access, or its sight of references, last changed
-	waitingSince            int64
+	skillsAcked, skillsSent stamp
+	refreshedAt             stamp // when its access, or its sight of references, last changed
+	waitingSince            stamp
 
 	// Unless steady: base is the tick of the keyframe that deltas are coded from, or 0 while an
 	// anchor is needed; lastKey that of the last keyframe sent as it was made.
-	base, lastKey        int64
-	sentAt, sentBeforeAt int64 // when the last two keyframes were sent
-	anchoredAt           int64 // keyframes sent before this belong to a path that was given up
-	brokenAt             int64 // when a keyframe was last sent out of turn
-	since                int64 // when it entered scope, or once it is leaving, when it left
+	base, lastKey        stamp
+	sentAt, sentBeforeAt stamp // when the last two keyframes were sent
+	anchoredAt           stamp // keyframes sent before this belong to a path that was given up
+	brokenAt             stamp // when a keyframe was last sent out of turn
+	since                stamp // when it entered scope, or once it is leaving, when it left
+}
+
+// stamp is a tick, counted from the start of the feed so that a pair fits one cache line. Zero is
+// none, or earlier.
+type stamp uint32
+
+func (f *Feed) stamp(tick int64) stamp { return stamp(max(tick-f.epoch, 0)) }
+
+func (f *Feed) now() stamp { return f.stamp(f.world.Tick) }
+
+func (f *Feed) tick(s stamp) int64 {
+	if s == 0 {
+		return 0
+	}
+	return f.epoch + int64(s)
 }
 
 type phase uint8
@@ -110,7 +126,7 @@ const (
 
 // New returns the feed of a client that holds nothing yet.
 func New(w *world.World, player *world.Player, view *interest.View, origin netid.ID, turn int) *Feed {
-	f := &Feed{world: w, player: player, view: view, origin: origin, turn: int64(turn)}
+	f := &Feed{world: w, player: player, view: view, origin: origin, turn: int64(turn), epoch: max(w.Tick-1, 0)}
 	f.sees = f.Sees
 	return f
 }
@@ -137,7 +153,7 @@ func (f *Feed) Knows(id netid.ID) (now, soon bool) {
 	if p == nil {
 		return false, false
 	}
-	justDied := p.phase == leaving && p.destroyed && p.since == f.world.Tick
+	justDied := p.phase == leaving && p.destroyed && p.since == f.now()
 	return p.phase == entering || p.phase == live || justDied, p.phase == untold
 }
 
@@ -175,7 +191,7 @@ func (f *Feed) find(id netid.ID) *pair {
 func (f *Feed) need(slot int32, what needs) {
 	p := &f.pairs[slot]
 	if p.needs == 0 {
-		p.waitingSince = f.world.Tick
+		p.waitingSince = f.now()
 	}
 	p.needs |= what
 	f.watches[slot].mask |= world.Present
@@ -183,15 +199,15 @@ func (f *Feed) need(slot int32, what needs) {
 }
 
 // loosen ends a pair's steady state, filling in what that state implied.
-func (f *Feed) loosen(slot int32, base int64) {
+func (f *Feed) loosen(slot int32, base stamp) {
 	if f.watches[slot].mask&steady == 0 {
 		return
 	}
 	f.watches[slot].mask &^= steady
 	p := &f.pairs[slot]
 	p.base, p.gap = base, false
-	p.lastKey = p.keyBefore(f.world.Tick)
-	p.sentAt, p.sentBeforeAt = p.lastKey, p.keyBefore(p.lastKey)
+	last := p.keyBefore(f.world.Tick)
+	p.lastKey, p.sentAt, p.sentBeforeAt = f.stamp(last), f.stamp(last), f.stamp(p.keyBefore(last))
 }
 
 // keyBefore returns the tick of the entity's last keyframe before the given one, or 0.

@@ -3,17 +3,23 @@ package feed
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
 )
 
-// maxLeaving is how many leaves a client may have unconfirmed before it counts as hostile.
-const maxLeaving = 1 << 18
+const (
+	// maxLeaving is how many leaves a client may have unconfirmed before it counts as hostile.
+	maxLeaving = 1 << 18
+	// maxStay is the ticks that a stamp can count: four and a half years at 30 Hz.
+	maxStay int64 = math.MaxUint32
+)
 
 var (
 	errTooMany = fmt.Errorf("more than %d entities are in one client's scope", wire.MaxSlots)
+	errStay    = errors.New("the client has been in one room for 2^32 ticks")
 	errDeaf    = fmt.Errorf("%w: it acknowledges no state", transport.ErrProtocol)
 )
 
@@ -83,7 +89,7 @@ func (f *Feed) fill(s *Scratch, picks []pick, gapShift uint) int {
 
 // commit updates a pair for an entry that is going out.
 func (f *Feed) commit(e *entry) {
-	p, tick := &f.pairs[e.slot], f.world.Tick
+	p, tick := &f.pairs[e.slot], f.now()
 	p.waitingSince = tick
 	f.settle(e.slot, e.met)
 	if e.carries&skills != 0 {
@@ -102,7 +108,7 @@ func (f *Feed) commit(e *entry) {
 	if anchored || !e.inTurn {
 		p.brokenAt = tick
 	}
-	p.lastKey, p.sentAt, p.sentBeforeAt = e.keyTick, tick, p.sentAt
+	p.lastKey, p.sentAt, p.sentBeforeAt = f.stamp(e.keyTick), tick, p.sentAt
 	if anchored {
 		p.base, p.anchoredAt, p.gap = tick, tick, false
 		if p.lastKey != tick {
@@ -116,6 +122,9 @@ func (f *Feed) commit(e *entry) {
 func (f *Feed) Send(now time.Time, conn transport.Conn, sendBulk func([]byte) error) (last uint64, err error) {
 	if f.leaving > maxLeaving {
 		return 0, errDeaf
+	}
+	if f.world.Tick-f.epoch >= maxStay {
+		return 0, errStay
 	}
 	flights := f.flights.all[len(f.flights.all)-len(f.out.ends):]
 	start := 0

@@ -117,12 +117,12 @@ func (f *Feed) note(slot int32) {
 		f.regrant(slot)
 	}
 	if news&world.Started != 0 {
-		f.loosen(slot, f.acked)
+		f.loosen(slot, f.stamp(f.acked))
 	}
 	if news&(world.AnyKeyed|world.Started) != 0 {
 		f.need(slot, needsMotion)
 	}
-	if news&world.Changed.InTier(int(p.tier)) != 0 && (flags&world.Public != 0 || p.entity.ChangedSince(p.skillsSent, p.access)) {
+	if news&world.Changed.InTier(int(p.tier)) != 0 && (flags&world.Public != 0 || p.entity.ChangedSince(f.tick(p.skillsSent), p.access)) {
 		f.need(slot, needsSkills)
 	}
 }
@@ -188,7 +188,7 @@ func (f *Feed) takeBest(s *Scratch, budget int) {
 			f.need(slot, needsMotion)
 		}
 		if f.pairs[slot].needs&needsMotion != 0 {
-			f.loosen(slot, f.acked)
+			f.loosen(slot, f.stamp(f.acked))
 		}
 	}
 	if f.short = len(s.due) > 0; budget < worthSending {
@@ -227,7 +227,7 @@ func (f *Feed) rank(s *Scratch) []ranked {
 		case p.entity.Owner == f.player:
 			weight *= ownedWeight
 		}
-		r.score = float32(weight * float64(f.world.Tick-p.waitingSince+1))
+		r.score = float32(weight * float64(f.now()-p.waitingSince+1))
 	}
 	for i := len(heap)/2 - 1; i >= 0; i-- {
 		sink(heap, i)

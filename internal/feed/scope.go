@@ -136,7 +136,7 @@ func (f *Feed) enter(number int32) {
 	}
 	p := &f.pairs[slot]
 	e, flags := f.world.Entities[number], f.world.Flags[number]
-	*p = pair{entity: e, phase: untold, access: codec.Public, first: !f.scoped, since: f.world.Tick}
+	*p = pair{entity: e, phase: untold, access: codec.Public, first: !f.scoped, since: f.now()}
 	if flags&world.Claimed != 0 || f.player.SeesAll {
 		p.access = f.player.Access(e)
 	}
@@ -169,7 +169,7 @@ func (f *Feed) leave(slot int32) {
 		f.release(slot)
 		return
 	}
-	p.phase, p.needs, p.since = leaving, 0, f.world.Tick
+	p.phase, p.needs, p.since = leaving, 0, f.now()
 	f.need(slot, needsLeave)
 	f.leaving++
 }
@@ -234,7 +234,7 @@ func (f *Feed) retier(slot int32) {
 	if p.entity.Kind.Tracked {
 		f.need(slot, needsMotion)
 	}
-	if p.entity.Kind.Step == nil && p.entity.ChangedSince(p.skillsSent, p.access) {
+	if p.entity.Kind.Step == nil && p.entity.ChangedSince(f.tick(p.skillsSent), p.access) {
 		f.need(slot, needsSkills)
 	}
 }
@@ -249,7 +249,7 @@ func (f *Feed) regrant(slot int32) {
 
 // refresh resends the fields whose value depends on the viewer.
 func (f *Feed) refresh(slot int32) {
-	f.pairs[slot].refreshedAt = f.world.Tick
+	f.pairs[slot].refreshedAt = f.now()
 	f.need(slot, needsSkills)
 }
 

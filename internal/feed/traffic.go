@@ -25,7 +25,7 @@ func (f *Feed) count(s *Scratch, e *entry, gap int) {
 	}
 	// Shared bits do not say whose they are, so the skills are encoded once more.
 	t.Fields = grown(t.Fields, len(kind.Layout.Fields))
-	since, refresh := p.skillsFrom()
+	since, refresh := f.skillsFrom(p)
 	s.view = codec.View{Access: p.access, Refresh: refresh, Bits: t.Fields}
 	if kind.Layout.Personal() {
 		s.view.Sees, s.view.Strings = f.sees, f.strings
