@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/reckon/reckon/internal/admit"
+	"github.com/reckon/reckon/internal/seam"
+	"github.com/reckon/reckon/internal/wire"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/transport"
+)
+
+// maxForwards is how many rooms a player's trail is followed through.
+const maxForwards = 8
+
+// Admit returns the rules to give each listener in place of the game's own. They also let in the
+// players that another server has admitted, under the same identity. Bans and MaxClients still apply.
+func (n *Node) Admit(rules transport.Admission) transport.Admission {
+	own := admit.New(rules)
+	rules.Password = ""
+	rules.Check = func(ctx context.Context, credential []byte, addr net.Addr) (string, error) {
+		if strings.HasPrefix(string(credential), wire.PassPrefix) {
+			if identity, ok := n.redeem(seam.HashOf(string(credential))); ok {
+				return identity, nil
+			}
+			return "", fmt.Errorf("%w: the pass has been used, or has expired", transport.ErrDenied)
+		}
+		if secret, room, ok := wire.ParseReturnCredential(string(credential)); ok {
+			return seam.Returning, n.vouch(ctx, room, seam.HashOf(secret))
+		}
+		return own.Verify(ctx, credential, addr)
+	}
+	return rules
+}
+
+func (n *Node) redeem(pass seam.Hash) (identity string, ok bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	identity, ok = n.passes[pass]
+	delete(n.passes, pass)
+	return identity, ok
+}
+
+// vouch checks that a session exists. A stranger's claim opens no room that was not meant to be open.
+func (n *Node) vouch(ctx context.Context, room string, secret seam.Hash) error {
+	ended := fmt.Errorf("%w: the session has ended", transport.ErrDenied)
+	if _, err := n.config.plan(room); err != nil {
+		return ended
+	}
+	record, err := n.journal.Room(ctx, room)
+	if err == nil && (record.Seq == 0 || record.Closed) {
+		return ended
+	}
+	var answer reply
+	if err == nil {
+		answer, _, err = n.track(ctx, request{Room: room, Secret: secret, Collect: true})
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", transport.ErrTimeout, ErrUnavailable)
+	} else if !answer.Known {
+		return ended
+	}
+	return nil
+}
+
+// track is reach, but follows a session to the room that it is now in.
+func (n *Node) track(ctx context.Context, r request) (answer reply, room string, err error) {
+	for range maxForwards {
+		if answer, err = n.reach(ctx, r); err != nil || answer.Forward == nil {
+			return answer, r.Room, err
+		}
+		r.Room = *answer.Forward
+	}
+	return reply{}, r.Room, fmt.Errorf("%w: the session has ended", transport.ErrDenied)
+}
+
+// way has a room's server expect a player.
+func (n *Node) way(room, identity string, secret seam.Hash) (seam.Way, error) {
+	pass := wire.PassPrefix + rand.Text()
+	answer, room, err := n.track(n.ctx, request{
+		Room: room, Secret: secret, Collect: secret != seam.Hash{}, Pass: seam.HashOf(pass), Identity: identity,
+	})
+	if errors.Is(err, ErrUnavailable) {
+		n.log.Warn("reckon: a player cannot be sent to its room", "error", err)
+		err = fmt.Errorf("%w: %w", transport.ErrTimeout, ErrUnavailable)
+	}
+	redirect := wire.Redirect{Room: room, Addresses: answer.Addresses, Pass: pass, Wait: seam.Wait.Seconds()}
+	return seam.Way{Redirect: redirect, Here: answer.Server == n.number}, err
+}
+
+// escort sends a player after its room.
+func (n *Node) escort(traveller seam.Traveller, room string) {
+	identity, secret := traveller.Who()
+	way, err := n.way(room, identity, secret)
+	if errors.Is(err, transport.ErrFull) {
+		err = transport.ErrShutdown // no server is left to take the room
+	}
+	if err != nil {
+		traveller.Strand(err)
+		return
+	}
+	n.trace("invited")
+	traveller.Redirect(way.Redirect)
+	n.trace("redirected")
+}
+
+// door is a Node as its Rooms sees it.
+type door struct{ *Node }
+
+func (d door) Direct(room, identity string, secret seam.Hash, done func(seam.Way, error)) {
+	d.tasks.start(func() { done(d.way(room, identity, secret)) })
+}
+
+func (d door) Reserve(id netid.ID) error {
+	d.blockMu.Lock()
+	defer d.blockMu.Unlock()
+	if id <= d.server.IDs().Last() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, seam.Wait)
+	defer cancel()
+	_, err := d.takeBlock(ctx, id)
+	return err
+}

@@ -1,0 +1,292 @@
+package cluster_test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/cluster"
+	"github.com/reckon/reckon/internal/bus"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp"
+	"github.com/reckon/reckon/transport/ws"
+)
+
+const (
+	serverEnv = "RECKON_TEST_NATS"
+	patience  = time.Minute
+)
+
+func TestMain(m *testing.M) {
+	if url := os.Getenv(serverEnv); url != "" {
+		if err := serve(url, os.Stdin, os.Stdout); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// state is a server's answer to any command.
+type state struct {
+	cluster.Status
+	UDP, WS         string
+	Checkpoints     int64
+	Messages, Bytes uint64
+}
+
+// serve runs a server until its commands end, and then drains it.
+func serve(url string, commands io.Reader, answers io.Writer) error {
+	node, udpAddr, wsURL, err := newNode(cluster.Config{NATS: cluster.NATS{URL: url}})
+	if err != nil {
+		return err
+	}
+	var fatal atomic.Value
+	var checkpoints atomic.Int64
+	node.Trace(func(step string) {
+		if step == fatal.Load() {
+			self, _ := os.FindProcess(os.Getpid())
+			_ = self.Kill()
+			select {}
+		} else if step == "uploaded" {
+			checkpoints.Add(1)
+		}
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for lines := bufio.NewScanner(commands); lines.Scan(); {
+			switch verb, argument, _ := strings.Cut(lines.Text(), " "); verb {
+			case "die-at":
+				fatal.Store(argument)
+			case "open":
+				_ = node.Open(ctx, argument) // the answer shows whether it did
+			case "tidy":
+				node.Tidy()
+			}
+			s := state{Status: node.Status(), UDP: udpAddr, WS: wsURL, Checkpoints: checkpoints.Load()}
+			s.Messages, s.Bytes = node.Load()
+			_ = json.NewEncoder(answers).Encode(s)
+		}
+	}()
+	return node.Run(ctx)
+}
+
+type server struct {
+	t        testing.TB
+	commands io.WriteCloser
+	answers  *json.Decoder
+	process  *os.Process // nil if it runs in this one
+	ended    chan struct{}
+	err      error
+}
+
+func (s *server) ask(command string) (answer state) {
+	_, err := fmt.Fprintln(s.commands, command)
+	require.NoError(s.t, err)
+	require.NoError(s.t, s.answers.Decode(&answer))
+	return answer
+}
+
+func (s *server) hasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// rig is a NATS, servers and players.
+type rig struct {
+	t       testing.TB
+	nats    *bus.Bus
+	dir     string
+	servers []*server
+	players []*player
+	frame   time.Duration
+}
+
+// newRig starts servers: as processes, or else as goroutines.
+func newRig(t testing.TB, servers int, processes bool) *rig {
+	if processes && testing.Short() {
+		t.Skip("it starts processes, and waits for leases to run out")
+	}
+	r := &rig{t: t, dir: t.TempDir(), frame: time.Second / 60}
+	r.startNATS("")
+	t.Cleanup(func() { require.NoError(t, r.nats.Close()) })
+	for range servers {
+		r.start(processes)
+	}
+	for _, s := range r.servers {
+		r.until("the servers meet", func() bool { now := s.ask("status"); return now.Servers == servers && now.Linked })
+	}
+	return r
+}
+
+func (r *rig) startNATS(listen string) {
+	var err error
+	r.nats, err = bus.Open(bus.Config{Dir: r.dir, Listen: listen})
+	require.NoError(r.t, err)
+}
+
+func (r *rig) start(process bool) *server {
+	commands, toServer, err := os.Pipe()
+	require.NoError(r.t, err)
+	fromServer, answers, err := os.Pipe()
+	require.NoError(r.t, err)
+	s := &server{t: r.t, commands: toServer, answers: json.NewDecoder(fromServer), ended: make(chan struct{})}
+	url := r.nats.URL()
+	run := func() error { return serve(url, commands, answers) }
+	if process {
+		cmd := exec.Command(os.Args[0])
+		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), serverEnv+"="+url), commands, answers, r.t.Output()
+		require.NoError(r.t, cmd.Start())
+		s.process, run = cmd.Process, cmd.Wait
+	}
+	go func() {
+		s.err = run()
+		commands.Close()
+		answers.Close()
+		close(s.ended)
+	}()
+	r.t.Cleanup(func() {
+		if toServer.Close(); process {
+			_ = s.process.Kill()
+		}
+		<-s.ended
+		fromServer.Close()
+	})
+	r.servers = append(r.servers, s)
+	return s
+}
+
+// open places a room, and returns its server.
+func (r *rig) open(room string) (owner *server) {
+	r.until("the room opens", func() bool {
+		for _, s := range r.servers {
+			if !s.hasEnded() && slices.Contains(s.ask("open "+room).Rooms, room) {
+				owner = s
+			}
+		}
+		return owner != nil
+	})
+	return owner
+}
+
+// apart opens two rooms on different servers.
+func (r *rig) apart(first, second string) (a, b *server) {
+	a = r.open(first)
+	a.ask("open " + second)
+	b = r.open(second)
+	require.NotSame(r.t, a, b)
+	return a, b
+}
+
+// until has the players play until something holds.
+func (r *rig) until(what string, holds func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(r.frame) {
+		require.True(r.t, time.Now().Before(deadline), "timed out before %s", what)
+		for _, p := range r.players {
+			require.NoError(r.t, p.Update(time.Now()), "before %s", what)
+		}
+	}
+}
+
+// checkpointed waits for a checkpoint that was taken after the call.
+func (r *rig) checkpointed(s *server) {
+	before := s.ask("status").Checkpoints
+	r.until("a checkpoint", func() bool { return s.ask("status").Checkpoints >= before+3 })
+}
+
+type player struct {
+	*replica.Client
+	news []string
+}
+
+func (p *player) hero() (netid.ID, hero) {
+	id, h := heroes.Mine(p.Client)
+	if h == nil || !p.Connected() || !p.Synced() {
+		return netid.None, hero{}
+	}
+	return id, *h
+}
+
+func dial(t testing.TB, address, credential string) (transport.Conn, error) {
+	if strings.HasPrefix(address, "ws") {
+		return ws.Dial(t.Context(), address, ws.DialConfig{Credential: []byte(credential)})
+	}
+	return udp.Dial(t.Context(), address, udp.DialConfig{Credential: []byte(credential)})
+}
+
+func (r *rig) join(address, room string) *player {
+	p := r.enter(address, room)
+	r.playing(p, room)
+	return p
+}
+
+func (r *rig) enter(address, room string) *player {
+	conn, err := dial(r.t, address, "key:ada")
+	require.NoError(r.t, err)
+	p := &player{Client: replica.NewClient(conn, schema, replica.ClientConfig{Room: room})}
+	r.t.Cleanup(func() { p.Close() })
+	news.Handle(p.Client, func(_ replica.From, text string) { p.news = append(p.news, text) })
+	require.NoError(r.t, p.Wait(r.t.Context()))
+	r.players = append(r.players, p)
+	return p
+}
+
+// playing waits until a player's hero is in a room that ticks.
+func (r *rig) playing(p *player, room string) {
+	r.t.Helper()
+	last, changes := 0, 0
+	r.until("the player plays in "+room, func() bool {
+		if id, h := p.hero(); id == netid.None || p.Room() != room || h.Proof == "" {
+			changes = 0
+		} else if h.Ticks != last {
+			last, changes = h.Ticks, changes+1
+		}
+		return changes > 10
+	})
+}
+
+// self is all that a player keeps wherever it goes.
+func (p *player) self() string {
+	id, h := p.hero()
+	return fmt.Sprint(p.ID(), " ", id, " ", h.Proof)
+}
+
+// copies counts an entity in some rooms, as newcomers see them.
+func (r *rig) copies(s *server, id netid.ID, rooms ...string) (count int) {
+	for _, room := range rooms {
+		if heroes.Get(r.join(s.ask("status").UDP, room).Client, id) != nil {
+			count++
+		}
+	}
+	return count
+}
+
+// together runs subtests at once, since they mostly wait.
+func together(t *testing.T, names []string, test func(t *testing.T, name string)) {
+	var all sync.WaitGroup
+	for _, name := range names {
+		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, name) }) })
+	}
+	all.Wait()
+}
