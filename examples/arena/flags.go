@@ -26,6 +26,8 @@ type options struct {
 	rates              map[string]float64
 	listen, connect    string
 	http, record       string
+	nodes              int
+	nats               string
 	link               link.Link
 	duration           time.Duration
 	seed               uint64
@@ -46,6 +48,8 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	fs.StringVar(&o.connect, "connect", "", "run bots only, against the server at `ADDR`")
 	fs.StringVar(&o.http, "http", "127.0.0.1:0", "serve the game and the inspector to browsers on `ADDR`; empty is not at all")
 	fs.StringVar(&o.record, "record", "", "record the server's world in a new `FILE`")
+	fs.IntVar(&o.nodes, "nodes", 0, "run `N` server processes, with as many levels joined by gates")
+	fs.StringVar(&o.nats, "nats", "", "with -nodes, use the NATS at `URL` instead of an embedded one")
 	o.link.Flags(fs)
 	fs.DurationVar(&o.duration, "duration", 0, "play for this `time` once the bots have joined; 0 is until Ctrl-C")
 	fs.Uint64Var(&o.seed, "seed", 1, "seed the map, the bots and the losses with `N`")
@@ -68,7 +72,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 			misplaced = fmt.Errorf("-%s sets up a server, and -connect runs bots only: give it to the server instead", f.Name)
 		}
 	})
-	return o, errors.Join(misplaced, o.check(), o.link.Check())
+	return o, errors.Join(misplaced, o.check(), o.checkNodes(), o.link.Check())
 }
 
 func (o *options) addRate(text string) error {

@@ -57,6 +57,9 @@ func newGame(m *replica.Manager, players, npcCount int, seed uint64) *game {
 
 // join gives a player a ship, which goes when the player does.
 func (g *game) join(p *replica.Peer) {
+	if g.welcomeBack(p) {
+		return
+	}
 	team := g.joins % len(teamNames)
 	g.joins++
 	id := ships.Spawn(g.m, &Ship{

@@ -51,6 +51,10 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 		workers: max(runtime.GOMAXPROCS(0)/2, 1), // the other half is for the server and the sockets
 	}
 
+	if o.nodes > 0 {
+		return runNodes(ctx, m, stdout, stderr)
+	}
+
 	addr := o.connect
 	if addr == "" {
 		var stop func() error

@@ -15,6 +15,7 @@ type report struct {
 	TickP99        float64 `json:"tick_ms_p99"`
 	DownBytes      float64 `json:"down_bytes_per_client_s"`
 	*Checks
+	*Handoffs
 
 	inView float64
 	board  Scoreboard
@@ -35,11 +36,22 @@ func (r report) String() string {
 }
 
 func (r report) write(w io.Writer, asJSON bool) error {
+	if asJSON && r.Handoffs != nil {
+		// Across processes, the drawn error and the staleness are not measured. These hide their keys.
+		return json.NewEncoder(w).Encode(struct {
+			report
+			ErrorP99     *float64 `json:"error_m_p99,omitempty"`
+			MaxStaleness *float64 `json:"max_staleness_ms,omitempty"`
+		}{report: r})
+	}
 	if asJSON {
 		return json.NewEncoder(w).Encode(r)
 	}
 	text := fmt.Sprintln(r)
-	if r.Checks != nil {
+	if h := r.Handoffs; h != nil {
+		text = fmt.Sprintf("%d clients | %d compared, %d mismatches | %d handoffs, %d lost, %d duplicated\n",
+			r.Clients, r.Compared, r.Mismatches, h.Count, h.Lost, h.Duplicated)
+	} else if r.Checks != nil {
 		text += fmt.Sprintf("%d compared, %d mismatches | drawn within %.2f m (p99) | skills at most %.0f ms old\n",
 			r.Compared, r.Mismatches, r.ErrorP99, r.MaxStaleness)
 	}

@@ -28,7 +28,7 @@ export class Hud {
     element("name", HTMLElement).className = teamNames[me.Team];
     element("hull", HTMLProgressElement).value = me.HP;
     element("ammo", HTMLProgressElement).value = me.Ammo;
-    if (this.#game.client.connected) write("notice", noticeFor(me));
+    if (this.#game.client.connected) write("notice", noticeFor(me) || whereabouts(this.#game));
     this.#drawScores(me);
     this.#drawMap(me);
   }
@@ -81,4 +81,10 @@ function noticeFor(me) {
   if (me.Paused) return "The match is over.";
   if (me.HP === 0) return "Shot down. A new ship is on its way.";
   return me.Ammo === 0 ? "Out of ammo: fly over a green crate." : "";
+}
+
+/** Names the level and its server, if there are many. @param {import("./game.js").Game} game */
+function whereabouts({ setup, client }) {
+  if (!("Levels" in setup)) return "";
+  return `${client.room || "level 1"}, on server ${new URL(client.server).host}. The east and west sides are gates.`;
 }
