@@ -60,7 +60,7 @@ func (n *Node) vouch(ctx context.Context, room string, secret seam.Hash) error {
 	if err == nil {
 		answer, _, err = n.track(ctx, request{Room: room, Secret: secret, Collect: true})
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, transport.ErrDenied) {
 		return fmt.Errorf("%w: %w", transport.ErrTimeout, ErrUnavailable)
 	} else if !answer.Known {
 		return ended

@@ -106,6 +106,10 @@ func TestAServerPausedPastItsLeaseIsFenced(t *testing.T) {
 	// The old owner still holds the hero, and tries to save it as it gives the room up.
 	require.NoError(t, a.process.Signal(syscall.SIGCONT))
 	r.until("it gives the room up", func() bool { s := a.ask("status"); return len(s.Rooms) == 0 && s.Linked })
+	r.until("it is a member again", func() bool { return b.ask("status").Servers == 2 })
+	for range 3 {
+		r.playing(p, "seldom") // the client is told of it within a beat
+	}
 	require.NoError(t, b.process.Kill())
 	r.until("the player is back again", func() bool { return len(p.news) == 4 })
 	r.playing(p, "seldom")

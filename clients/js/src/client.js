@@ -196,6 +196,11 @@ export class Client {
     return this.#stay.welcome.room;
   }
 
+  /** The URL of the present server, which in a cluster can change. */
+  get server() {
+    return this.#connection.url;
+  }
+
   /** The room's shared seed. */
   get seed() {
     return this.#stay.welcome.seed;

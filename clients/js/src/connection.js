@@ -1,10 +1,11 @@
-// Connecting, and resuming after a timeout.
+// Connecting, and resuming after a timeout, and following a room between a cluster's servers.
 
 import { must, ReckonError } from "./errors.js";
 import { Inbox } from "./inbox.js";
 import { decodeMessage, encodeMessage, inflate, Kind } from "./message.js";
 import { pack } from "./pack.js";
 import { Mode, Socket } from "./socket.js";
+import { Trail } from "./trail.js";
 import { readWelcome } from "./welcome.js";
 
 const version = 1;
@@ -27,7 +28,14 @@ export class Connection {
   /** @type {ReckonError | undefined} why it ended for good */
   error;
 
-  #url;
+  /** The present server's. */
+  url;
+
+  #trail;
+  /** @type {Socket[]} those left behind: closing one before the next is welcomed could end the session */
+  #old = [];
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #watchdog;
   #options;
   #on;
   #inbox = new Inbox((error) => this.close(error));
@@ -39,9 +47,10 @@ export class Connection {
 
   /** @param {string | URL} url @param {import("./client.js").Options} options @param {Handlers} on */
   constructor(url, options, on) {
-    this.#url = new URL(url, globalThis.location?.href).href.replace(/^http/, "ws");
+    this.url = new URL(url, globalThis.location?.href).href.replace(/^http/, "ws");
     this.#options = options;
     this.#on = on;
+    this.#trail = new Trail(this.url, options.room);
     this.socket = this.#dial();
   }
 
@@ -55,26 +64,31 @@ export class Connection {
     if (this.error) return;
     this.error = reason instanceof ReckonError ? reason : new ReckonError("protocol", String(reason));
     this.joined = false;
-    clearTimeout(this.#redial);
+    this.#settle();
+    clearTimeout(this.#watchdog);
     this.socket.close(this.error);
     this.#on.interrupt(this.error);
     this.#on.close(this.error);
   }
 
-  /** @returns {Socket} */
-  #dial() {
-    const { schema, room } = this.#options;
+  /** @param {string} [pass] in place of the game's credential @returns {Socket} */
+  #dial(pass) {
+    const { schema, credential } = this.#options;
+    const { room } = this.#trail;
     const hello = pack({ version, schema, room, resume: this.#secret || undefined });
     /** @param {number} size @param {(arrived: number) => void | Promise<void>} job */
     const inOrder = (size, job) => {
       const arrived = performance.now();
       this.#inbox.add(size, () => (this.error || socket !== this.socket ? undefined : job(arrived)));
     };
-    const socket = new Socket(this.#url, this.#options, {
-      open: () => socket.send(encodeMessage({ kind: Kind.hello, body: hello }), Mode.ordered),
+    const socket = new Socket(this.url, { ...this.#options, credential: pass ?? credential }, {
+      open: () => void (socket === this.socket && socket.send(encodeMessage({ kind: Kind.hello, body: hello }), Mode.ordered)),
       message: (data) => inOrder(data.length + 1, (arrived) => this.#hear(decodeMessage(data), arrived)),
       state: (seq, data) => inOrder(data.buffer.byteLength, (at) => void (this.joined && this.#on.state(seq, data, at))),
-      pulse: this.#on.pulse,
+      pulse: () => {
+        if (socket === this.socket && this.joined && !this.#trail.hold) this.#watch();
+        this.#on.pulse();
+      },
       close: (reason) => inOrder(0, () => this.#lost(reason)),
     });
     return socket;
@@ -89,15 +103,61 @@ export class Connection {
     if (message.kind === Kind.welcome) {
       const welcome = readWelcome(message.body);
       [this.joined, this.#secret, this.#grace, this.#giveUpAt] = [true, welcome.secret, welcome.grace, 0];
+      this.#trail.arrive(welcome.room);
+      this.#settle();
       this.#on.welcome(welcome);
+    } else if (message.kind === Kind.redirect) {
+      const { url, pass } = this.#trail.redirect(message.body);
+      this.#switchTo(url, pass);
+    } else if (message.kind === Kind.servers) {
+      this.#trail.learn(message.body);
+      this.#watch();
     } else if (this.joined) {
       this.#on.message(message, arrived);
     }
   }
 
+  /** In a cluster, turns to another server if this one stays silent or on hold. */
+  #watch() {
+    clearTimeout(this.#watchdog);
+    if (!this.#trail.known || this.error) return;
+    const silent = () => this.#seek(new ReckonError("timeout", "no server of the cluster has the room"));
+    // A hidden tab runs timers late, so the packets that wait get their turn first.
+    const look = () => (this.#watchdog = setTimeout(silent, redialPause));
+    this.#watchdog = setTimeout(look, this.#trail.patience(this.joined));
+  }
+
+  /** @param {ReckonError} reason why the last server would not do */
+  #seek(reason) {
+    const next = this.#trail.next(reason, this.#secret, this.#grace);
+    clearTimeout(this.#watchdog);
+    if (!next) return this.close(reason);
+    this.joined = false;
+    this.#on.interrupt(reason);
+    clearTimeout(this.#redial);
+    this.#redial = setTimeout(() => this.#switchTo(next.url, next.pass), redialPause);
+  }
+
+  /** @param {string} url @param {string} [pass] */
+  #switchTo(url, pass) {
+    this.#old.push(this.socket);
+    clearTimeout(this.#redial);
+    [this.url, this.joined] = [url, false];
+    this.socket = this.#dial(pass);
+    this.#on.interrupt(new ReckonError("timeout", "on the way to another server"));
+    this.#watch();
+  }
+
+  /** Gives up every way to a server but the present one. */
+  #settle() {
+    clearTimeout(this.#redial);
+    for (const socket of this.#old.splice(0)) socket.close(new ReckonError("closed"));
+  }
+
   /** @param {ReckonError} reason */
   #lost(reason) {
     const now = performance.now();
+    if (this.#trail.known) return this.#seek(reason);
     this.#giveUpAt ||= now + this.#grace * 1000;
     if (reason.code !== "timeout" || now >= this.#giveUpAt) return this.close(reason);
     this.joined = false;

@@ -1,0 +1,28 @@
+// Plays from the server at argv[2]. It prints "kill" when the server of "often" is to die.
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "../../clients/js/src/index.js";
+
+const client = await connect(process.argv[2], { room: "often", credential: "key:ada" });
+const heroes = client.type("hero");
+
+async function playing(room, server) {
+  for (let frames = 0; frames < 60; await sleep(16)) {
+    assert.ifError(client.error);
+    client.update();
+    const here = client.connected && client.synced && client.room === room && (new URL(client.server).host === new URL(process.argv[2]).host) === server;
+    frames = here ? frames + 1 : 0;
+  }
+  const [hero] = heroes.values();
+  assert.match(hero.Proof, /^ada /);
+  return `${client.id} ${hero.Proof}`;
+}
+
+const self = await playing("often", false);
+client.send("travel", "seldom");
+assert.equal(await playing("seldom", true), self);
+client.send("travel", "often");
+assert.equal(await playing("often", false), self);
+console.log("kill");
+assert.equal(await playing("often", true), self);
+client.close();
