@@ -2,23 +2,59 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/internal/browsertest"
 )
 
-func TestShipsCrossBetweenServersAndNoneIsLost(t *testing.T) {
+// built returns a command line of the real program, which -nodes starts again for each server.
+func built(t *testing.T, line string) *exec.Cmd {
 	if testing.Short() {
 		t.Skip("it builds the arena and starts processes")
 	}
-	cmd := exec.CommandContext(t.Context(), "go", "run", ".", "-nodes", "2", "-bots", "30", "-npcs", "50", "-duration", "2s", "-json")
+	program := filepath.Join(t.TempDir(), "arena.exe")
+	out, err := exec.Command("go", "build", "-o", program, ".").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	cmd := exec.CommandContext(t.Context(), program, strings.Fields(line)...)
 	cmd.Stderr = t.Output()
-	out, err := cmd.Output()
+	return cmd
+}
+
+func TestShipsCrossBetweenServersAndNoneIsLost(t *testing.T) {
+	out, err := built(t, "-nodes 2 -bots 30 -npcs 50 -duration 2s -json").Output()
 	require.NoError(t, err)
 	var r map[string]float64
 	require.NoError(t, json.Unmarshal(out, &r))
 	require.Positive(t, r["handoffs"])
 	require.Positive(t, r["compared"])
 	require.Zero(t, r["lost"]+r["duplicated"]+r["mismatches"])
+}
+
+func TestABrowserFliesThroughAGateAndNamesItsServer(t *testing.T) {
+	cmd, urls := built(t, "-nodes 2 -bots 0 -npcs 10 -duration 2m"), make(urlCatcher, 1)
+	cmd.Stderr, cmd.WaitDelay = urls, time.Minute
+	cmd.Cancel = func() error { return nil } // the page has to close first
+	require.NoError(t, cmd.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait(); close(urls) }()
+	t.Cleanup(func() {
+		if cmd.Process.Signal(os.Interrupt) != nil {
+			_ = cmd.Process.Kill() // its servers end with their standard input
+		}
+		<-ended
+	})
+	page := browsertest.Open(t, <-urls)
+	browsertest.Eval[bool](page, "import('/main.js').then((main) => Boolean(Object.assign(window, main)))")
+	page.Until("game.client.synced && game.ships.mine")
+	page.Do(hold("d", input.DispatchKeyEventType("keyDown")))
+	page.Until(`game.client.room === "level 2" && new URL(game.client.server).host !== location.host &&
+		document.getElementById("notice").textContent.includes("level 2, on server " + new URL(game.client.server).host)`)
 }
