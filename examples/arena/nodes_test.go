@@ -49,7 +49,7 @@ func TestABrowserFliesThroughAGateAndNamesItsServer(t *testing.T) {
 		if cmd.Process.Signal(os.Interrupt) != nil {
 			_ = cmd.Process.Kill() // its servers end with their standard input
 		}
-		<-ended
+		t.Log("the arena ended:", <-ended)
 	})
 	page := browsertest.Open(t, <-urls)
 	browsertest.Eval[bool](page, "import('/main.js').then((main) => Boolean(Object.assign(window, main)))")
