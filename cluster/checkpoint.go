@@ -82,7 +82,7 @@ func (t *tenancy) checkpointIfDue() {
 	n.mu.Lock()
 	// The first tick takes in what was restored, so it has to come first.
 	changes, skip := t.changes, t.saving || !t.ticked || !t.claim.Durable && t.changes == t.saved
-	t.saving, t.ticked = t.saving || !skip, true
+	t.saving = t.saving || !skip
 	for secret, d := range t.left {
 		if !skip && now.Sub(d.at) > forwardFor {
 			delete(t.left, secret)

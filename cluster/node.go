@@ -174,8 +174,11 @@ func (n *Node) drain() (err error) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
+	n.mu.Lock()
 	n.self.Phase = journal.Gone
-	if gone, err := n.journal.SwapServer(ctx, n.self); err == nil { // or else the lease runs out
+	self := n.self
+	n.mu.Unlock()
+	if gone, err := n.journal.SwapServer(ctx, self); err == nil { // or else the lease runs out
 		n.announce(gone)
 		_ = n.bus.Conn.FlushWithContext(ctx)
 	}

@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,4 +72,48 @@ func TestAnEntityMovesAloneToTheServerThatHasCapacity(t *testing.T) {
 	require.NoError(t, from.Do(func() { found <- heroes.Get(from.Manager, id) }))
 	require.Nil(t, <-found)
 	require.ErrorIs(t, nodes[0].Open(t.Context(), "match 3"), transport.ErrFull)
+}
+
+func TestARoomDrainedBeforeItsFirstTickKeepsItsPlayers(t *testing.T) {
+	r := newRig(t, 0, false)
+	var opens, joins atomic.Int32
+	var drainFirst atomic.Value
+	var nodes []*cluster.Node
+	var address string
+	for range 3 {
+		ctx, drain := context.WithCancel(t.Context())
+		node, udpAddr, _, err := newNode(cluster.Config{
+			NATS: cluster.NATS{URL: r.nats.URL()},
+			Open: func(_ context.Context, room *cluster.Room) (func(time.Duration), error) {
+				switch opens.Add(1) {
+				case 1:
+					drainFirst.Store(drain)
+					room.OnJoin(func(p *replica.Peer) { joins.Add(1); p.Own(heroes.Spawn(room.Manager, &hero{})) })
+				case 2:
+					drain()
+					time.Sleep(200 * time.Millisecond) // for the drain to begin
+				}
+				return nil, nil
+			},
+		})
+		require.NoError(t, err)
+		ended := make(chan error)
+		go func() { ended <- node.Run(ctx) }()
+		t.Cleanup(func() { require.NoError(t, <-ended) })
+		nodes, address = append(nodes, node), udpAddr
+	}
+	r.until("the servers meet", func() bool {
+		return !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Status().Servers < 3 })
+	})
+	p := r.enter(address, "match")
+	r.until("the player has its hero", p.Synced)
+	player, stays := p.ID(), 0
+	id, _ := heroes.Mine(p.Client)
+	p.OnRoom(func(string) { stays++ })
+
+	drainFirst.Load().(context.CancelFunc)()
+	r.until("the third server has the player", func() bool { return opens.Load() == 3 && stays > 0 && p.Synced() })
+	require.Equal(t, player, p.ID())
+	require.True(t, p.Owns(id))
+	require.EqualValues(t, 1, joins.Load())
 }

@@ -49,6 +49,7 @@ func (t *tenancy) open(ctx context.Context) (step func(time.Duration), err error
 	}
 	if t.due = time.Now().Add(t.every); t.claim.Durable && !room.Restored {
 		// Or else a room that is set up afresh could spawn again what has moved out of this one.
+		t.writer.wait() // for any events that Open sent
 		s, err := t.capture()
 		if s.out = record.Out; err == nil {
 			record, err = t.upload(s)

@@ -151,6 +151,7 @@ func (t *tenancy) Turn() bool {
 		}
 		if !held {
 			t.checkpointIfDue()
+			t.ticked = true
 			return true
 		}
 		if !was {
@@ -199,7 +200,8 @@ func (t *tenancy) leave(panicked bool) []seam.Traveller {
 	}
 	record := t.writer.record
 	var err error
-	if !panicked {
+	// Before its first tick a room has not taken in what was restored, so the old record stands.
+	if !panicked && (t.ticked || !t.stopped) {
 		s := snapshot{in: t.in}
 		if t.stopped || t.claim.Durable {
 			s, err = t.capture()
