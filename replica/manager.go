@@ -27,12 +27,12 @@ type Manager struct {
 	alone bool // it has rooms to itself
 	seed  uint64
 
-	peers  []*Peer
-	joined int // ever
-	inbox  inbox
-	closed atomic.Bool
-	crew   viewers
-	clock  runStats
+	peers   []*Peer
+	joined  int // ever
+	inbox   inbox
+	closed  atomic.Bool
+	viewers viewers
+	clock   runStats
 
 	onJoin, onLoaded []func(*Peer)
 	onLeave          []func(*Peer, error)

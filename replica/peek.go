@@ -20,13 +20,13 @@ func init() {
 	}
 }
 
-// peekTraffic leaves crew.counting alone, which is how stopCounting knows that the game counts.
+// peekTraffic leaves viewers.counting alone, which is how stopCounting knows that the game counts.
 func (m *Manager) peekTraffic() []feed.Traffic {
 	sums := make([]feed.Traffic, len(m.world.Kinds))
 	for i, kind := range m.world.Kinds {
 		sums[i].Fields = make([]int64, len(kind.Layout.Fields))
 	}
-	for _, s := range m.crew.scratches {
+	for _, s := range m.viewers.scratches {
 		if s.Traffic == nil {
 			s.Traffic = make([]feed.Traffic, len(sums))
 		}
@@ -42,8 +42,8 @@ func (m *Manager) peekTraffic() []feed.Traffic {
 }
 
 func (m *Manager) stopCounting() {
-	if m.crew.counting == 0 {
-		for _, s := range m.crew.scratches {
+	if m.viewers.counting == 0 {
+		for _, s := range m.viewers.scratches {
 			s.Traffic = nil
 		}
 	}

@@ -19,12 +19,12 @@ func (m *Manager) Send(now time.Time) {
 	}
 	m.muster()
 
-	workers := max(min(m.rooms.config.Workers, len(m.crew.peers)/peersPerWorker), 1)
-	if m.crew.prepare(workers); workers > 1 {
+	workers := max(min(m.rooms.config.Workers, len(m.viewers.peers)/peersPerWorker), 1)
+	if m.viewers.prepare(workers); workers > 1 {
 		m.sendInParallel(now, workers)
 	} else {
-		scratch := m.crew.scratches[0]
-		for _, p := range m.crew.peers {
+		scratch := m.viewers.scratches[0]
+		for _, p := range m.viewers.peers {
 			p.feed.Scope(scratch)
 			p.feed.Schedule(scratch, p.link.conn.Budget(now))
 			m.deliver(p, now)
@@ -36,24 +36,24 @@ func (m *Manager) Send(now time.Time) {
 		}
 	}
 	m.runTaps(now)
-	for _, s := range m.crew.scratches {
+	for _, s := range m.viewers.scratches {
 		m.world.Expect(s.Lags)
 		s.Lags = 0
 	}
-	clear(m.crew.peers)
+	clear(m.viewers.peers)
 	m.addressed.reset()
 	m.world.EndTick()
 }
 
 // sendInParallel leaves the game's predicates and the transport on the caller's goroutine.
 func (m *Manager) sendInParallel(now time.Time, workers int) {
-	for _, p := range m.crew.peers {
+	for _, p := range m.viewers.peers {
 		if p.budget = p.link.conn.Budget(now); p.view.Asks {
-			p.feed.Scope(m.crew.scratches[0])
+			p.feed.Scope(m.viewers.scratches[0])
 		}
 	}
-	m.crew.crew.Run(workers, (len(m.crew.peers)+batchSize-1)/batchSize, m.crew.schedule)
-	for _, p := range m.crew.peers {
+	m.viewers.crew.Run(workers, (len(m.viewers.peers)+batchSize-1)/batchSize, m.viewers.schedule)
+	for _, p := range m.viewers.peers {
 		m.deliver(p, now)
 	}
 }

@@ -33,11 +33,11 @@ type Traffic struct {
 // Traffic returns the bytes sent by type and field, in the order of definition. Counting slows
 // Send, so it starts only with the first call: the result is the bytes since then.
 func (m *Manager) Traffic() []Traffic {
-	m.crew.counting = len(m.world.Kinds)
+	m.viewers.counting = len(m.world.Kinds)
 	all := make([]Traffic, len(m.world.Kinds))
 	for i, kind := range m.world.Kinds {
 		t := Traffic{Type: kind.Name, Fields: map[string]int64{}}
-		for _, s := range m.crew.scratches {
+		for _, s := range m.viewers.scratches {
 			if s.Traffic == nil {
 				continue
 			}

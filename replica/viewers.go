@@ -56,7 +56,7 @@ func (v *viewers) scheduleBatch(worker, batch int) {
 // muster lists the peers to feed, with neighbours together: they see the same entities, which then
 // stay in the processor's cache.
 func (m *Manager) muster() {
-	v := &m.crew
+	v := &m.viewers
 	v.peers = v.peers[:0]
 	var radii, aimed float64
 	for _, p := range m.peers {
