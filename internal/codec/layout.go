@@ -163,9 +163,6 @@ func (t *Type) callsGame() bool {
 // HasRefs reports whether any field can hold a reference.
 func (l *Layout) HasRefs() bool { return l.refs }
 
-// Restricted reports whether any field is for the owner or the team alone.
-func (l *Layout) Restricted() bool { return l.restricted }
-
 // HasSmooth reports whether Blend has anything to do.
 func (l *Layout) HasSmooth() bool { return l.smooth }
 

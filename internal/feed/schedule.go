@@ -95,14 +95,11 @@ func (f *Feed) listMentioned() {
 	}
 }
 
-// quick returns the Keyed flag of a steady slot's entity, if nothing else has happened to it.
-func (f *Feed) quick(slot int32) world.Flags {
+// quick reports whether a slot is steady, and all that has happened to it is a new keyframe.
+func (f *Feed) quick(slot int32) bool {
 	w := f.watches[slot]
 	news := f.world.Flags[w.entity] & w.mask & f.matters
-	if news&^world.AnyKeyed|^w.mask&steady != 0 {
-		return 0
-	}
-	return news
+	return news&^world.AnyKeyed|^w.mask&steady == 0 && news != 0
 }
 
 func (f *Feed) note(slot int32) {
@@ -133,7 +130,7 @@ func (f *Feed) takeAll(s *Scratch, budget int) bool {
 	room := f.room(len(s.due), budget)
 	shorts := f.shorts(s)
 	for i, slot := range s.due {
-		if f.quick(slot) != 0 {
+		if f.quick(slot) {
 			key := shorts[i]
 			if _, n := key.Bits(); n > 0 {
 				s.picks = append(s.picks, pick{short: key, slot: slot})
@@ -159,7 +156,7 @@ func (f *Feed) shorts(s *Scratch) []world.Short {
 		w := watches[slot]
 		if tier := int(tierOf(w.mask)); shared {
 			shorts[i] = column.Short(w.entity, tier)
-		} else if f.quick(slot) != 0 {
+		} else if f.quick(slot) {
 			shorts[i] = f.world.Entities[w.entity].Tiers[tier].Short(f.acked)
 		}
 	}
@@ -184,7 +181,7 @@ type ranked struct {
 func (f *Feed) takeBest(s *Scratch, budget int) {
 	s.startEntries(f.world.Tick)
 	for _, slot := range s.due {
-		if f.quick(slot) != 0 {
+		if f.quick(slot) {
 			f.need(slot, needsMotion)
 		}
 		if f.pairs[slot].needs&needsMotion != 0 {

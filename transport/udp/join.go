@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reckon/reckon/internal/counters"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
@@ -224,7 +225,7 @@ func (p *peer) follow(done bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	addCounters(&l.past, p.session.Stats())
+	counters.Add(&l.past, p.session.Stats())
 	last := len(l.peers) - 1
 	l.peers[p.index], l.peers[last].index = l.peers[last], p.index
 	l.peers[last], l.peers = nil, l.peers[:last]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/admit"
+	"github.com/reckon/reckon/internal/counters"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/fifo"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
@@ -118,14 +119,14 @@ func (l *Listener) Stats() transport.Stats {
 	l.mu.Lock()
 	total, peers := l.past, slices.Clone(l.peers)
 	l.mu.Unlock()
-	addCounters(&total, transport.Stats{
+	counters.Add(&total, transport.Stats{
 		BytesSent: l.bytesSent.Load(), BytesReceived: l.bytesReceived.Load(),
 		PacketsSent: l.packetsSent.Load(), PacketsReceived: l.packetsReceived.Load(), Rejected: l.rejected.Load(),
 	})
 	measured := 0
 	for _, p := range peers {
 		s := p.Stats()
-		addCounters(&total, s)
+		counters.Add(&total, s)
 		if total.Queued += s.Queued; s.RTT > 0 {
 			total.RTT, total.Jitter, total.Loss = total.RTT+s.RTT, total.Jitter+s.Jitter, total.Loss+s.Loss
 			measured++
@@ -137,16 +138,6 @@ func (l *Listener) Stats() transport.Stats {
 		total.Loss /= float64(measured)
 	}
 	return total
-}
-
-func addCounters(total *transport.Stats, s transport.Stats) {
-	total.BytesSent += s.BytesSent
-	total.BytesReceived += s.BytesReceived
-	total.PacketsSent += s.PacketsSent
-	total.PacketsReceived += s.PacketsReceived
-	total.PacketsLost += s.PacketsLost
-	total.Resends += s.Resends
-	total.Rejected += s.Rejected
 }
 
 func (l *Listener) snapshot() []*peer {

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 	"golang.org/x/time/rate"
 
+	"github.com/reckon/reckon/internal/counters"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -137,7 +138,7 @@ func (l *Listener) register(c *conn) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.open, c)
-		addCounters(&l.past, final)
+		counters.Add(&l.past, final)
 	}
 	l.open[c] = struct{}{}
 	l.waiting = append(l.waiting, c)

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/admit"
+	"github.com/reckon/reckon/internal/counters"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -148,22 +149,13 @@ func (l *Listener) Stats() transport.Stats {
 	l.mu.Unlock()
 	for _, c := range open {
 		s := c.Stats()
-		addCounters(&total, s)
+		counters.Add(&total, s)
 		total.Queued += s.Queued
 		total.RTT += s.RTT / time.Duration(len(open))
 		total.Jitter += s.Jitter / time.Duration(len(open))
 		total.Loss += s.Loss / float64(len(open))
 	}
 	return total
-}
-
-func addCounters(total *transport.Stats, s transport.Stats) {
-	total.BytesSent += s.BytesSent
-	total.BytesReceived += s.BytesReceived
-	total.PacketsSent += s.PacketsSent
-	total.PacketsReceived += s.PacketsReceived
-	total.PacketsLost += s.PacketsLost
-	total.Rejected += s.Rejected
 }
 
 // Close ends every connection with ErrShutdown, and refuses new ones. It gives the reason up to a
