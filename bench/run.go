@@ -122,7 +122,7 @@ func (m *match[T]) dialUpTo(clients int) error {
 
 func (m *match[T]) aim(peer *replica.Peer) {
 	if m.eye != nil {
-		peer.See(scope.Around(m.eye(indexOf(peer)), enterRadius).Leave(leaveRadius).Flat())
+		peer.See(scope.Around(m.eye(indexOf(peer)), enterRadius).ExitAt(leaveRadius).Flat())
 	}
 }
 

@@ -25,10 +25,13 @@ var ErrUnavailable = errors.New("the cluster is unavailable")
 type NATS struct {
 	// URL names an existing NATS 2.11 or later with JetStream, or several with commas between.
 	URL string
-	// Credentials is the path of a .creds file for URL.
-	Credentials string
+	// CredsFile is the path of a .creds file for URL.
+	CredsFile string
 	// Token is presented to URL, or demanded by the embedded server.
 	Token string
+	// Replicas is how many servers of a NATS cluster keep the records, if this server is the one to
+	// create them. The default is 1.
+	Replicas int
 	// Listen is the embedded server's "ip:port". Beyond loopback it needs a Token.
 	Listen string
 	// Dir is where the embedded server keeps its data.
@@ -40,9 +43,6 @@ type Config struct {
 	NATS NATS
 	// Name keeps clusters on one NATS apart. The default is the schema's.
 	Name string
-	// Replicas is how many NATS servers keep the cluster's records, if this server is the one to
-	// create them. The default is 1.
-	Replicas int
 
 	// Plan says how often a room is checkpointed, or with zero that it is not. An error means that
 	// there can be no such room: clients choose the names that they ask for. It must be quick, safe
@@ -72,7 +72,7 @@ func (c Config) complete() (Config, error) {
 		return c, errors.New("cluster: Config.Open is required")
 	case c.Lease < time.Second:
 		return c, fmt.Errorf("cluster: a Lease of %v is too short: give at least a second", c.Lease)
-	case c.MaxRooms < 0 || c.Outage < 0 || c.Replicas < 0:
+	case c.MaxRooms < 0 || c.Outage < 0 || c.NATS.Replicas < 0:
 		return c, errors.New("cluster: none of MaxRooms, Outage and Replicas can be negative")
 	}
 	return c, nil

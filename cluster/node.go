@@ -68,7 +68,8 @@ func Join(ctx context.Context, rooms *replica.Rooms, config Config) (*Node, erro
 		config: config, rooms: rooms, trace: func(string) {}, started: make(chan struct{}), outbox: make(chan broadcast, maxQueued),
 		members: map[uint64]*member{}, hosted: map[string]*tenancy{}, hints: map[string]uint64{}, passes: map[seam.Hash]string{},
 	}
-	if n.bus, err = bus.Open(bus.Config(config.NATS)); err != nil {
+	at := config.NATS
+	if n.bus, err = bus.Open(bus.Config{URL: at.URL, CredsFile: at.CredsFile, Token: at.Token, Listen: at.Listen, Dir: at.Dir}); err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
 	}
 	if err := n.join(ctx); err != nil {
@@ -85,7 +86,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 		return err
 	}
 	name := cmp.Or(n.config.Name, n.server.Schema().Name())
-	if n.journal, err = journal.Open(ctx, n.bus, name, n.config.Replicas); err != nil {
+	if n.journal, err = journal.Open(ctx, n.bus, name, n.config.NATS.Replicas); err != nil {
 		return err
 	}
 	if n.number, err = n.takeBlock(ctx, 0); err != nil {
@@ -97,8 +98,8 @@ func (n *Node) join(ctx context.Context) (err error) {
 	return nil
 }
 
-// URL returns the address of the node's NATS, by which other servers can join an embedded one.
-func (n *Node) URL() string { return n.bus.URL() }
+// NATSURL returns the address of the node's NATS, by which other servers can join an embedded one.
+func (n *Node) NATSURL() string { return n.bus.URL() }
 
 // Serve takes over a listener, before Run, and says how clients reach it: "host:port" for UDP, or a
 // ws:// or wss:// URL. With "", a UDP listener is reached at its own address. If a UDP listener is

@@ -82,7 +82,7 @@ func Example_rooms() {
 	c := replica.NewClient(conn, schema, replica.ClientConfig{Room: "hangar", Loads: true})
 	c.OnRoom(func(name string) {
 		loadLevel(name)
-		c.Loaded()
+		c.FinishLoading()
 	})
 	c.OnSynced(liftCurtain)
 	defer c.Close()

@@ -1,7 +1,6 @@
 // Package entity declares the structs that a game replicates, and finds them on either end.
 //
-// A field travels if it has a net tag; such fields are the entity's skills. The tags are listed
-// in docs/tags.md.
+// A field travels if it has a net tag. The tags are listed in docs/tags.md.
 //
 //	type Ship struct {
 //		Pos  entity.Vec3 `net:"position,step=0.01,tolerance=0.05"`

@@ -34,8 +34,8 @@ type Directory struct {
 	// Credential is, on a server, the directory's secret. On a client it is whatever the directory's
 	// Identify function reads, such as a player's session token, and is empty if there is none.
 	Credential string
-	// Client makes the requests. Nil means http.DefaultClient.
-	Client *http.Client
+	// HTTPClient makes the requests. Nil means http.DefaultClient.
+	HTTPClient *http.Client
 }
 
 // List yields the servers that match, and fetches a page at a time as the loop goes on. A server
@@ -149,7 +149,7 @@ func (d Directory) exchange(ctx context.Context, method, target string, body []b
 		request.Header.Set("Authorization", "Bearer "+d.Credential)
 	}
 	// A redirect could take the credential from https to http, or turn a PUT into a GET.
-	client := *cmp.Or(d.Client, http.DefaultClient)
+	client := *cmp.Or(d.HTTPClient, http.DefaultClient)
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	response, err := client.Do(request)
 	if err != nil {

@@ -28,7 +28,7 @@ func (s standIn) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (s standIn) directory() Directory {
-	return Directory{URL: "http://127.0.0.1/base/", Client: &http.Client{Transport: s}}
+	return Directory{URL: "http://127.0.0.1/base/", HTTPClient: &http.Client{Transport: s}}
 }
 
 func TestAnAnswerThatIsNotADirectorysIsAPrintableError(t *testing.T) {

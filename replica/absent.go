@@ -70,8 +70,8 @@ func (a *absent) Close(reason error) {
 
 func (*absent) SendState(time.Time, []byte) (uint64, error) { return 0, ErrNotJoined }
 func (*absent) Flush(time.Time)                             {}
-func (*absent) Budget(time.Time) int                        { return 0 }
-func (*absent) SetLimit(int)                                {}
+func (*absent) Allowance(time.Time) int                     { return 0 }
+func (*absent) SetBudget(int)                               {}
 func (*absent) ServerTime(now time.Time) time.Time          { return now }
 func (*absent) Identity() string                            { return "" }
 func (*absent) RemoteAddr() net.Addr                        { return &net.UDPAddr{} }

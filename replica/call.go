@@ -43,14 +43,14 @@ func (c *Call[Request, Reply]) Send(to Target, request Request, done func(Reply,
 }
 
 // Handle sets the function that answers this call on one end. The caller gets the text of an error.
-func (c *Call[Request, Reply]) Handle(end End, f func(from From, request Request) (Reply, error)) {
-	c.HandleLater(end, func(from From, request Request, reply func(Reply, error)) { reply(f(from, request)) })
+func (c *Call[Request, Reply]) Handle(w entity.World, f func(from From, request Request) (Reply, error)) {
+	c.HandleLater(w, func(from From, request Request, reply func(Reply, error)) { reply(f(from, request)) })
 }
 
 // HandleLater is Handle for an answer that takes time, such as a database's. Call reply once, from
 // any goroutine.
-func (c *Call[Request, Reply]) HandleLater(end End, f func(from From, request Request, reply func(Reply, error))) {
-	c.topic.handle(end, wire.KindCall, func(from From, body []byte, send func(wire.Message)) error {
+func (c *Call[Request, Reply]) HandleLater(w entity.World, f func(from From, request Request, reply func(Reply, error))) {
+	c.topic.handle(w, wire.KindCall, func(from From, body []byte, send func(wire.Message)) error {
 		var request Request
 		if err := pack.Unmarshal(body, &request); err != nil {
 			send(failure(fmt.Errorf("the request cannot be read: %w", err)))

@@ -22,7 +22,7 @@ import (
 type ClientConfig struct {
 	// Room is the room to join, on a server that has Rooms.
 	Room string
-	// Loads holds back the state of each room until the game calls Loaded.
+	// Loads holds back the state of each room until the game calls FinishLoading.
 	Loads bool
 	// Delay is the least time by which interpolated entities are drawn behind the newest state.
 	// Without it the delay is as short as the update rates and the jitter allow.
@@ -69,6 +69,7 @@ type Client struct {
 func NewClient(conn transport.Conn, s *entity.Schema, config ClientConfig) *Client {
 	held := store.New((*schema.Schema)(s))
 	c := &Client{clientHandle: store.ForClient(held), store: held, config: config}
+	held.End = c
 	c.sampler.init(held.Schema)
 	c.hello(conn)
 	return c
@@ -169,11 +170,11 @@ func (c *Client) tell(message wire.Message) {
 }
 
 // OnRoom adds a function that Update calls on joining a room, moving to another or resuming, after
-// the entities that were held have exited. With ClientConfig.Loads, load the level, then call Loaded.
+// the entities that were held have exited. With ClientConfig.Loads, load the level, then call FinishLoading.
 func (c *Client) OnRoom(f func(name string)) { c.onRoom = append(c.onRoom, f) }
 
-// Loaded tells the server that the game is ready for this room's state: see ClientConfig.Loads.
-func (c *Client) Loaded() {
+// FinishLoading tells the server that the game is ready for this room's state: see ClientConfig.Loads.
+func (c *Client) FinishLoading() {
 	if c.joined && !c.loaded {
 		c.loaded = true
 		c.tell(wire.Message{Kind: wire.KindLoaded, Number: c.welcome.Stay})

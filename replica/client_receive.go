@@ -138,7 +138,7 @@ func (c *Client) hearWelcome(body []byte, arrived time.Time) error {
 	c.redial.giveUpAt = time.Time{}
 	c.redial.trail.arrive()
 	if !c.config.Loads {
-		c.Loaded()
+		c.FinishLoading()
 	}
 	return nil
 }

@@ -30,8 +30,8 @@ func (e *Event[T]) Send(to Target, value T) error {
 // Handle sets the function that takes this event on one end. A client holds an event back until
 // it draws the tick at which it was sent, so that it is seen together with its effects. After a
 // loss either may be late, and From.Entity may have exited.
-func (e *Event[T]) Handle(end End, f func(from From, value T)) {
-	e.topic.handle(end, wire.KindEvent, func(from From, body []byte, _ func(wire.Message)) error {
+func (e *Event[T]) Handle(w entity.World, f func(from From, value T)) {
+	e.topic.handle(w, wire.KindEvent, func(from From, body []byte, _ func(wire.Message)) error {
 		var value T
 		if err := pack.Unmarshal(body, &value); err != nil {
 			return fmt.Errorf("event %q: %w", e.topic.name, err)

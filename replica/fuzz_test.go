@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/pipe"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
@@ -105,7 +106,7 @@ func playTampered(t *testing.T, up, down []byte) {
 		require.False(t, math.IsNaN(in.Aim.X) || math.IsInf(in.Aim.X, 0))
 		p.Rewind(func() {})
 	})
-	for _, end := range []replica.End{m, tampered} {
+	for _, end := range []entity.World{m, tampered} {
 		replica.Predict(end, Heroes, Steer, steer)
 		heard(Loose, end)
 		heard(Upload, end)

@@ -45,9 +45,9 @@ func (in *Input[T]) Handle(m *Manager, f func(p *Peer, value T)) {
 	in.on(m).handle = func(p *Peer, value any) { f(p, *value.(*T)) }
 }
 
-func (in *Input[T]) on(end End) *inputHandler {
-	store.Of(end).Check(in.schema, in.name)
-	h := &end.inputHandlers().byInput[in.index]
+func (in *Input[T]) on(w entity.World) *inputHandler {
+	store.Of(w).Check(in.schema, in.name)
+	h := &endOf(w).inputHandlers().byInput[in.index]
 	h.fresh = func() any { return new(T) }
 	return h
 }
@@ -56,27 +56,27 @@ func (in *Input[T]) on(end End) *inputHandler {
 // and on the client, with the same step. The client then shows the result at once, and blends in
 // the server's word when that differs.
 //
-// Both ends round the skills to their declared precision after every step, so they agree exactly
+// Both ends round the fields to their declared precision after every step, so they agree exactly
 // while step depends only on its arguments and on what both know alike, such as the level's walls.
 // It runs again for inputs that are replayed, so effects such as shots belong in Input.Handle.
-func Predict[T, In any](end End, t *entity.Type[T], in *Input[In], step func(value *T, input In, dt time.Duration)) {
-	def := typeOf(end, t)
+func Predict[T, In any](w entity.World, t *entity.Type[T], in *Input[In], step func(value *T, input In, dt time.Duration)) {
+	def := typeOf(w, t)
 	if def.Step != nil {
 		panic(fmt.Sprintf("reckon: type %q is simulated, and cannot also be predicted", def.Name))
 	}
-	h := in.on(end)
+	h := in.on(w)
 	if h.steps == nil {
 		h.steps = map[*schema.Type]stepFunc{}
 	}
 	h.steps[def] = func(value, input any, dt time.Duration) { step(value.(*T), *input.(*In), dt) }
-	if m, ok := end.(*Manager); ok {
+	if m, ok := endOf(w).(*Manager); ok {
 		m.world.Predict(def)
 	}
 }
 
-func typeOf[T any](end End, t *entity.Type[T]) *schema.Type {
-	t.Len(end) // panics if it is of another schema
-	return store.Of(end).Schema.Type(t.Name())
+func typeOf[T any](w entity.World, t *entity.Type[T]) *schema.Type {
+	t.Len(w) // panics if it is of another schema
+	return store.Of(w).Schema.Type(t.Name())
 }
 
 type stepFunc func(value, input any, dt time.Duration)

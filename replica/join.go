@@ -69,7 +69,7 @@ func (m *Manager) welcome(p *Peer, conn transport.Conn, now time.Time) {
 	}
 	p.link = link{conn: conn, serial: &s.serial, now: now, pending: calls}
 	p.feed, p.synced, p.awayUntil, p.unheard, p.grants = nil, false, time.Time{}, nil, nil
-	conn.SetLimit(s.budget)
+	conn.SetBudget(s.budget)
 	if _, awaited := conn.(*absent); awaited {
 		return
 	}

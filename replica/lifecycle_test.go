@@ -182,7 +182,7 @@ func TestStateWaitsForALevelToLoad(t *testing.T) {
 	p.asleep = false
 	r.tick()
 	require.Zero(t, Units.Len(p))
-	p.Loaded()
+	p.FinishLoading()
 	r.synced(p)
 	require.Equal(t, []string{"join", "room", "loaded", "synced"}, order)
 }

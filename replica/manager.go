@@ -84,6 +84,7 @@ func newManager(rooms *Rooms, name string) *Manager {
 		serverHandle: store.ForServer(w.Store, w), world: w, rooms: rooms, name: name,
 		seed: cmp.Or(rooms.config.Seed, rand.Uint64N(1<<53)),
 	}
+	w.Store.End = m
 	m.inputs.init(rooms.schema)
 	return m
 }
@@ -142,7 +143,7 @@ func (m *Manager) Peers() iter.Seq[*Peer] {
 func (m *Manager) OnJoin(f func(p *Peer)) { m.onJoin = append(m.onJoin, f) }
 
 // OnLoaded adds a function that is called when a peer is ready for state: a round trip after it
-// joins or resumes, or when it calls Loaded.
+// joins or resumes, or when it calls FinishLoading.
 func (m *Manager) OnLoaded(f func(p *Peer)) { m.onLoaded = append(m.onLoaded, f) }
 
 // OnLeave adds a function that is called when a peer has gone, with the reason. What it still owns

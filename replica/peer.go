@@ -93,9 +93,6 @@ func (p *Peer) SetTeams(teams ...string) {
 	p.player.Teams, p.player.Regrant = slices.Clone(teams), true
 }
 
-// Teams returns what SetTeams was last given.
-func (p *Peer) Teams() []string { return slices.Clone(p.player.Teams) }
-
 // SetBudget caps the bytes per second that the peer is sent, the transport's headers included.
 // When changes outrun it, the near and the important go first. Zero lifts the cap; the least cap
 // is 1,000.
@@ -107,7 +104,7 @@ func (p *Peer) SetBudget(bytesPerSecond int) {
 		bytesPerSecond = max(bytesPerSecond, minBudget)
 	}
 	p.session.budget = bytesPerSecond
-	p.link.conn.SetLimit(bytesPerSecond)
+	p.link.conn.SetBudget(bytesPerSecond)
 }
 
 // Kick ends the peer's connection for good, and tells it why. It leaves during the next Receive.

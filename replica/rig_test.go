@@ -112,7 +112,7 @@ func newSerialRig(t *testing.T, s *entity.Schema, config replica.Config, timeout
 		dt: time.Duration(float64(time.Second) / cmp.Or(config.TickRate, 30)),
 	}
 	socket := &gatedSocket{r.network.Socket(netsim.Conditions{}), func(to netip.AddrPort) *gate { return r.gates[to] }}
-	rooms.Serve(udp.Serve(socket, udp.Config{Timeout: timeout}))
+	rooms.Serve(must(udp.NewListener(socket, udp.Config{Timeout: timeout})))
 	r.server, r.m = socket.Addr(), r.open("")
 	r.m.OnLeave(func(_ *replica.Peer, reason error) { r.left = append(r.left, reason) })
 	return r
@@ -270,7 +270,7 @@ func story[T any](t *entity.Type[T], p entity.Client) map[netid.ID][]string {
 }
 
 // heard records the values of an event on one end.
-func heard[T any](e *replica.Event[T], end replica.End) *[]T {
+func heard[T any](e *replica.Event[T], end entity.World) *[]T {
 	var all []T
 	e.Handle(end, func(_ replica.From, value T) { all = append(all, value) })
 	return &all
@@ -298,4 +298,11 @@ func upTo(n int) (all []int) {
 		all = append(all, i)
 	}
 	return all
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

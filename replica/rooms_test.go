@@ -198,9 +198,9 @@ func TestAListenerServedAfterCloseIsClosed(t *testing.T) {
 func TestAPeerKeepsItsIdentityAndAddressThroughAMove(t *testing.T) {
 	r := newRig(t)
 	socket := r.network.Socket(netsim.Conditions{})
-	r.rooms.Serve(udp.Serve(socket, udp.Config{Admission: transport.Admission{
+	r.rooms.Serve(must(udp.NewListener(socket, udp.Config{Admission: transport.Admission{
 		Check: func(context.Context, []byte, net.Addr) (string, error) { return "ada", nil },
-	}}))
+	}})))
 	r.open("cave")
 	r.server = socket.Addr()
 	p := r.join(cleanLink)

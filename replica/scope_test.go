@@ -71,7 +71,7 @@ func TestEntitiesLeaveFurtherOutThanTheyEnterWithinThreeTicks(t *testing.T) {
 	}
 	peer.See(scope.Around(eye, 10))
 	require.Equal(t, []bool{false, false, true, true, false}, walk(99, 10.5, 10, 10.9, 11.1))
-	peer.See(scope.Around(eye, 10).Leave(20))
+	peer.See(scope.Around(eye, 10).ExitAt(20))
 	require.Equal(t, []bool{false, true, true, false}, walk(15, 9, 19, 21))
 	r.m.Despawn(eye)
 	require.Equal(t, []bool{true, false}, walk(9, 21), "the rule stays where its entity last was")

@@ -26,7 +26,7 @@ func (m *Manager) Send(now time.Time) {
 		scratch := m.viewers.scratches[0]
 		for _, p := range m.viewers.peers {
 			p.feed.Scope(scratch)
-			p.feed.Schedule(scratch, p.link.conn.Budget(now))
+			p.feed.Schedule(scratch, p.link.conn.Allowance(now))
 			m.deliver(p, now)
 		}
 	}
@@ -48,7 +48,7 @@ func (m *Manager) Send(now time.Time) {
 // sendInParallel leaves the game's predicates and the transport on the caller's goroutine.
 func (m *Manager) sendInParallel(now time.Time, workers int) {
 	for _, p := range m.viewers.peers {
-		if p.budget = p.link.conn.Budget(now); p.view.Asks {
+		if p.budget = p.link.conn.Allowance(now); p.view.Asks {
 			p.feed.Scope(m.viewers.scratches[0])
 		}
 	}

@@ -102,7 +102,7 @@ func TestAnEventSurfacesWithItsEffectsAndBeforeTheExit(t *testing.T) {
 func TestACallReturnsAValueOrAnErrorEitherWay(t *testing.T) {
 	r := newRig(t)
 	p := r.join(cleanLink)
-	for end, to := range map[replica.End]replica.Target{r.m: p, p.Client: r.peer(p)} {
+	for end, to := range map[entity.World]replica.Target{r.m: p, p.Client: r.peer(p)} {
 		_, err := ask(r, Double, to, 1)
 		require.ErrorIs(t, err, replica.ErrRefused)
 
@@ -176,7 +176,7 @@ func TestOnlyTheOwnerMayAddressAnEntity(t *testing.T) {
 	require.NoError(t, Say.Send(replica.About(owner, id), 2))
 	_, err := ask(r, Double, replica.About(other, id), 1)
 	require.ErrorContains(t, err, "does not own")
-	for _, end := range []replica.End{owner, r.m} {
+	for _, end := range []entity.World{owner, r.m} {
 		_, err = ask(r, Double, replica.About(end, id), 1)
 		require.NoError(t, err)
 	}

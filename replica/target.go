@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/transport"
@@ -28,10 +29,10 @@ type Group []*Peer
 
 // About addresses an entity. From a server, an event goes at the end of the tick to the peers that
 // see the entity, and surfaces there when it is drawn at this tick, never before it has entered.
-func About(end End, id netid.ID) Target { return about{end, id} }
+func About(w entity.World, id netid.ID) Target { return about{endOf(w), id} }
 
 type about struct {
-	end End
+	end end
 	id  netid.ID
 }
 

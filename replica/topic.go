@@ -63,13 +63,15 @@ func newTopic(s *entity.Schema, name string, options []Option) *topic {
 	return t
 }
 
-// End is a *Manager or a *Client.
-type End interface {
-	entity.World
+// end is a *Manager or a *Client.
+type end interface {
 	Target
 	talk() *handlers
 	inputHandlers() *inputHandlers
 }
+
+// endOf finds the Manager or the Client, also inside a type that embeds it, as cluster.Room does.
+func endOf(w entity.World) end { return store.Of(w).End.(end) }
 
 // From says where an event or a call came from.
 type From struct {
@@ -94,9 +96,9 @@ type handlers map[int]handler
 func (m *Manager) talk() *handlers { return &m.handlers }
 func (c *Client) talk() *handlers  { return &c.handlers }
 
-func (t *topic) handle(end End, kind wire.Kind, take func(From, []byte, func(wire.Message)) error) {
-	store.Of(end).Check(t.schema, t.name)
-	all := end.talk()
+func (t *topic) handle(w entity.World, kind wire.Kind, take func(From, []byte, func(wire.Message)) error) {
+	store.Of(w).Check(t.schema, t.name)
+	all := endOf(w).talk()
 	if *all == nil {
 		*all = handlers{}
 	}

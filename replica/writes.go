@@ -16,7 +16,7 @@ import (
 )
 
 // CheckWrites sets the function that decides whether an owner may write the fields of a type that
-// are tagged client. proposed holds the skills as they would be. If it returns false, the client's
+// are tagged client. proposed holds the tagged fields as they would be. If it returns false, the client's
 // copy is put back. Without a check, any value within the declared range is taken.
 func CheckWrites[T any](m *Manager, t *entity.Type[T], allow func(from From, current, proposed *T) bool) {
 	if m.writes == nil {

@@ -24,23 +24,23 @@ const leaveMargin = 1.1
 // Everything picks every entity. It is the rule with which a peer starts.
 func Everything() Rule { return All() }
 
-// Around picks the entities within radius of the given one. They leave at 1.1 times that. If the
+// Around picks the entities within radius of the given one. They exit at 1.1 times that. If the
 // entity goes, the rule stays where it last was. Entities with no position are not picked.
 func Around(id netid.ID, radius float64) Rule {
 	mustBeDistance("Around", radius)
 	return Rule(interest.Around(id, radius, radius*leaveMargin))
 }
 
-// Near is Around for a fixed point. In a 2D game, leave Z zero.
+// Near is Around for a fixed point, an entity.Vec3. In a 2D game, leave Z zero.
 func Near(point vec.Vec3, radius float64) Rule {
 	mustBeDistance("Near", radius)
 	return Rule(interest.Near([3]float64{point.X, point.Y, point.Z}, radius, radius*leaveMargin))
 }
 
-// Leave returns r with the distance at which entities leave set for each Around and Near in it. It
+// ExitAt returns r with the distance at which entities exit set for each Around and Near in it. It
 // is never less than the distance at which they enter.
-func (r Rule) Leave(radius float64) Rule {
-	mustBeDistance("Leave", radius)
+func (r Rule) ExitAt(radius float64) Rule {
+	mustBeDistance("ExitAt", radius)
 	return Rule(interest.Rule(r).WithLeave(radius))
 }
 

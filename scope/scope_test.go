@@ -16,7 +16,7 @@ func TestAnImpossibleRulePanicsByName(t *testing.T) {
 	for want, mistake := range map[string]func(){
 		"scope.Around(-1)":   func() { scope.Around(1, -1) },
 		"scope.Near(NaN)":    func() { scope.Near(entity.Vec3{}, math.NaN()) },
-		"scope.Leave(-2)":    func() { scope.Everything().Leave(-2) },
+		"scope.ExitAt(-2)":   func() { scope.Everything().ExitAt(-2) },
 		"scope.Cells(0, 1)":  func() { scope.Cells(1, 0, 1) },
 		"scope.Cells(5, -1)": func() { scope.Cells(1, 5, -1) },
 	} {

@@ -17,7 +17,7 @@ const (
 	banFileVersion = "1"
 )
 
-// Save writes the bans that hold at the time now to a text file, which it replaces whole or not at
+// Save writes the bans that have not run out to a text file, which it replaces whole or not at
 // all. The file is meant to be edited, though Save does not keep comments:
 //
 //	reckon-bans 1
@@ -25,13 +25,13 @@ const (
 //	203.0.113.7
 //	2001:db8::/48 forever "cheating"
 //	198.51.100.0/24 2031-05-01 flooding the chat
-func (b *Bans) Save(now time.Time, path string) error {
+func (b *Bans) Save(path string) error {
 	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {
 		return fmt.Errorf("save bans: %w", err)
 	}
 	defer os.Remove(f.Name())
-	_, err = f.Write(formatBans(b.List(now)))
+	_, err = f.Write(formatBans(b.List(time.Now())))
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -53,7 +54,7 @@ func TestVersionOneBanFileOpensAndSavesAlike(t *testing.T) {
 	require.NoError(t, bans.Load("testdata/bans-v1.txt"))
 	require.Equal(t, fixtureBans, bans.List(banNow))
 	path := filepath.Join(t.TempDir(), "bans")
-	require.NoError(t, bans.Save(banNow, path))
+	synctest.Test(t, func(t *testing.T) { require.NoError(t, bans.Save(path)) }) // before any has run out
 	require.NoError(t, again.Load(path))
 	require.Equal(t, fixtureBans, again.List(banNow))
 }

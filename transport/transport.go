@@ -50,14 +50,14 @@ type Conn interface {
 	// Flush sends what is queued or owed, as far as the link allows. Call it at the end of a tick.
 	Flush(now time.Time)
 
-	// Budget returns how many bytes of state can be sent now, in packets filled to MaxState,
-	// without passing the limit, congesting the link or starving queued messages. While the link
-	// works, a budget that is left unspent grows to at least MaxState.
-	Budget(now time.Time) int
+	// Allowance returns how many bytes of state can be sent now, in packets filled to MaxState,
+	// without passing the budget, congesting the link or starving queued messages. While the link
+	// works, an allowance that is left unspent grows to at least MaxState.
+	Allowance(now time.Time) int
 
-	// SetLimit caps the bytes per second that this end sends, its own headers and resends
+	// SetBudget caps the bytes per second that this end sends, its own headers and resends
 	// included. Zero lifts the cap.
-	SetLimit(bytesPerSecond int)
+	SetBudget(bytesPerSecond int)
 
 	// ServerTime returns the server's clock at the local time now. It never runs backwards.
 	ServerTime(now time.Time) time.Time

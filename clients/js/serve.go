@@ -12,19 +12,14 @@ import (
 //go:embed src/*.js src/msgpack/*.mjs src/msgpack/utils src/msgpack/LICENSE
 var embedded embed.FS
 
-// FS returns the client's modules. The one to import is index.js.
-func FS() fs.FS {
-	modules, _ := fs.Sub(embedded, "src") // fails only for a malformed name
-	return modules
-}
-
 // Handler serves the client's modules under a prefix. After
 //
 //	mux.Handle("/reckon/", js.Handler("/reckon/"))
 //
 // a page imports "/reckon/index.js".
 func Handler(prefix string) http.Handler {
-	files := http.StripPrefix(prefix, http.FileServerFS(FS()))
+	modules, _ := fs.Sub(embedded, "src") // fails only for a malformed name
+	files := http.StripPrefix(prefix, http.FileServerFS(modules))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Browsers run no module of another type, and some systems' own tables name one.
 		if ext := path.Ext(r.URL.Path); ext == ".js" || ext == ".mjs" {

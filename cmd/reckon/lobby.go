@@ -23,9 +23,9 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 	certFile := e.flags.String("tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	keyFile := e.flags.String("tls-key", "", "the `file` with that certificate's key")
 	e.flags.BoolVar(&config.BehindProxy, "behind-proxy", false, "take callers' addresses from the end of X-Forwarded-For")
-	e.flags.StringVar(&config.NATS, "nats", "", "keep the records in the NATS at this `URL` (default: an embedded one)")
-	e.flags.StringVar(&config.NATSCredentials, "nats-creds", "", "the .creds `file` for -nats")
-	e.flags.IntVar(&config.Replicas, "replicas", 1, "how `many` servers of the NATS cluster keep the records")
+	e.flags.StringVar(&config.NATS.URL, "nats", "", "keep the records in the NATS at this `URL` (default: an embedded one)")
+	e.flags.StringVar(&config.NATS.CredsFile, "nats-creds", "", "the .creds `file` for -nats")
+	e.flags.IntVar(&config.NATS.Replicas, "replicas", 1, "how `many` servers of the NATS cluster keep the records")
 	if _, err := e.parse(0); err != nil {
 		return err
 	}

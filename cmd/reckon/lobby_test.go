@@ -107,7 +107,7 @@ func TestTheLobbyServesHTTPS(t *testing.T) {
 		"-tls-key", lobbyFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
 	require.True(t, strings.HasPrefix(url, "https://"))
 	listing := lobbyListing(t, lobby.Server{Name: "attic", Game: "pong", Addr: ":1001", Key: udp.GenerateKey().Public()})
-	require.NoError(t, listing.Register(t.Context(), lobby.Directory{URL: url, Credential: lobbySecret, Client: lender.Client()}))
+	require.NoError(t, listing.Register(t.Context(), lobby.Directory{URL: url, Credential: lobbySecret, HTTPClient: lender.Client()}))
 }
 
 func TestMistakesWithLobbyAndListAreNamed(t *testing.T) {

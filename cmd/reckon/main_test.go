@@ -71,7 +71,7 @@ func serve(t *testing.T) server {
 	rooms.Serve(overUDP)
 	rooms.Serve(overWS)
 
-	in := inspect.NewRooms(rooms, inspect.Config{Token: "secret"})
+	in := inspect.NewForRooms(rooms, inspect.Config{Token: "secret"})
 	in.Command("echo", "", func(_ *replica.Manager, args []string) (string, error) { return strings.Join(args, "|"), nil })
 	mux := http.NewServeMux()
 	mux.Handle("/play", overWS)

@@ -69,13 +69,13 @@ func (l *badLink) tell(m wire.Message) {
 	l.toServer[l.tick+1] = append(l.toServer[l.tick+1], transport.Event{Kind: transport.Message, Data: m.Append(nil)})
 }
 
-func (*badLink) Budget(time.Time) int   { return 1 << 16 }
-func (*badLink) Flush(time.Time)        {}
-func (*badLink) SetLimit(int)           {}
-func (*badLink) Identity() string       { return "" }
-func (*badLink) RemoteAddr() net.Addr   { return nil }
-func (*badLink) Stats() transport.Stats { return transport.Stats{} }
-func (*badLink) Close(error)            {}
+func (*badLink) Allowance(time.Time) int { return 1 << 16 }
+func (*badLink) Flush(time.Time)         {}
+func (*badLink) SetBudget(int)           {}
+func (*badLink) Identity() string        { return "" }
+func (*badLink) RemoteAddr() net.Addr    { return nil }
+func (*badLink) Stats() transport.Stats  { return transport.Stats{} }
+func (*badLink) Close(error)             {}
 
 type onlyListener struct {
 	transport.Listener

@@ -98,7 +98,7 @@ func (g *game) step(dt time.Duration) {
 func (g *game) look(id netid.ID, s *Ship) {
 	if name := g.field.sectorAt(s.Pos).name; name != s.sector {
 		s.sector = name
-		g.m.Owner(id).See(scope.Any(scope.Around(id, viewRadius).Leave(leaveRadius), scope.Zones(name)))
+		g.m.Owner(id).See(scope.Any(scope.Around(id, viewRadius).ExitAt(leaveRadius), scope.Zones(name)))
 	}
 }
 

@@ -79,7 +79,7 @@ func serveNode(o options, name, natsURL string, stdin io.Reader, stdout io.Write
 	if err := member.Serve(l, ""); err != nil {
 		return err
 	}
-	state := nodeState{NATS: member.URL(), Addr: l.Addr().String()}
+	state := nodeState{NATS: member.NATSURL(), Addr: l.Addr().String()}
 	if o.http != "" {
 		if state.Site, err = n.serveBrowsers(member, rooms); err != nil {
 			return err

@@ -25,7 +25,7 @@ func simulate(t *testing.T, line string) *match {
 	o := flagsOf(t, line)
 	network := netsim.New(o.seed)
 	socket := network.Socket(netsim.Conditions{})
-	s, err := newServer(o, udp.Serve(socket, udp.Config{}), network.Now)
+	s, err := newServer(o, must(udp.NewListener(socket, udp.Config{})), network.Now)
 	require.NoError(t, err)
 	t.Cleanup(func() { s.m.Close() })
 
@@ -59,4 +59,11 @@ func (m *match) frames(n int) {
 func (m *match) shipOf(b *bot) *Ship {
 	id, _ := ships.Mine(b.c)
 	return ships.Get(m.server.m, id)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -23,7 +23,7 @@ func simulatedTable(t *testing.T) *table {
 	require.NoError(t, err)
 	t.Cleanup(func() { m.Close() })
 	socket := network.Socket(netsim.Conditions{})
-	m.Serve(udp.Serve(socket, udp.Config{}))
+	m.Serve(must(udp.NewListener(socket, udp.Config{})))
 	tb := &table{game: newMatch(m), next: func() time.Time { network.Advance(tickInterval); return network.Now() }}
 	for range 2 {
 		bad := netsim.Conditions{Latency: 75 * time.Millisecond, Jitter: 20 * time.Millisecond, Loss: 0.1}
@@ -107,4 +107,11 @@ func TestKeysAreReadWhole(t *testing.T) {
 		keys = append(keys, key)
 	}
 	require.Equal(t, []rune{'é', keyUp, keyDown, keyUp, keyOther, keyEnter, keyBackspace, keyEscape, 'q', keyEscape}, keys)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -44,7 +44,7 @@ func TestFiveHundredRoomsPlayBehindOnePort(t *testing.T) {
 	server, err := replica.NewRooms(schema, replica.Config{TickRate: tickRate, Seed: 1})
 	require.NoError(t, err)
 	defer server.Close()
-	server.Serve(udp.Serve(port, udp.Config{}))
+	server.Serve(must(udp.NewListener(port, udp.Config{})))
 
 	var ticked sync.WaitGroup
 	rooms := make([]*room, 500)

@@ -28,8 +28,8 @@ const (
 type Config struct {
 	// URL names an existing NATS, or several with commas between. Without it, one is embedded.
 	URL string
-	// Credentials is the path of a .creds file for URL.
-	Credentials string
+	// CredsFile is the path of a .creds file for URL.
+	CredsFile string
 	// Token is presented to URL, or demanded by the embedded server.
 	Token string
 	// Listen is the embedded server's "ip:port". Beyond loopback it needs a Token.
@@ -64,11 +64,11 @@ func Open(config Config) (_ *Bus, err error) {
 	if config.Token != "" {
 		options = append(options, nats.Token(config.Token))
 	}
-	if config.Credentials != "" {
-		options = append(options, nats.UserCredentials(config.Credentials))
+	if config.CredsFile != "" {
+		options = append(options, nats.UserCredentials(config.CredsFile))
 	}
 	switch {
-	case config.URL == "" && config.Credentials != "":
+	case config.URL == "" && config.CredsFile != "":
 		return nil, errors.New("credentials are for an existing server: give its URL too")
 	case config.URL == "":
 		if err := b.embed(config); err != nil {

@@ -42,7 +42,7 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 	for cause, config := range map[string]bus.Config{
 		"set a token":    {Listen: "0.0.0.0:0"},
 		"listen on":      {Listen: "nowhere"},
-		"give its URL":   {Credentials: "a.creds"},
+		"give its URL":   {CredsFile: "a.creds"},
 		"give either":    {URL: "nats://" + taken, Dir: "data"},
 		"already in use": {Listen: taken},
 	} {

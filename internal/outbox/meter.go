@@ -28,8 +28,8 @@ type Meter struct {
 	last   time.Time
 }
 
-// SetLimit sets the bytes per second. Zero lifts the limit.
-func (m *Meter) SetLimit(bytesPerSecond int) {
+// SetBudget sets the bytes per second. Zero lifts the limit.
+func (m *Meter) SetBudget(bytesPerSecond int) {
 	if !m.Limited() {
 		*m = Meter{credit: [2]float64{reserve, reserve}}
 	}

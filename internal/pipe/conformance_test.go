@@ -19,7 +19,7 @@ func TestConformance(t *testing.T) {
 				MaxMessage:  16 << 20,
 				NoAdmission: true,
 				Synctest:    true,
-				Start: func(*testing.T, transporttest.Options) transporttest.Network {
+				Start: func(*testing.T, transporttest.Config) transporttest.Network {
 					l := pipe.NewListener()
 					return transporttest.Network{Listener: l, Dial: func([]byte) transport.Conn { return l.Dial(link) }}
 				},

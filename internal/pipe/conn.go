@@ -187,7 +187,7 @@ func (c *conn) release() {
 	}
 }
 
-func (c *conn) Budget(now time.Time) int {
+func (c *conn) Allowance(now time.Time) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.reason != nil {
@@ -197,10 +197,10 @@ func (c *conn) Budget(now time.Time) int {
 	return max(0, min(c.stateRoom(), c.meter.Credit(outbox.State)))
 }
 
-func (c *conn) SetLimit(bytesPerSecond int) {
+func (c *conn) SetBudget(bytesPerSecond int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.meter.SetLimit(bytesPerSecond)
+	c.meter.SetBudget(bytesPerSecond)
 }
 
 func (c *conn) ServerTime(now time.Time) time.Time {
@@ -233,7 +233,7 @@ func (c *conn) Close(why error) {
 	if c.reason != nil {
 		return
 	}
-	c.meter.SetLimit(0) // no later call is promised, in which the rest could be sent
+	c.meter.SetBudget(0) // no later call is promised, in which the rest could be sent
 	c.release()
 	c.peer.held = outbox.Queue{}
 	now := c.Now()

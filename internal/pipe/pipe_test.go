@@ -79,11 +79,11 @@ func TestQueuesAreBoundedWhenNobodyReads(t *testing.T) {
 		_, err = r.server.SendState(r.now, nil)
 	}
 	require.ErrorIs(t, err, transport.ErrQueueFull)
-	require.Zero(t, r.server.Budget(r.now))
+	require.Zero(t, r.server.Allowance(r.now))
 	got := drain(r.client)[transport.State]
 	require.Less(t, got, 1<<14)
 	require.Equal(t, got, drain(r.server)[transport.Delivered])
-	require.Greater(t, r.server.Budget(r.now), transport.MaxState)
+	require.Greater(t, r.server.Allowance(r.now), transport.MaxState)
 }
 
 func (r *rig) tick(packet []byte) {

@@ -169,7 +169,7 @@ type release struct {
 	types   map[*species]handle
 	steer   *replica.Input[stick]
 	shout   *replica.Event[int]
-	predict func(replica.End)
+	predict func(entity.World)
 	check   func(*replica.Manager)
 	snaps   bool
 }
@@ -198,7 +198,7 @@ func newRelease(snaps, old bool) *release {
 		define[linked](r, walkers)
 		define[placeless](r, banners)
 	}
-	r.predict = func(end replica.End) {
+	r.predict = func(end entity.World) {
 		replica.Predict(end, hero, r.steer, func(h *linked, in stick, _ time.Duration) { walk(&h.Pos, in) })
 	}
 	r.check = func(m *replica.Manager) {

@@ -71,7 +71,7 @@ func (s *sim) sphere(made scope.Rule, centre *entity.Vec3, enter float64) rule {
 	leave, flat := enter*1.1, s.chance(0.3)
 	if s.chance(0.3) {
 		leave = enter * pick(s.rand, 1, 1.5)
-		made = made.Leave(leave)
+		made = made.ExitAt(leave)
 	}
 	if flat {
 		made = made.Flat()

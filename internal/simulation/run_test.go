@@ -95,7 +95,7 @@ func (s *sim) open() {
 	s.must(err)
 	socket := s.net.Socket(netsim.Conditions{})
 	s.address = socket.Addr()
-	s.server.Serve(tappedListener{udp.Serve(meteredSocket{socket, s}, udp.Config{Timeout: timeout}), s})
+	s.server.Serve(tappedListener{must(udp.NewListener(meteredSocket{socket, s}, udp.Config{Timeout: timeout})), s})
 	for i, name := range []string{"hall", "yard"} {
 		r := &room{byID: map[netid.ID]*thing{}, tuned: map[*species]tuning{}}
 		r.m, err = s.server.Open(name)
@@ -200,4 +200,11 @@ func (s *sim) converge() {
 		}
 	}
 	s.tally["ticks"] += int(s.tick)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -63,13 +63,13 @@ type serverTap struct {
 	witness *witness
 }
 
-func (t *serverTap) SetLimit(bytesPerSecond int) {
+func (t *serverTap) SetBudget(bytesPerSecond int) {
 	t.line.rate = float64(bytesPerSecond)
-	t.Conn.SetLimit(bytesPerSecond)
+	t.Conn.SetBudget(bytesPerSecond)
 }
 
-func (t *serverTap) Budget(now time.Time) int {
-	t.witness.budget = t.Conn.Budget(now)
+func (t *serverTap) Allowance(now time.Time) int {
+	t.witness.budget = t.Conn.Allowance(now)
 	return t.witness.budget
 }
 

@@ -50,12 +50,18 @@ type Config struct {
 	// request comes through one proxy that appends to that header.
 	BehindProxy bool
 
-	// NATS is the URL of an existing NATS with JetStream, or several with commas between. Without
-	// it one is embedded, for this directory alone.
-	NATS string
-	// NATSCredentials is the path of a .creds file for NATS.
-	NATSCredentials string
-	// Replicas is how many servers of a NATS cluster keep the records, up to 5. Zero means one.
+	NATS NATS
+}
+
+// NATS says where the records are kept. The zero value embeds a NATS, for this directory alone.
+type NATS struct {
+	// URL names an existing NATS with JetStream, or several with commas between.
+	URL string
+	// CredsFile is the path of a .creds file for URL.
+	CredsFile string
+	// Token is presented to URL.
+	Token string
+	// Replicas is how many servers of a NATS cluster keep the records, up to 5. The default is 1.
 	Replicas int
 }
 
@@ -88,11 +94,11 @@ func open(ctx context.Context, config Config, expiry time.Duration) (*Directory,
 	if err := wire.CheckCredential(config.Credential); err != nil {
 		return nil, err
 	}
-	if config.Replicas < 0 || config.Replicas > 5 || (config.Replicas > 1 && config.NATS == "") {
-		return nil, fmt.Errorf("%d replicas are impossible: a NATS cluster keeps 1 to 5, and an embedded NATS one", config.Replicas)
+	if n := config.NATS.Replicas; n < 0 || n > 5 || (n > 1 && config.NATS.URL == "") {
+		return nil, fmt.Errorf("%d replicas are impossible: a NATS cluster keeps 1 to 5, and an embedded NATS one", n)
 	}
-	where := bus.Config{URL: config.NATS, Credentials: config.NATSCredentials}
-	if config.NATS == "" {
+	where := bus.Config{URL: config.NATS.URL, CredsFile: config.NATS.CredsFile, Token: config.NATS.Token}
+	if where.URL == "" {
 		where.Token = rand.Text() // or any user of this machine could read the signing key
 	}
 	b, err := bus.Open(where)
@@ -104,7 +110,7 @@ func open(ctx context.Context, config Config, expiry time.Duration) (*Directory,
 		clients: limit.New(rateBuckets, requestRate, requestBurst), servers: limit.New(rateBuckets, requestRate, requestBurst),
 	}
 	d.routes = d.newRoutes()
-	s, err := openStore(ctx, b.JS, expiry, config.Replicas)
+	s, err := openStore(ctx, b.JS, expiry, config.NATS.Replicas)
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -130,7 +136,7 @@ func (d *Directory) keepOpen(ctx context.Context, s *store) {
 		for err != nil {
 			select {
 			case <-time.After(reopenPause):
-				s, err = openStore(ctx, d.bus.JS, d.expiry, d.config.Replicas)
+				s, err = openStore(ctx, d.bus.JS, d.expiry, d.config.NATS.Replicas)
 			case <-ctx.Done():
 				return
 			}

@@ -222,8 +222,8 @@ func TestAnImpossibleConfigIsNamed(t *testing.T) {
 	for complaint, config := range map[string]Config{
 		"at least 16":  {},
 		"a line break": {Credential: secret + "\n"},
-		"3 replicas":   {Credential: secret, Replicas: 3},
-		"its URL too":  {Credential: secret, NATSCredentials: "user.creds"},
+		"3 replicas":   {Credential: secret, NATS: NATS{Replicas: 3}},
+		"its URL too":  {Credential: secret, NATS: NATS{CredsFile: "user.creds"}},
 	} {
 		_, err := Open(t.Context(), config)
 		require.ErrorContains(t, err, complaint)

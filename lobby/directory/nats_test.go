@@ -22,10 +22,10 @@ func startNATS(t *testing.T, config bus.Config) *bus.Bus {
 
 func TestDirectoriesOnOneNATSAreInterchangeable(t *testing.T) {
 	b := startNATS(t, bus.Config{Token: "token"})
-	_, err := Open(t.Context(), Config{Credential: secret, NATS: b.URL()})
+	_, err := Open(t.Context(), Config{Credential: secret, NATS: NATS{URL: b.URL()}})
 	require.ErrorIs(t, err, nats.ErrAuthorization)
 
-	config := Config{NATS: strings.Replace(b.URL(), "://", "://token@", 1)}
+	config := Config{NATS: NATS{URL: strings.Replace(b.URL(), "://", "://token@", 1)}}
 	first := start(t, config, defaultExpiry)
 	early := first.hostAnywhere("early")
 	second := start(t, config, defaultExpiry)
@@ -41,7 +41,7 @@ func TestDirectoriesOnOneNATSAreInterchangeable(t *testing.T) {
 
 func TestTheDirectorySaysThatNATSIsAwayAndRecoversWhenItComesBackEmpty(t *testing.T) {
 	b := startNATS(t, bus.Config{})
-	r := start(t, Config{NATS: b.URL()}, 3*time.Second)
+	r := start(t, Config{NATS: NATS{URL: b.URL()}}, 3*time.Second)
 	g := r.hostAnywhere("attic")
 	held := r.ticket(g.Server)
 
@@ -70,10 +70,10 @@ func TestADeletedSigningKeyIsReplacedAndServersFollow(t *testing.T) {
 
 func TestAReplacedBucketIsNoticed(t *testing.T) {
 	b := startNATS(t, bus.Config{})
-	r := start(t, Config{NATS: b.URL()}, time.Hour)
+	r := start(t, Config{NATS: NATS{URL: b.URL()}}, time.Hour)
 	r.beat(http.MethodPut, "lost", ":1", 1)
 	require.NoError(t, b.JS.DeleteKeyValue(t.Context(), serversBucket))
-	start(t, Config{NATS: b.URL()}, time.Hour).beat(http.MethodPut, "new", ":2", 1)
+	start(t, Config{NATS: NATS{URL: b.URL()}}, time.Hour).beat(http.MethodPut, "new", ":2", 1)
 	r.eventually(func() bool { found, _ := r.list(lobby.Filter{}); return len(found) == 1 && found[0].Name == "new" })
 }
 

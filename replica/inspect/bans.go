@@ -70,7 +70,7 @@ func (in *Inspector) changeBans(change func() error) error {
 	if err := change(); err != nil || in.config.BanFile == "" {
 		return err
 	}
-	if err := in.config.Bans.Save(time.Now(), in.config.BanFile); err != nil {
+	if err := in.config.Bans.Save(in.config.BanFile); err != nil {
 		return fmt.Errorf("the change holds until a restart, but is not saved: %w", err)
 	}
 	return nil

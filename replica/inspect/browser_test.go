@@ -134,7 +134,7 @@ func TestThePageFollowsRoomsAsTheyClose(t *testing.T) {
 		}
 		go func() { _ = m.Run(context.Background(), nil) }() // it ends with Close
 	}
-	page := browsertest.Open(t, serve(t, inspect.NewRooms(rooms, inspect.Config{Token: token}))+"?token="+token)
+	page := browsertest.Open(t, serve(t, inspect.NewForRooms(rooms, inspect.Config{Token: token}))+"?token="+token)
 	page.Until("legend.innerText.includes('71')")
 	page.Type("#room", "m")
 	page.Until("legend.innerText.includes('72')")

@@ -53,8 +53,8 @@ func New(m *replica.Manager, config Config) *Inspector {
 	return newInspector(func() []*replica.Manager { return []*replica.Manager{m} }, config)
 }
 
-// NewRooms returns an Inspector of whichever rooms are open.
-func NewRooms(rooms *replica.Rooms, config Config) *Inspector {
+// NewForRooms returns an Inspector of whichever rooms are open.
+func NewForRooms(rooms *replica.Rooms, config Config) *Inspector {
 	return newInspector(func() []*replica.Manager { return slices.Collect(rooms.All()) }, config)
 }
 

@@ -263,7 +263,7 @@ func TestRoomsComeAndGoAndNameNoMetric(t *testing.T) {
 	require.NoError(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(func() { rooms.Close(); running.Wait() })
-	url := serve(t, inspect.NewRooms(rooms, inspect.Config{Token: token}))
+	url := serve(t, inspect.NewForRooms(rooms, inspect.Config{Token: token}))
 	_, problem := command(t, url, "", "types")
 	require.Contains(t, problem, "no such room")
 	for i, name := range []string{"cave", "moon"} {

@@ -90,10 +90,10 @@ func newGame(t *testing.T, config inspect.Config) *game {
 	g.m, err = replica.NewManager(schema, replica.Config{Logger: logger})
 	require.NoError(t, err)
 	g.socket = g.network.Socket(netsim.Conditions{})
-	g.m.Serve(udp.Serve(g.socket, udp.Config{Admission: transport.Admission{
+	g.m.Serve(must(udp.NewListener(g.socket, udp.Config{Admission: transport.Admission{
 		Bans:  &g.bans,
 		Check: func(_ context.Context, name []byte, _ net.Addr) (string, error) { return string(name), nil },
-	}}))
+	}})))
 	g.m.OnJoin(func(p *replica.Peer) {
 		ship := &Ship{HP: 100, Ammo: 40, Name: p.Identity()}
 		if g.moving {
@@ -271,4 +271,11 @@ func (g *game) run(format string, args ...any) string {
 	output, problem := command(g.t, g.url, "", fmt.Sprintf(format, args...))
 	require.Empty(g.t, problem)
 	return output
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -67,7 +67,7 @@ func newGame(t testing.TB, seed uint64) *game {
 	t.Cleanup(func() { m.Close() })
 	g := &game{m: m, network: netsim.New(seed), random: rand.New(rand.NewPCG(seed, 0)), truth: map[int64]map[netid.ID]Ship{}}
 	g.socket = g.network.Socket(netsim.Conditions{})
-	m.Serve(udp.Serve(g.socket, udp.Config{}))
+	m.Serve(must(udp.NewListener(g.socket, udp.Config{})))
 	Comets.Spawn(m, &Comet{})
 	for range 12 {
 		Ships.Spawn(m, &Ship{HP: 100})
@@ -168,4 +168,11 @@ func play(t testing.TB, file []byte) *record.Player {
 	require.NoError(t, err)
 	t.Cleanup(func() { p.Close() })
 	return p
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

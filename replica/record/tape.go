@@ -159,8 +159,8 @@ func (t *tape) load() error {
 func (t *tape) Send([]byte, transport.Delivery) error       { return nil }
 func (t *tape) SendState(time.Time, []byte) (uint64, error) { return 0, transport.ErrProtocol }
 func (t *tape) Flush(time.Time)                             {}
-func (t *tape) Budget(time.Time) int                        { return 0 }
-func (t *tape) SetLimit(int)                                {}
+func (t *tape) Allowance(time.Time) int                     { return 0 }
+func (t *tape) SetBudget(int)                               {}
 func (t *tape) ServerTime(time.Time) time.Time              { return t.started.Add(t.position) }
 func (t *tape) Identity() string                            { return "" }
 func (t *tape) RemoteAddr() net.Addr                        { return &net.UnixAddr{Net: "recording"} }

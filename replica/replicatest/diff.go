@@ -9,6 +9,7 @@ import (
 	"github.com/reckon/reckon/internal/bitio"
 	"github.com/reckon/reckon/internal/codec"
 	"github.com/reckon/reckon/internal/motion"
+	"github.com/reckon/reckon/internal/peek"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/replica"
@@ -71,7 +72,7 @@ func compare(p *replica.Peer, e *world.Entity, copied *store.Item, binding *code
 	if copied == nil {
 		return []string{"the client lacks it"}
 	}
-	access := (&world.Player{Teams: p.Teams()}).Access(e)
+	access := (&world.Player{Teams: peek.ViewerOf(p).Player.Teams}).Access(e)
 	owned := e.Owner != nil && e.Owner.Peer == p
 	if owned {
 		access |= codec.Owner

@@ -58,7 +58,11 @@ func New(t T, s *entity.Schema, config replica.Config) *World {
 	}
 	w := &World{Server: m, t: t, schema: s, dt: time.Duration(float64(time.Second) / config.TickRate), network: netsim.New(config.Seed)}
 	w.socket = w.network.Socket(netsim.Conditions{})
-	m.Serve(udp.Serve(w.socket, udp.Config{}))
+	listener, err := udp.NewListener(w.socket, udp.Config{})
+	if err != nil {
+		t.Fatalf("replicatest: %v", err)
+	}
+	m.Serve(listener)
 	t.Cleanup(func() { m.Close() })
 	return w
 }

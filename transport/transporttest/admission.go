@@ -19,7 +19,7 @@ func (r *rig) admit(admission transport.Admission) {
 	if r.NoAdmission {
 		r.Skip("the transport has no admission")
 	}
-	r.start(Options{Admission: admission})
+	r.start(Config{Admission: admission})
 	if admission.Check != nil {
 		// A check runs on a goroutine, which a simulated clock could leave behind.
 		sleep := r.Sleep

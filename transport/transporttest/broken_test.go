@@ -42,11 +42,11 @@ func (b broken) Send(data []byte, how transport.Delivery) error {
 	return b.Conn.Send(data, how)
 }
 
-func (b broken) SetLimit(n int) {
+func (b broken) SetBudget(n int) {
 	if b.flaw == "LimitCapsTheBytesUntilLifted" {
 		n *= 2
 	}
-	b.Conn.SetLimit(n)
+	b.Conn.SetBudget(n)
 }
 
 func (b broken) Close(reason error) {
@@ -72,7 +72,7 @@ func TestSuiteFindsEachFlaw(t *testing.T) {
 		transporttest.Run(t, transporttest.Transport{
 			MaxMessage: 16 << 20,
 			Synctest:   true,
-			Start: func(*testing.T, transporttest.Options) transporttest.Network {
+			Start: func(*testing.T, transporttest.Config) transporttest.Network {
 				l := brokenListener{pipe.NewListener(), flaw}
 				return transporttest.Network{Listener: l, Dial: func([]byte) transport.Conn {
 					return broken{l.Dial(pipe.Link{Loss: 0.1}), flaw}

@@ -12,7 +12,7 @@ import (
 )
 
 func closeReasons(r *rig) {
-	r.start(Options{})
+	r.start(Config{})
 	for i, c := range []struct {
 		reason, want error
 		text         string
@@ -70,7 +70,7 @@ func shutdown(r *rig) {
 const shortTimeout = 4 * time.Second
 
 func idle(r *rig) {
-	r.start(Options{Timeout: shortTimeout})
+	r.start(Config{Timeout: shortTimeout})
 	client := r.dial("")
 	r.join(client)
 	r.Sleep(shortTimeout * 3 / 2)
@@ -78,7 +78,7 @@ func idle(r *rig) {
 }
 
 func timeout(r *rig) {
-	r.start(Options{Timeout: shortTimeout})
+	r.start(Config{Timeout: shortTimeout})
 	if r.Cut == nil {
 		r.Skip("the network has no Cut")
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func messagesWait(r *rig) {
-	r.start(Options{})
+	r.start(Config{})
 	client := r.dial("")
 	client.send(1, 100, transport.Delivery{})
 	server := r.join(client)
@@ -115,7 +115,7 @@ func sizes(r *rig) {
 
 func sharing(r *rig) {
 	client, server := r.pair()
-	server.SetLimit(largeMessage / 2)
+	server.SetBudget(largeMessage / 2)
 	server.send(0, largeMessage, transport.Delivery{})
 	r.run(100 * time.Millisecond)
 	server.send(1, 10, transport.Delivery{Channel: 1})
@@ -134,7 +134,7 @@ func sharing(r *rig) {
 func priorities(r *rig) {
 	client, server := r.pair()
 	const low, high = 100, 20
-	server.SetLimit(40_000)
+	server.SetBudget(40_000)
 	for n := range low {
 		server.send(n, 1000, transport.Delivery{Channel: uint8(1 + n%8), Priority: transport.Low})
 	}
@@ -149,7 +149,7 @@ func priorities(r *rig) {
 
 func queueFull(r *rig) {
 	client, server := r.pair()
-	server.SetLimit(1000)
+	server.SetBudget(1000)
 	const size = 16 << 10
 	data := make([]byte, size)
 	var err error
@@ -159,10 +159,10 @@ func queueFull(r *rig) {
 	}
 	require.ErrorIs(r, err, transport.ErrQueueFull)
 	require.GreaterOrEqual(r, server.Stats().Queued, r.MaxMessage-2*size)
-	server.SetLimit(0)
+	server.SetBudget(0)
 	r.until("the queue has room again", func() bool { return server.Send(data, transport.Delivery{}) == nil })
 	client.awaitMessages(2)
-	server.SetLimit(1000) // the rest need not cross
+	server.SetBudget(1000) // the rest need not cross
 }
 
 func dataHolds(r *rig) {
@@ -193,9 +193,9 @@ func concurrent(r *rig) {
 			for n := range each {
 				assert.NoError(r, server.Send(payload(n, 50), transport.Delivery{Channel: channel}))
 				now := r.Now()
-				server.SetLimit(n % 2 * 1e6)
+				server.SetBudget(n % 2 * 1e6)
 				server.Flush(now)
-				_, _, _, _ = server.Budget(now), server.Stats(), server.RemoteAddr(), client.ServerTime(now)
+				_, _, _, _ = server.Allowance(now), server.Stats(), server.RemoteAddr(), client.ServerTime(now)
 			}
 		})
 	}

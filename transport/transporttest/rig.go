@@ -50,8 +50,8 @@ type sentState struct {
 	notices int // how many had been received when it was sent
 }
 
-func (r *rig) start(options Options) {
-	r.Network = r.Start(r.T, options)
+func (r *rig) start(config Config) {
+	r.Network = r.Start(r.T, config)
 	if r.Now == nil {
 		r.Now = time.Now
 	}
@@ -91,7 +91,7 @@ func (r *rig) join(client *end) (server *end) {
 
 // pair starts a plain server with one client.
 func (r *rig) pair() (client, server *end) {
-	r.start(Options{})
+	r.start(Config{})
 	client = r.dial("")
 	return client, r.join(client)
 }
@@ -189,7 +189,7 @@ func (e *end) sendState(size int) {
 
 // spendBudget sends as many full state packets as the budget allows, up to most.
 func (e *end) spendBudget(most int) {
-	for range min(e.Budget(e.r.Now())/transport.MaxState, most) {
+	for range min(e.Allowance(e.r.Now())/transport.MaxState, most) {
 		e.sendState(transport.MaxState)
 	}
 }

@@ -40,7 +40,7 @@ func notices(r *rig) {
 	sizes := []int{0, 1, 30, 600, transport.MaxState}
 	for _, e := range r.ends {
 		r.until("a hundred state packets fit the budget", func() bool {
-			if size := sizes[len(e.sent)%len(sizes)]; e.Budget(r.Now()) > size {
+			if size := sizes[len(e.sent)%len(sizes)]; e.Allowance(r.Now()) > size {
 				e.sendState(size)
 			}
 			return len(e.sent) == 100
@@ -74,7 +74,7 @@ func idleReader(r *rig) {
 func limit(r *rig) {
 	client, server := r.pair()
 	const rate = 30_000
-	server.SetLimit(rate)
+	server.SetBudget(rate)
 	r.run(time.Second) // what it saves up meanwhile must be bounded
 	start, before := r.Now(), server.Stats().BytesSent
 	server.send(0, largeMessage, transport.Delivery{})
@@ -84,18 +84,18 @@ func limit(r *rig) {
 		require.LessOrEqual(r, float64(sent), rate*(r.Now().Sub(start).Seconds()+0.5), "over the limit, with half a second's burst")
 		return sent > 2*rate
 	})
-	server.SetLimit(500) // at which the rest would take minutes
+	server.SetBudget(500) // at which the rest would take minutes
 	r.step()
-	server.SetLimit(0)
+	server.SetBudget(0)
 	client.awaitMessages(1)
 }
 
 func budgetGrows(r *rig) {
 	_, server := r.pair()
-	server.SetLimit(2000)
+	server.SetBudget(2000)
 	for range 2 {
-		r.until("the budget holds a full packet", func() bool { return server.Budget(r.Now()) >= transport.MaxState })
+		r.until("the budget holds a full packet", func() bool { return server.Allowance(r.Now()) >= transport.MaxState })
 		server.spendBudget(1000)
-		require.Less(r, server.Budget(r.Now()), 2*transport.MaxState, "sending did not spend the budget")
+		require.Less(r, server.Allowance(r.Now()), 2*transport.MaxState, "sending did not spend the budget")
 	}
 }

@@ -15,7 +15,7 @@ import (
 type Transport struct {
 	// Start sets up a server for one test. Tests run side by side, so they must share nothing. The
 	// suite closes the listener and the connections; Start leaves anything else to t.Cleanup.
-	Start func(t *testing.T, options Options) Network
+	Start func(t *testing.T, config Config) Network
 
 	// MaxMessage is the size of the largest message that either end takes. The suite sends one, so
 	// a small limit makes it quicker. It must be at least 256 KiB.
@@ -29,8 +29,8 @@ type Transport struct {
 	Synctest bool
 }
 
-// Options are what a test asks of the transport.
-type Options struct {
+// Config is what a test asks of the transport.
+type Config struct {
 	Admission transport.Admission
 	Timeout   time.Duration // the silence after which either end gives up; zero means its default
 }

@@ -21,7 +21,7 @@ func discard(c transport.Conn) {
 
 func serve(c transport.Conn, now time.Time) {
 	discard(c)
-	if c.Budget(now) >= 600 {
+	if c.Allowance(now) >= 600 {
 		_, _ = c.SendState(now, zeros[:600]) // the benchmarks count what was sent
 	}
 	c.Flush(now)
@@ -37,7 +37,7 @@ func steer(c transport.Conn, now time.Time) {
 func crowd(tb testing.TB, n int, link netsim.Conditions) (sim *netsim.Network, socket *netsim.Socket, servers, clients []transport.Conn) {
 	sim = netsim.New(1)
 	socket = sim.Socket(netsim.Conditions{})
-	l := udp.Serve(socket, udp.Config{})
+	l := must(udp.NewListener(socket, udp.Config{}))
 	for range n {
 		clients = append(clients, udp.Connect(sim.Socket(link), socket.Addr(), udp.DialConfig{}))
 	}

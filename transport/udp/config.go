@@ -1,7 +1,7 @@
 // Package udp is Reckon's default transport: encrypted, congestion-controlled connections over one
 // UDP socket, with five delivery modes and a notice of each state packet's fate.
 //
-// Listen and Dial use real sockets. Serve and Connect take any transport.Socket, such as one of
+// Listen and Dial use real sockets. NewListener and Connect take any transport.Socket, such as one of
 // package netsim. A connection reads the time from its socket: of its methods, only ServerTime uses
 // the time that it is handed.
 package udp

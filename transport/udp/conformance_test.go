@@ -17,8 +17,8 @@ import (
 const conformanceMessage = 1 << 20
 
 // conformanceNetwork serves on one socket, and dials from each that open returns.
-func conformanceNetwork(o transporttest.Options, server transport.Socket, open func() transport.Socket) transporttest.Network {
-	l := udp.Serve(server, udp.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: conformanceMessage})
+func conformanceNetwork(o transporttest.Config, server transport.Socket, open func() transport.Socket) transporttest.Network {
+	l := must(udp.NewListener(server, udp.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: conformanceMessage}))
 	return transporttest.Network{Listener: l, Dial: func(credential []byte) transport.Conn {
 		return udp.Connect(open(), server.Addr(), udp.DialConfig{ServerKey: l.PublicKey(), Credential: credential, Timeout: o.Timeout})
 	}}
@@ -41,7 +41,7 @@ func conformOnLoopback(t *testing.T, addr string) {
 	require.NoError(t, probe.Close())
 	transporttest.Run(t, transporttest.Transport{
 		MaxMessage: conformanceMessage,
-		Start: func(t *testing.T, o transporttest.Options) transporttest.Network {
+		Start: func(t *testing.T, o transporttest.Config) transporttest.Network {
 			open := func() transport.Socket {
 				socket, err := udp.Bind(addr)
 				require.NoError(t, err)
@@ -63,7 +63,7 @@ func TestConformanceOnALossyLink(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			transporttest.Run(t, transporttest.Transport{
 				MaxMessage: conformanceMessage,
-				Start: func(_ *testing.T, o transporttest.Options) transporttest.Network {
+				Start: func(_ *testing.T, o transporttest.Config) transporttest.Network {
 					sim := netsim.New(seed)
 					server := sim.Socket(netsim.Conditions{})
 					n := conformanceNetwork(o, server, func() transport.Socket { return sim.Socket(link) })

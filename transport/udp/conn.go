@@ -86,16 +86,16 @@ func (c *conn) Flush(time.Time) {
 	c.session.Flush(now)
 }
 
-func (c *conn) Budget(time.Time) int {
+func (c *conn) Allowance(time.Time) int {
 	now := c.lock()
 	defer c.mu.Unlock()
-	return c.session.Budget(now)
+	return c.session.Allowance(now)
 }
 
-func (c *conn) SetLimit(bytesPerSecond int) {
+func (c *conn) SetBudget(bytesPerSecond int) {
 	now := c.lock()
 	defer c.unlock(now)
-	c.session.SetLimit(now, bytesPerSecond)
+	c.session.SetBudget(now, bytesPerSecond)
 }
 
 func (c *conn) ServerTime(now time.Time) time.Time {

@@ -86,7 +86,7 @@ func loopback(family netip.Addr) netip.Addr {
 
 // Connect starts to connect over a socket, which it takes over and closes when the connection ends.
 // It does not wait: the first event is Connected, or else Closed with the reason. Until Connected,
-// the budget is zero and ServerTime is the zero time.
+// the allowance is zero and ServerTime is the zero time.
 func Connect(socket transport.Socket, server netip.AddrPort, config DialConfig) transport.Conn {
 	return connect(socket, reachable(server), config)
 }

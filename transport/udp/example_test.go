@@ -107,10 +107,11 @@ func ExampleConfig() {
 	// true
 }
 
-func ExampleServe() {
+func ExampleNewListener() {
 	network := netsim.New(42)
 	socket := network.Socket(netsim.Conditions{})
-	listener := udp.Serve(socket, udp.Config{})
+	listener, err := udp.NewListener(socket, udp.Config{})
+	check(err)
 
 	link := network.Socket(netsim.Conditions{Latency: 50 * time.Millisecond, Jitter: 10 * time.Millisecond, Loss: 0.2})
 	client := udp.Connect(link, socket.Addr(), udp.DialConfig{})
@@ -132,7 +133,8 @@ func ExampleBind() {
 	socket, err := udp.Bind("127.0.0.1:0")
 	check(err)
 	slow := netsim.Wrap(socket, netsim.Conditions{Latency: 40 * time.Millisecond, Loss: 0.05}, 42)
-	listener := udp.Serve(slow, udp.Config{})
+	listener, err := udp.NewListener(slow, udp.Config{})
+	check(err)
 	defer listener.Close()
 
 	start := time.Now()
@@ -144,7 +146,8 @@ func ExampleBind() {
 func Example_hooks() {
 	network := netsim.New(42)
 	socket := network.Socket(netsim.Conditions{})
-	listener := udp.Serve(socket, udp.Config{})
+	listener, err := udp.NewListener(socket, udp.Config{})
+	check(err)
 	logger := slog.New(slog.DiscardHandler)
 
 	echo := transport.Hook{Receive: func(c transport.Conn, e transport.Event) (consume bool) {

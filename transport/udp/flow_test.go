@@ -148,7 +148,7 @@ func TestTheLimitHoldsOverEveryIntervalAndIsShared(t *testing.T) {
 	for _, limit := range []int{1000, 2000, 50_000} {
 		for _, loss := range []float64{0, 0.3} {
 			p := connect(t, 1, netsim.Conditions{Latency: 50 * ms, Jitter: 10 * ms, Loss: loss})
-			p.server.SetLimit(limit)
+			p.server.SetBudget(limit)
 			var excess, worst float64 // the most that any interval ending now is over the limit
 			last, total := p.Now(), 0
 			p.down.onSend = func(_ netip.AddrPort, data []byte) bool {
@@ -167,7 +167,7 @@ func TestTheLimitHoldsOverEveryIntervalAndIsShared(t *testing.T) {
 
 			most := 0
 			for range 180 {
-				most = max(most, p.server.Budget(p.Now()))
+				most = max(most, p.server.Allowance(p.Now()))
 				p.server.Flush(p.Now())
 				p.Advance(tick)
 			}

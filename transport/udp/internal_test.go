@@ -69,7 +69,7 @@ func TestHandshakesAreLimitedByAddressAndInAll(t *testing.T) {
 func TestListenerKeepsNothingOfThoseWhoLeftOrNeverFinished(t *testing.T) {
 	sim := netsim.New(1)
 	socket := sim.Socket(netsim.Conditions{})
-	l := Serve(socket, Config{Admission: transport.Admission{Password: "right"}})
+	l := must(NewListener(socket, Config{Admission: transport.Admission{Password: "right"}}))
 	join := func(password string) (transport.Conn, *netsim.Socket) {
 		link := sim.Socket(netsim.Conditions{Latency: 10 * time.Millisecond})
 		return Connect(link, socket.Addr(), DialConfig{Credential: []byte(password)}), link
@@ -133,7 +133,7 @@ func FuzzDatagrams(f *testing.F) {
 		}
 		sim := netsim.New(1)
 		socket := &splicer{sim.Socket(netsim.Conditions{}), change}
-		l := Serve(socket, Config{Key: key, Timeout: time.Second})
+		l := must(NewListener(socket, Config{Key: key, Timeout: time.Second}))
 		link := &splicer{sim.Socket(netsim.Conditions{Latency: 5 * time.Millisecond}), change}
 		client := Connect(link, socket.Addr(), DialConfig{ServerKey: key.Public(), Timeout: time.Second})
 		require.NoError(t, client.Send([]byte("intact"), transport.Delivery{}))
@@ -167,4 +167,11 @@ func FuzzKeys(f *testing.F) {
 			require.Equal(t, key, again)
 		}
 	})
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

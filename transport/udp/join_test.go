@@ -35,7 +35,7 @@ func TestAnImpostorIsRefusedBeforeItSeesTheCredential(t *testing.T) {
 func TestAnotherVersionIsRefusedByName(t *testing.T) {
 	sim := netsim.New(1)
 	server, link := &tap{Socket: sim.Socket(netsim.Conditions{})}, &tap{Socket: sim.Socket(goodLink)}
-	udp.Serve(server, udp.Config{})
+	must(udp.NewListener(server, udp.Config{}))
 	// Each end sees the other's version as 2.
 	link.onSend = func(_ netip.AddrPort, hello []byte) bool { hello[4] = 2; return false }
 	server.onSend = func(_ netip.AddrPort, reply []byte) bool { reply[9]++; return false }
@@ -151,7 +151,7 @@ func TestAThousandClientsJoinFromOneAddressAtOnce(t *testing.T) {
 	t.Parallel()
 	sim := netsim.New(1)
 	socket := sim.Socket(netsim.Conditions{})
-	l := udp.Serve(oneAddress{socket}, udp.Config{})
+	l := must(udp.NewListener(oneAddress{socket}, udp.Config{}))
 	for range 1000 {
 		udp.Connect(sim.Socket(goodLink), socket.Addr(), udp.DialConfig{})
 	}
@@ -224,7 +224,7 @@ func (r *recorder) abuse() (all [][]byte) {
 func TestForgedReplayedAndTruncatedDatagramsChangeOnlyACounter(t *testing.T) {
 	t.Parallel()
 	down, up, stranger := record(t), record(t), record(t)
-	l := udp.Serve(down, udp.Config{})
+	l := must(udp.NewListener(down, udp.Config{}))
 	defer l.Close()
 	client := udp.Connect(up, down.Addr(), udp.DialConfig{ServerKey: l.PublicKey()})
 	require.Equal(t, transport.Connected, await(t, client).Kind)
@@ -266,7 +266,7 @@ func TestForgedReplayedAndTruncatedDatagramsChangeOnlyACounter(t *testing.T) {
 func TestAHelloFromAnUnprovenAddressGetsAShorterReply(t *testing.T) {
 	sim := netsim.New(1)
 	server, link := sim.Socket(netsim.Conditions{}), &tap{Socket: sim.Socket(goodLink)}
-	udp.Serve(server, udp.Config{})
+	must(udp.NewListener(server, udp.Config{}))
 	var hellos [][]byte
 	link.onSend = func(_ netip.AddrPort, data []byte) bool {
 		hellos = append(hellos, bytes.Clone(data))

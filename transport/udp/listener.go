@@ -52,15 +52,14 @@ func Listen(addr string, config Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Serve(socket, config), nil
+	return NewListener(socket, config)
 }
 
-// Serve starts a server on a socket, which it takes over. It panics on a Config that Listen would
-// refuse: one with a number out of range.
-func Serve(socket transport.Socket, config Config) *Listener {
+// NewListener starts a server on a socket, which it takes over unless it refuses the config.
+func NewListener(socket transport.Socket, config Config) (*Listener, error) {
 	config, err := config.complete()
 	if err != nil {
-		panic(err)
+		return nil, err
 	}
 	l := &Listener{
 		socket: socket, config: config, gate: admit.New(config.Admission), screen: handshake.NewScreen(socket.Now()),
@@ -72,7 +71,7 @@ func Serve(socket transport.Socket, config Config) *Listener {
 		l.mu.Unlock()
 	}
 	socket.Start(l.handle)
-	return l
+	return l, nil
 }
 
 // Accept returns the next admitted connection, or false if none is waiting.

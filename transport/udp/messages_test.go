@@ -137,7 +137,7 @@ func TestPromisesHoldAcrossPacketNumberWrapsAndKeyRotations(t *testing.T) {
 func TestSmallMessagesShareADatagramWithState(t *testing.T) {
 	p := connect(t, 1, goodLink)
 	p.run(&play{want: 100, inputs: true}, 5*time.Second)
-	p.server.SetLimit(30_000)
+	p.server.SetBudget(30_000)
 	before := p.server.Stats().PacketsSent
 	for channel := range uint8(20) {
 		require.NoError(t, p.server.Send([]byte("event"), transport.Delivery{Channel: channel}))
@@ -217,7 +217,7 @@ func TestTheDefaultRateLeavesRoomForFastInputsAndEvents(t *testing.T) {
 
 func TestAStaleUnreliableMessageIsNotSent(t *testing.T) {
 	p := connect(t, 1, goodLink)
-	p.server.SetLimit(2000)
+	p.server.SetBudget(2000)
 	for range 100 {
 		require.NoError(t, p.server.Send(zeros[:500], unreliable))
 	}
@@ -251,7 +251,7 @@ func TestPromisesHoldWhileTheLinkAndTheLimitChange(t *testing.T) {
 			play := func(ticks, messages, states int) {
 				for range ticks {
 					for _, l := range []*ledger{down, up} {
-						l.send(p.Now(), r, messages, min(states, l.from.Budget(p.Now())/100))
+						l.send(p.Now(), r, messages, min(states, l.from.Allowance(p.Now())/100))
 					}
 					p.Advance(tick)
 					down.read(up)
@@ -264,16 +264,16 @@ func TestPromisesHoldWhileTheLinkAndTheLimitChange(t *testing.T) {
 					Loss: float64(pick(0, 0, 5, 30, 50, 100)) / 100, Duplicate: 0.1, Reorder: float64(pick(0, 20)) / 100,
 					Bandwidth: pick(0, 0, 20_000, 200_000),
 				})
-				p.server.SetLimit(pick(0, 0, 300, 2000, 30_000))
-				p.client.SetLimit(pick(0, 0, 1000))
+				p.server.SetBudget(pick(0, 0, 300, 2000, 30_000))
+				p.client.SetBudget(pick(0, 0, 1000))
 				if r.IntN(5) == 0 {
 					p.link.Move()
 				}
 				play(pick(5, 30), pick(0, 1, 3), pick(0, 1, 4))
 			}
 			p.link.SetConditions(goodLink)
-			p.server.SetLimit(0)
-			p.client.SetLimit(0)
+			p.server.SetBudget(0)
+			p.client.SetBudget(0)
 			play(600, 1, 4)
 			play(150, 0, 0)
 			down.check()

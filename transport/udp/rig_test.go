@@ -51,7 +51,7 @@ func dial(t testing.TB, seed uint64, link netsim.Conditions, config udp.Config, 
 	p := &pair{Network: netsim.New(seed), t: t}
 	p.down, p.link = &tap{Socket: p.Socket(netsim.Conditions{})}, p.Socket(link)
 	p.up = &tap{Socket: p.link}
-	p.listener = udp.Serve(p.down, config)
+	p.listener = must(udp.NewListener(p.down, config))
 	p.client = udp.Connect(p.up, p.down.Addr(), dial)
 	return p
 }
@@ -142,7 +142,7 @@ func (p *pair) serverTick(g *play) {
 			g.serverErr = e.Err
 		}
 	}
-	budget := p.server.Budget(now)
+	budget := p.server.Allowance(now)
 	if budget < g.want {
 		g.throttled++
 	}
@@ -191,7 +191,14 @@ func dialThrough(t testing.TB, link netsim.Conditions, wrap func(server, client 
 	p := &pair{Network: netsim.New(1), t: t}
 	p.link = p.Socket(link)
 	server, client := wrap(p.Socket(netsim.Conditions{}), p.link)
-	p.listener = udp.Serve(server, udp.Config{})
+	p.listener = must(udp.NewListener(server, udp.Config{}))
 	p.client = udp.Connect(client, server.Addr(), udp.DialConfig{})
 	return p.joined()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

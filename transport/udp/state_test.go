@@ -107,7 +107,7 @@ func TestASuspendedClientAcksOnlyWhatItWillYieldAndRecovers(t *testing.T) {
 
 func TestStateBeyondTheLimitIsReportedLostAndNotSent(t *testing.T) {
 	p := connect(t, 1, goodLink)
-	p.server.SetLimit(1000)
+	p.server.SetBudget(1000)
 	before := p.server.Stats().BytesSent
 	for range 10 {
 		_, err := p.server.SendState(p.Now(), zeros[:])

@@ -27,13 +27,11 @@ func TestConformance(t *testing.T) {
 func conformPlain(t *testing.T) {
 	transporttest.Run(t, transporttest.Transport{
 		MaxMessage: 16 << 20,
-		Start: func(t *testing.T, o transporttest.Options) transporttest.Network {
+		Start: func(t *testing.T, o transporttest.Config) transporttest.Network {
 			l, err := ws.Listen("127.0.0.1:0", ws.Config{Admission: o.Admission, Timeout: o.Timeout})
 			require.NoError(t, err)
 			return transporttest.Network{Listener: l, Dial: func(credential []byte) transport.Conn {
-				c, err := ws.Connect("ws://"+l.Addr().String(), ws.DialConfig{Credential: credential, Timeout: o.Timeout})
-				require.NoError(t, err)
-				return c
+				return ws.Connect("ws://"+l.Addr().String(), ws.DialConfig{Credential: credential, Timeout: o.Timeout})
 			}}
 		},
 	})
@@ -41,22 +39,20 @@ func conformPlain(t *testing.T) {
 
 const smallMessages = 1 << 20
 
-func serverConfig(o transporttest.Options) ws.Config {
+func serverConfig(o transporttest.Config) ws.Config {
 	return ws.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: smallMessages}
 }
 
-func dialer(t *testing.T, url string, client *http.Client, o transporttest.Options) func([]byte) transport.Conn {
+func dialer(url string, client *http.Client, o transporttest.Config) func([]byte) transport.Conn {
 	return func(credential []byte) transport.Conn {
-		c, err := ws.Connect(url, ws.DialConfig{Credential: credential, HTTPClient: client, Timeout: o.Timeout, MaxMessage: smallMessages})
-		require.NoError(t, err)
-		return c
+		return ws.Connect(url, ws.DialConfig{Credential: credential, HTTPClient: client, Timeout: o.Timeout, MaxMessage: smallMessages})
 	}
 }
 
 func conformMounted(t *testing.T) {
 	transporttest.Run(t, transporttest.Transport{
 		MaxMessage: smallMessages,
-		Start: func(t *testing.T, o transporttest.Options) transporttest.Network {
+		Start: func(t *testing.T, o transporttest.Config) transporttest.Network {
 			l, err := ws.NewListener(serverConfig(o))
 			require.NoError(t, err)
 			mux := http.NewServeMux()
@@ -68,7 +64,7 @@ func conformMounted(t *testing.T) {
 			server.StartTLS()
 			t.Cleanup(server.Close)
 			url := strings.Replace(server.URL, "https", "wss", 1) + "/play"
-			return transporttest.Network{Listener: l, Dial: dialer(t, url, server.Client(), o)}
+			return transporttest.Network{Listener: l, Dial: dialer(url, server.Client(), o)}
 		},
 	})
 }
@@ -77,11 +73,11 @@ func conformSlow(t *testing.T) {
 	transporttest.Run(t, transporttest.Transport{
 		MaxMessage: smallMessages,
 		Synctest:   true,
-		Start: func(t *testing.T, o transporttest.Options) transporttest.Network {
+		Start: func(t *testing.T, o transporttest.Config) transporttest.Network {
 			l := newLink(t, 80*time.Millisecond, serverConfig(o))
 			l.jitter = 20 * time.Millisecond
 			l.bandwidth.Store(250_000)
-			return transporttest.Network{Listener: l.listener, Dial: dialer(t, linkURL, l.client, o), Cut: func() { l.cut.Store(true) }}
+			return transporttest.Network{Listener: l.listener, Dial: dialer(linkURL, l.client, o), Cut: func() { l.cut.Store(true) }}
 		},
 	})
 }

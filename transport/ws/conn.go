@@ -211,16 +211,16 @@ func (c *conn) SendState(_ time.Time, data []byte) (uint64, error) {
 
 func (c *conn) Flush(time.Time) { c.update(c.s.meter.Advance) }
 
-func (c *conn) Budget(time.Time) int {
+func (c *conn) Allowance(time.Time) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.s.budget(time.Now())
 }
 
-func (c *conn) SetLimit(bytesPerSecond int) {
+func (c *conn) SetBudget(bytesPerSecond int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.s.meter.SetLimit(bytesPerSecond)
+	c.s.meter.SetBudget(bytesPerSecond)
 }
 
 func (c *conn) ServerTime(now time.Time) time.Time {

@@ -57,9 +57,22 @@ func Dial(ctx context.Context, address string, config DialConfig) (transport.Con
 }
 
 // Connect is Dial without the wait: the connection's first event is Connected, or else Closed with
-// the reason. Until Connected, ServerTime is the zero time. It fails only on a bad URL or config.
-func Connect(address string, config DialConfig) (transport.Conn, error) {
-	return connect(address, config, make(chan error, 1))
+// the reason. Until Connected, ServerTime is the zero time.
+func Connect(address string, config DialConfig) transport.Conn {
+	c, err := connect(address, config, make(chan error, 1))
+	if err != nil {
+		return refused(err)
+	}
+	return c
+}
+
+// refused returns a connection that ended before it could be tried.
+func refused(reason error) transport.Conn {
+	limits, _ := newLimits(0, 0) // the defaults are in range
+	c := newConn(newSession(limits, true, time.Now()), hostAddr(""))
+	c.watch()
+	c.update(func(now time.Time) { c.s.end(now, reason) })
+	return c
 }
 
 func connect(address string, config DialConfig, outcome chan<- error) (transport.Conn, error) {

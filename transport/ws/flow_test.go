@@ -32,7 +32,7 @@ func (s *stream) run(t *testing.T, d time.Duration) (o outcome) {
 	for range d / tick {
 		now := time.Now()
 		binary.BigEndian.PutUint64(packet, uint64(now.UnixNano()))
-		for range min(s.perTick, s.server.Budget(now)/transport.MaxState) {
+		for range min(s.perTick, s.server.Allowance(now)/transport.MaxState) {
 			_, err := s.server.SendState(now, packet)
 			require.NoError(t, err)
 		}
@@ -111,7 +111,7 @@ func TestReaderThatPausesFindsNoBacklog(t *testing.T) {
 	onLink(t, 25*time.Millisecond, func(t *testing.T, _ *link, s *stream) {
 		s.deaf = true
 		s.run(t, time.Minute)
-		require.Zero(t, s.server.Budget(time.Now()))
+		require.Zero(t, s.server.Allowance(time.Now()))
 		require.Less(t, len(drain(s.client)), 25)
 		s.deaf = false
 		o := s.run(t, time.Second)
@@ -127,7 +127,7 @@ func TestBudgetFallsToZeroWhenAcksStop(t *testing.T) {
 		s.perTick = 1
 		l.cut.Store(true)
 		s.run(t, 600*time.Millisecond)
-		require.Zero(t, s.server.Budget(time.Now()))
+		require.Zero(t, s.server.Allowance(time.Now()))
 	})
 }
 
@@ -181,7 +181,7 @@ func TestClockStaysWithinFiveMillisecondsUnderJitter(t *testing.T) {
 
 func TestCloseGivesUpOnItsQueueButNotItsReason(t *testing.T) {
 	onLink(t, 10*time.Millisecond, func(t *testing.T, _ *link, s *stream) {
-		s.server.SetLimit(1000)
+		s.server.SetBudget(1000)
 		require.NoError(t, s.server.Send(make([]byte, 1<<20), transport.Delivery{}))
 		s.server.Close(transport.ErrKicked)
 		require.ErrorIs(t, next(t, s.client).Err, transport.ErrKicked)

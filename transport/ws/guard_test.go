@@ -206,8 +206,7 @@ func TestSilentHandshakesAreCappedAndTimeOut(t *testing.T) {
 			_, status := l.upgrade(t, "")
 			require.Equal(t, http.StatusSwitchingProtocols, status)
 		}
-		c, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
-		require.NoError(t, err)
+		c := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 		require.ErrorIs(t, next(t, c).Err, transport.ErrFull)
 		time.Sleep(11 * time.Second)
 		l.connect(t)
@@ -227,8 +226,7 @@ func TestThousandClientsJoinFromOneAddressThroughASlowCheck(t *testing.T) {
 	withServer(t, ws.Config{Admission: transport.Admission{Check: check}}, func(t *testing.T, l *link) {
 		var clients []transport.Conn
 		for range 1000 {
-			c, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
-			require.NoError(t, err)
+			c := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 			clients = append(clients, c)
 		}
 		for _, c := range clients {
@@ -287,9 +285,8 @@ func TestDialFailuresHaveNames(t *testing.T) {
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	_, err := ws.Connect("127.0.0.1:7777", ws.DialConfig{})
-	require.ErrorContains(t, err, "is not a URL")
-	_, err = ws.Connect("ws://", ws.DialConfig{})
+	require.ErrorContains(t, next(t, ws.Connect("127.0.0.1:7777", ws.DialConfig{})).Err, "is not a URL")
+	_, err := ws.Dial(t.Context(), "ws://", ws.DialConfig{})
 	require.ErrorContains(t, err, "is not a URL")
 	_, err = ws.NewListener(ws.Config{Origins: []string{"["}})
 	require.ErrorContains(t, err, `origin "["`)

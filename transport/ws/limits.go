@@ -34,7 +34,7 @@ const (
 	ackDelay       = 50 * time.Millisecond  // longer than a tick, so that acks ride on data
 	ackBytes       = 2048                   // unacknowledged; past it, the ack goes at once
 	behindAfter    = 500 * time.Millisecond // with events unread for so long, ask for no more state
-	limitPoll      = 20 * time.Millisecond  // how soon messages that wait for SetLimit try again
+	limitPoll      = 20 * time.Millisecond  // how soon messages that wait for SetBudget try again
 	closeTimeout   = 5 * time.Second        // to deliver what is queued
 	closeLinger    = time.Second            // then, for the reason to arrive
 	shutdownWait   = 250 * time.Millisecond

@@ -122,8 +122,7 @@ func (addressed) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0
 const linkURL = "ws://127.0.0.1:1/"
 
 func (l *link) connect(t *testing.T) (client, server transport.Conn) {
-	client, err := ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
-	require.NoError(t, err)
+	client = ws.Connect(linkURL, ws.DialConfig{HTTPClient: l.client})
 	require.Equal(t, transport.Connected, next(t, client).Kind)
 	return client, accept(t, l.listener)
 }

@@ -2,7 +2,7 @@
 //
 // It encrypts nothing itself: serve it over TLS (wss), whose certificate stands in for a pinned key.
 // TCP loses nothing, so every message arrives whatever its mode. State never queues: while the
-// link or the reader is behind, Budget is zero, and a packet sent in spite of that is Lost.
+// link or the reader is behind, Allowance is zero, and a packet sent in spite of that is Lost.
 //
 // The wire format and the limits are in docs/protocol-ws.md.
 package ws

@@ -46,7 +46,7 @@ func (e *reckonEnd) Tick(data []byte) {
 	now := time.Now()
 	if !e.serves {
 		_ = e.conn.Send(data, transport.Delivery{Mode: transport.Unreliable, Priority: transport.High})
-	} else if e.conn.Budget(now) >= len(data) {
+	} else if e.conn.Allowance(now) >= len(data) {
 		_, _ = e.conn.SendState(now, data)
 	}
 	e.conn.Flush(now)

@@ -161,7 +161,7 @@ export class Client {
   }
 
   /** Tells the server that the game is ready for this room's state: see the option loads. */
-  loaded() {
+  finishLoading() {
     const stay = this.#stay;
     if (!stay.loaded && stay.announced) this.#connection.send({ kind: Kind.loaded, number: stay.welcome.stay });
     stay.loaded = true;
@@ -346,6 +346,6 @@ export class Client {
     const ready = stay.loaded || !this.#options.loads;
     [stay.announced, stay.loaded] = [true, false];
     this.#onRoom.call(stay.welcome.room);
-    if (ready) this.loaded();
+    if (ready) this.finishLoading();
   }
 }

@@ -82,10 +82,10 @@ func TestTheLimitCountsWhatIsHeldBackOrDropped(t *testing.T) {
 	const limit, size = 10_000, 100
 	_, server, _ := lagged(t, 0.5)
 	start, sent := time.Now(), 0
-	server.SetLimit(limit)
+	server.SetBudget(limit)
 	for ; sent < limit/4; time.Sleep(time.Millisecond) {
 		require.Less(t, time.Since(start), time.Minute)
-		for ; server.Budget(time.Now()) >= size; sent += size {
+		for ; server.Allowance(time.Now()) >= size; sent += size {
 			_, err := server.SendState(time.Now(), make([]byte, size))
 			require.NoError(t, err)
 		}

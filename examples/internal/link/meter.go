@@ -28,7 +28,7 @@ func (m *meter) balance(now time.Time, sent int) int {
 
 func (c *lagConn) sent() int { return int(c.Conn.Stats().BytesSent) + c.out.bytes }
 
-func (c *lagConn) SetLimit(bytesPerSecond int) {
+func (c *lagConn) SetBudget(bytesPerSecond int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if bytesPerSecond != c.meter.limit {
@@ -36,10 +36,10 @@ func (c *lagConn) SetLimit(bytesPerSecond int) {
 	}
 }
 
-func (c *lagConn) Budget(now time.Time) int {
+func (c *lagConn) Allowance(now time.Time) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	room := min(c.Conn.Budget(now), max(mostHeld-c.out.bytes, 0))
+	room := min(c.Conn.Allowance(now), max(mostHeld-c.out.bytes, 0))
 	if c.meter.limit == 0 {
 		return room
 	}

@@ -250,7 +250,7 @@ describe("a client", { concurrency: 6 }, () => {
     await (await join(t)).order("spawn rock");
     await play(15);
     assert.deepEqual([log, client.type("rock").size], [[t.name], 0]);
-    client.loaded();
+    client.finishLoading();
     await until(() => client.synced);
     assert.deepEqual(log, [t.name, "synced with 1"]);
     assert.equal(await order("get player"), client.id);

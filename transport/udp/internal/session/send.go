@@ -63,8 +63,8 @@ func (s *Session) SendState(now time.Time, data []byte) (uint64, error) {
 	return uint64(number), nil
 }
 
-// Budget returns the bytes of state that can be sent now, and sets them aside until Flush.
-func (s *Session) Budget(now time.Time) int {
+// Allowance returns the bytes of state that can be sent now, and sets them aside until Flush.
+func (s *Session) Allowance(now time.Time) int {
 	if s.advance(now); s.phase != open {
 		return 0
 	}
@@ -85,8 +85,8 @@ func (s *Session) Budget(now time.Time) int {
 	return gross/full*transport.MaxState + max(gross%full-s.overhead(), 0)
 }
 
-// SetLimit caps the bytes per second.
-func (s *Session) SetLimit(now time.Time, bytesPerSecond int) {
+// SetBudget caps the bytes per second.
+func (s *Session) SetBudget(now time.Time, bytesPerSecond int) {
 	s.advance(now)
 	s.limit.Set(s.now, bytesPerSecond)
 	s.promised = 0

@@ -290,7 +290,7 @@ func FuzzPackets(f *testing.F) {
 		if role%3 == 1 {
 			victim, peer, wire = d.client, d.server, &d.down
 		}
-		victim.SetLimit(d.now, int(role/3)*1000)
+		victim.SetBudget(d.now, int(role/3)*1000)
 		var awaited []uint64
 		var clock time.Time
 		closed := false
@@ -321,7 +321,7 @@ func FuzzPackets(f *testing.F) {
 			clock = victim.ServerTime(d.now)
 			require.False(t, clock.Before(before))
 			require.True(t, victim.inbox.cost >= 0 && victim.inbox.cost <= victim.inbox.maxCost)
-			require.True(t, victim.inFlight >= 0 && victim.outbox.bytes >= 0 && victim.Budget(d.now) >= 0)
+			require.True(t, victim.inFlight >= 0 && victim.outbox.bytes >= 0 && victim.Allowance(d.now) >= 0)
 		}
 		if closed {
 			require.Empty(t, awaited)
