@@ -41,9 +41,9 @@ func (a *addressed) reset() {
 	a.events, a.entities = a.events[:0], a.entities[:0]
 }
 
-// sendAddressed sends a peer the events about entities whose enter is on its way.
-func (m *Manager) sendAddressed(p *Peer) {
-	a, waiting := &m.addressed, p.unheard
+// send sends a peer the events about entities whose enter is on its way.
+func (a *addressed) send(p *Peer) {
+	waiting := p.unheard
 	p.unheard, a.picked = p.unheard[:0], a.picked[:0]
 	for _, event := range waiting {
 		p.offer(event)

@@ -1,22 +1,17 @@
 package replica
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/reckon/reckon/internal/follow"
 	"github.com/reckon/reckon/internal/pack"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
 )
 
-const (
-	// followTimeout is how long one server of a cluster is tried before the next.
-	followTimeout = 2 * time.Second
-	// maxRedirects is how many may come in a row with no welcome.
-	maxRedirects = 16
-)
+// maxRedirects is how many may come in a row with no welcome.
+const maxRedirects = 16
 
 var errRedirected = errors.New("on the way to another server")
 
@@ -31,13 +26,7 @@ type trail struct {
 	heardAt time.Time
 	old     transport.Conn // it may yet work, and closing it would end the session
 
-	found  chan found // not nil during a search
-	cancel context.CancelFunc
-}
-
-type found struct {
-	conn transport.Conn
-	err  error
+	search follow.Attempt
 }
 
 func (c *Client) hearRedirect(body []byte) error {
@@ -49,7 +38,7 @@ func (c *Client) hearRedirect(body []byte) error {
 	if t.redirects++; t.redirects > maxRedirects {
 		return errors.New("too many redirects")
 	}
-	t.abandon()
+	t.search.Abandon()
 	t.redirect, t.servers.Wait, c.config.Room = &redirect, redirect.Wait, redirect.Room
 	c.fail(errRedirected)
 	return nil
@@ -74,17 +63,14 @@ func (c *Client) seek() {
 			c.err = transport.ErrClosed
 		}
 	case !c.astray():
-		if t.abandon(); c.err != nil {
+		if t.search.Abandon(); c.err != nil {
 			t.arrive()
 		}
-	case !t.searching():
+	case !t.search.Busy():
 		c.search()
 	default:
-		select {
-		case result := <-t.found:
-			t.abandon()
+		if result, ok := t.search.Take(); ok {
 			c.switchTo(result)
-		default:
 		}
 	}
 }
@@ -100,12 +86,12 @@ func (c *Client) astray() bool {
 	return t.servers.Hold || c.link.now.Sub(t.heardAt).Seconds() > t.servers.Silence && t.servers.Silence > 0
 }
 
-func (c *Client) switchTo(result found) {
+func (c *Client) switchTo(result follow.Result) {
 	t := &c.redial.trail
-	if result.err != nil {
+	if result.Err != nil {
 		// While the connection lasts, the search starts again.
 		if c.err != nil {
-			c.err = result.err
+			c.err = result.Err
 			c.redial.stop()
 		}
 		return
@@ -115,7 +101,7 @@ func (c *Client) switchTo(result found) {
 	}
 	t.old, t.redirect, t.servers.Hold, t.packets = c.link.conn, nil, false, 0
 	c.link.failCalls(errRedirected)
-	c.hello(result.conn)
+	c.hello(result.Conn)
 }
 
 func (c *Client) search() {
@@ -123,33 +109,14 @@ func (c *Client) search() {
 	if t.dialer == nil {
 		t.dialer, _ = c.link.conn.(transport.Follower)
 	}
-	s := search{dialer: t.dialer, redirect: t.redirect, addresses: t.servers.Addresses, redial: c.config.Redial}
+	s := follow.Search{
+		Dialer: t.dialer, Redirect: t.redirect, Addresses: t.servers.Addresses, Redial: c.config.Redial,
+		Wait: seconds(t.servers.Wait + c.welcome.Grace),
+	}
 	if c.welcome.Secret != "" {
-		s.credential = []byte(wire.ReturnCredential(c.welcome.Secret, c.config.Room))
+		s.Credential = []byte(wire.ReturnCredential(c.welcome.Secret, c.config.Room))
 	}
-	wait := time.Duration(min(t.servers.Wait+c.welcome.Grace, 1e6) * float64(time.Second))
-	ctx, cancel := context.WithCancel(context.Background())
-	results := make(chan found)
-	t.found, t.cancel = results, cancel
-	go func() {
-		conn, err := s.run(ctx, wait)
-		select {
-		case results <- found{conn, err}:
-		case <-ctx.Done():
-			if err == nil {
-				conn.Close(nil)
-			}
-		}
-	}()
-}
-
-func (t *trail) searching() bool { return t.found != nil }
-
-func (t *trail) abandon() {
-	if t.searching() {
-		t.cancel()
-		t.found = nil
-	}
+	t.search.Start(s.Run)
 }
 
 // arrive ends a journey.
@@ -158,80 +125,4 @@ func (t *trail) arrive() {
 		t.old.Close(nil)
 		t.old = nil
 	}
-}
-
-// search dials a cluster's servers in turn, off the game's goroutine.
-type search struct {
-	dialer     transport.Follower
-	redirect   *wire.Redirect
-	addresses  []string
-	credential []byte // the session's
-	redial     func(context.Context) (transport.Conn, error)
-}
-
-func (s search) run(ctx context.Context, wait time.Duration) (transport.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	if s.redirect != nil {
-		timeout := followTimeout
-		if len(s.addresses) == 0 {
-			timeout = wait // there is nowhere else to turn
-		}
-		conn, err := s.followRedirect(ctx, timeout)
-		if err == nil || len(s.addresses) == 0 || errors.Is(err, errors.ErrUnsupported) {
-			return conn, err
-		}
-	}
-	for ctx.Err() == nil {
-		for _, address := range s.addresses {
-			conn, err := s.dial(ctx, followTimeout, address, s.credential)
-			if errors.Is(err, transport.ErrDenied) {
-				// The session was lost with its server. The player may still join as a newcomer.
-				conn, err = s.dial(ctx, followTimeout, address, nil)
-			}
-			if err == nil || errors.Is(err, transport.ErrDenied) || errors.Is(err, transport.ErrBanned) {
-				return conn, err
-			}
-		}
-		if conn, err := s.dialGames(ctx); err == nil {
-			return conn, nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(redialPause):
-		}
-	}
-	return nil, fmt.Errorf("%w: no server of the cluster has the room", transport.ErrTimeout)
-}
-
-func (s search) followRedirect(ctx context.Context, timeout time.Duration) (transport.Conn, error) {
-	err := fmt.Errorf("room %q is on a server that this transport cannot reach: %w", s.redirect.Room, errors.ErrUnsupported)
-	for _, address := range s.redirect.Addresses {
-		conn, failure := s.dial(ctx, timeout, address, []byte(s.redirect.Pass))
-		if failure == nil {
-			return conn, nil
-		} else if !errors.Is(failure, errors.ErrUnsupported) {
-			err = failure
-		}
-	}
-	return nil, err
-}
-
-func (s search) dial(ctx context.Context, timeout time.Duration, address string, credential []byte) (transport.Conn, error) {
-	if s.dialer == nil {
-		return nil, errors.ErrUnsupported
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return s.dialer.Follow(ctx, address, credential)
-}
-
-// dialGames tries the game's own Redial, which may know of servers that the list does not.
-func (s search) dialGames(ctx context.Context) (transport.Conn, error) {
-	if s.redial == nil {
-		return nil, errors.ErrUnsupported
-	}
-	ctx, cancel := context.WithTimeout(ctx, followTimeout)
-	defer cancel()
-	return s.redial(ctx)
 }

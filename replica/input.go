@@ -6,12 +6,9 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/entity"
-	"github.com/reckon/reckon/internal/bitio"
 	"github.com/reckon/reckon/internal/codec"
-	"github.com/reckon/reckon/internal/input"
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/store"
-	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/world"
 )
 
@@ -99,67 +96,3 @@ func (h *inputHandlers) init(s *schema.Schema) { h.byInput = make([]inputHandler
 
 func (m *Manager) inputHandlers() *inputHandlers { return &m.inputs }
 func (c *Client) inputHandlers() *inputHandlers  { return &c.sampler.inputHandlers }
-
-// InputTick returns the tick that the client was drawing when it made its latest applied input.
-func (p *Peer) InputTick() float64 { return min(p.lastInput.Drawn, float64(p.m.world.Tick)) }
-
-func (m *Manager) applyInputs(p *Peer) {
-	hold := p.inputs.Drain(m.Tick(), func(frame input.Frame) {
-		// A late message from the last room repeats frames that were applied there.
-		if !p.Connected() || frame.Number <= p.session.input {
-			return
-		}
-		p.session.input = frame.Number
-		// An idle controller that stays idle moves nothing, so the owner need not hear of it.
-		if frame.Body != p.lastInput.Body || frame.Number != p.lastInput.Number+1 {
-			p.player.InputTick = m.Tick()
-		}
-		p.lastInput, p.player.Input = frame, frame.Number
-		if err := m.applyFrame(p, frame.Body); err != nil {
-			p.end(offence(fmt.Errorf("input: %w", err)))
-		}
-	})
-	if hold > 0 {
-		p.tell(wire.Message{Kind: wire.KindHold, Number: uint64(hold)})
-	}
-}
-
-// applyFrame reads, for each of the schema's inputs, a flag and then perhaps its fields.
-func (m *Manager) applyFrame(p *Peer, body string) error {
-	r := bitio.NewReader([]byte(body))
-	for i, binding := range m.rooms.schema.Inputs() {
-		if !r.Bool() {
-			continue
-		}
-		update, h := binding.Layout.Decode(r, nil), &m.inputs.byInput[i]
-		if r.Err() != nil || h.fresh == nil {
-			continue
-		}
-		var state codec.State
-		m.inputs.changed = binding.Layout.Apply(&state, &update, m.inputs.changed[:0])
-		if len(m.inputs.changed) > 0 {
-			p.player.InputTick = m.Tick()
-		}
-		value := h.fresh()
-		binding.Store(codec.PtrOf(value), &state)
-		if len(h.steps) > 0 {
-			m.stepOwned(p, h, value)
-		}
-		if h.handle != nil {
-			h.handle(p, value)
-		}
-	}
-	return r.Err()
-}
-
-// stepOwned goes through a copy of the peer's entities, since a step may despawn or disown them.
-func (m *Manager) stepOwned(p *Peer, h *inputHandler, value any) {
-	m.inputs.owned = append(m.inputs.owned[:0], p.player.Owned...)
-	for _, e := range m.inputs.owned {
-		if step := h.steps[e.Type]; step != nil && e.Owner == &p.player {
-			step(e.Value, value, m.world.Interval())
-			m.world.Stepped(e)
-		}
-	}
-	clear(m.inputs.owned)
-}

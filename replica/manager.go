@@ -40,9 +40,8 @@ type Manager struct {
 	inputs           inputHandlers
 	writes           writeChecks
 	addressed        addressed
-	moves            []move
-	tenancy          seam.Tenancy     // nil outside a cluster
-	preparing        map[subject]bool // the moves that wait for the cluster
+	mover            mover
+	tenancy          seam.Tenancy // nil outside a cluster
 	taps             taps
 }
 
@@ -84,7 +83,7 @@ func newManager(rooms *Rooms, name string) *Manager {
 		serverHandle: store.ForServer(w.Store, w), world: w, rooms: rooms, name: name,
 		seed: cmp.Or(rooms.config.Seed, rand.Uint64N(1<<53)),
 	}
-	w.Store.End = m
+	w.Store.End, m.mover.m = m, m
 	m.inputs.init(rooms.schema)
 	return m
 }

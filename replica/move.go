@@ -9,6 +9,13 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
+// mover takes peers and entities out of a room.
+type mover struct {
+	m         *Manager
+	waiting   []move
+	preparing map[subject]bool // the moves that wait for the cluster
+}
+
 // move waits for the end of the tick, so that the game is done with its structs before another
 // goroutine gets them.
 type move struct {
@@ -35,49 +42,49 @@ type subject struct {
 // In a cluster the room may be on any server, and is opened if need be. The peer then plays on here
 // until that room is ready, which takes a tick or more, and its client follows by itself.
 func (p *Peer) Move(room string, done func(error)) {
-	p.m.moves = append(p.m.moves, move{subject: subject{peer: p}, room: room, done: done})
+	p.m.mover.waiting = append(p.m.mover.waiting, move{subject: subject{peer: p}, room: room, done: done})
 }
 
 // Move sends an entity and its children to another room, as Peer.Move does. They arrive with no
 // owner.
 func (m *Manager) Move(id netid.ID, room string, done func(error)) {
-	m.moves = append(m.moves, move{subject: subject{entity: id}, room: room, done: done})
+	m.mover.waiting = append(m.mover.waiting, move{subject: subject{entity: id}, room: room, done: done})
 }
 
-func (m *Manager) runMoves() {
-	moves := m.moves
-	m.moves = nil
+func (o *mover) run() {
+	moves := o.waiting
+	o.waiting = nil
 	for _, mv := range moves {
-		if m.tenancy != nil {
-			m.handOff(mv)
+		if o.m.tenancy != nil {
+			o.handOff(mv)
 		} else {
-			m.finish(mv, m.runMove(mv))
+			o.finish(mv, o.moveHere(mv))
 		}
 	}
 }
 
-func (m *Manager) finish(mv move, err error) {
+func (o *mover) finish(mv move, err error) {
 	if mv.done != nil {
 		mv.done(err)
 	} else if err != nil {
-		m.rooms.config.Logger.Warn("reckon: a move failed", "room", m.name, "error", err)
+		o.m.rooms.config.Logger.Warn("reckon: a move failed", "room", o.m.name, "error", err)
 	}
 }
 
 // gather lists what a move takes along, and the entities from which all of that descends.
-func (m *Manager) gather(mv move) (a arrival, heads []*world.Entity, err error) {
+func (o *mover) gather(mv move) (a arrival, heads []*world.Entity, err error) {
 	if p := mv.peer; p != nil {
 		if !p.Connected() {
 			return a, nil, ErrNotJoined
 		}
 		a.session, heads = p.session, p.heads()
-	} else if e := m.world.Get(mv.entity); e != nil {
+	} else if e := o.m.world.Get(mv.entity); e != nil {
 		heads = append(heads, e)
 	} else {
 		return a, nil, fmt.Errorf("%w: %v", ErrNoEntity, mv.entity)
 	}
-	if mv.room == m.name {
-		return a, nil, fmt.Errorf("it is in room %q already", m.name)
+	if mv.room == o.m.name {
+		return a, nil, fmt.Errorf("it is in room %q already", o.m.name)
 	}
 	for _, head := range heads {
 		for _, e := range head.Family(nil) {
@@ -88,12 +95,13 @@ func (m *Manager) gather(mv move) (a arrival, heads []*world.Entity, err error) 
 	return a, heads, nil
 }
 
-func (m *Manager) runMove(mv move) error {
-	a, heads, err := m.gather(mv)
+// moveHere makes a move to a room of this server.
+func (o *mover) moveHere(mv move) error {
+	a, heads, err := o.gather(mv)
 	if err != nil {
 		return err
 	}
-	to, err := m.rooms.transfer(m, mv.room, a.session)
+	to, err := o.m.rooms.transfer(o.m, mv.room, a.session)
 	if err != nil {
 		return err
 	}
@@ -104,16 +112,16 @@ func (m *Manager) runMove(mv move) error {
 		}
 		to.inbox.pass(job{moved: &a})
 	}()
-	m.takeOut(mv, heads)
+	o.takeOut(mv, heads)
 	return nil
 }
 
-func (m *Manager) takeOut(mv move, heads []*world.Entity) {
+func (o *mover) takeOut(mv move, heads []*world.Entity) {
 	for _, head := range heads {
-		m.world.Remove(head, false)
+		o.m.world.Remove(head, false)
 	}
 	if mv.peer != nil {
-		m.leave(mv.peer, ErrMoved)
+		mv.peer.leave(ErrMoved)
 	}
 }
 
@@ -142,21 +150,4 @@ func (r *Rooms) transfer(from *Manager, name string, s *session) (*Manager, erro
 		s.assignLocked(to)
 	}
 	return to, nil
-}
-
-// unpack adds entities that came from another room. Their IDs can be taken only if both rooms
-// loaded the same save, and then new ones are better than losing the entities.
-func (m *Manager) unpack(records []world.Record) {
-	err := m.world.Insert(records)
-	if err == nil {
-		return
-	}
-	m.rooms.config.Logger.Warn("reckon: moved entities get new IDs", "room", m.name, "cause", err)
-	renamed := map[netid.ID]netid.ID{}
-	for i := range records {
-		r := &records[i]
-		renamed[r.ID] = m.world.IDs.Next()
-		r.ID, r.Parent = renamed[r.ID], renamed[r.Parent]
-	}
-	m.unpack(records)
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"github.com/reckon/reckon/internal/feed"
 	"github.com/reckon/reckon/internal/input"
 	"github.com/reckon/reckon/internal/interest"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/internal/world"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/scope"
@@ -24,14 +26,14 @@ type Peer struct {
 	// Data is the game's own.
 	Data any
 
-	m       *Manager
-	session *session
-	link    link
-	player  world.Player
-	view    *interest.View
-	feed    *feed.Feed // nil until the client has loaded
-	budget  int        // of bytes, this tick
-	synced  bool
+	m         *Manager
+	session   *session
+	link      link
+	player    world.Player
+	view      *interest.View
+	feed      *feed.Feed // nil until the client has loaded
+	allowance int        // of bytes, this tick
+	synced    bool
 
 	awayUntil time.Time // if its connection dropped: the end of its grace
 	ending    error     // why it leaves at the next Receive
@@ -119,3 +121,16 @@ func (p *Peer) end(reason error) {
 
 // fed reports whether the peer is to be sent state.
 func (p *Peer) fed() bool { return p.feed != nil && p.Connected() }
+
+// tell sends a message that the client cannot do without, so a failure ends the connection.
+func (p *Peer) tell(message wire.Message) {
+	p.check(p.link.send(message, transport.Delivery{}))
+}
+
+// check ends the connection for an error that is not the connection's own end. The next Receive
+// learns of that, after the client's last messages, and it may leave the peer its grace.
+func (p *Peer) check(err error) {
+	if err != nil && !errors.Is(err, transport.ErrTimeout) && !errors.Is(err, transport.ErrKicked) && !errors.Is(err, transport.ErrClosed) {
+		p.end(err)
+	}
+}

@@ -1,6 +1,11 @@
 package replica
 
-import "time"
+import (
+	"time"
+
+	"github.com/reckon/reckon/internal/feed"
+	"github.com/reckon/reckon/internal/world"
+)
 
 // Stats is a Manager's present figures.
 type Stats struct {
@@ -35,25 +40,49 @@ type Traffic struct {
 func (m *Manager) Traffic() []Traffic {
 	m.viewers.counting = len(m.world.Kinds)
 	all := make([]Traffic, len(m.world.Kinds))
-	for i, kind := range m.world.Kinds {
-		t := Traffic{Type: kind.Name, Fields: map[string]int64{}}
-		for _, s := range m.viewers.scratches {
-			if s.Traffic == nil {
-				continue
-			}
-			counted := &s.Traffic[i]
-			if t.Bytes += counted.Total; kind.Layout.Position != nil {
-				t.Fields[kind.Layout.Position.Name] += counted.Position
-			}
-			for field, bits := range counted.Fields {
-				t.Fields[kind.Layout.Fields[field].Name] += bits
-			}
+	for i, bits := range m.viewers.traffic(m.world.Kinds) {
+		kind := m.world.Kinds[i]
+		t := Traffic{Type: kind.Name, Bytes: bits.Total / 8, Fields: map[string]int64{}}
+		if position := kind.Layout.Position; position != nil {
+			t.Fields[position.Name] = bits.Position
 		}
-		t.Bytes /= 8
+		for field, count := range bits.Fields {
+			t.Fields[kind.Layout.Fields[field].Name] += count
+		}
 		for name := range t.Fields {
 			t.Fields[name] /= 8
 		}
 		all[i] = t
 	}
 	return all
+}
+
+// traffic returns the bits sent so far by type, and has the present workers go on counting.
+func (v *viewers) traffic(kinds []*world.Kind) []feed.Traffic {
+	sums := make([]feed.Traffic, len(kinds))
+	for i, kind := range kinds {
+		sums[i].Fields = make([]int64, len(kind.Layout.Fields))
+	}
+	for _, s := range v.scratches {
+		if s.Traffic == nil {
+			s.Traffic = make([]feed.Traffic, len(sums))
+		}
+		for i, counted := range s.Traffic {
+			sums[i].Total += counted.Total
+			sums[i].Position += counted.Position
+			for field, bits := range counted.Fields {
+				sums[i].Fields[field] += bits
+			}
+		}
+	}
+	return sums
+}
+
+// stopCounting undoes traffic, unless the game counts too.
+func (v *viewers) stopCounting() {
+	if v.counting == 0 {
+		for _, s := range v.scratches {
+			s.Traffic = nil
+		}
+	}
 }

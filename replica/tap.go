@@ -18,18 +18,18 @@ func init() {
 	}
 }
 
-func (t taps) event(message wire.Message) {
-	for _, tap := range t {
+func (t *taps) event(message wire.Message) {
+	for _, tap := range *t {
 		tap.Event(message)
 	}
 }
 
-func (m *Manager) runTaps(now time.Time) {
-	if len(m.taps) == 0 {
+func (t *taps) tick(now time.Time, addressed []addressedEvent) {
+	if len(*t) == 0 {
 		return
 	}
-	for _, event := range m.addressed.events {
-		m.taps.event(event.message)
+	for _, event := range addressed {
+		t.event(event.message)
 	}
-	m.taps = slices.DeleteFunc(m.taps, func(tap peek.Tap) bool { return !tap.Tick(now) })
+	*t = slices.DeleteFunc(*t, func(tap peek.Tap) bool { return !tap.Tick(now) })
 }

@@ -3,9 +3,11 @@ package replica
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/reckon/reckon/internal/crew"
 	"github.com/reckon/reckon/internal/feed"
+	"github.com/reckon/reckon/internal/world"
 )
 
 const (
@@ -26,6 +28,42 @@ type viewers struct {
 	unordered []*Peer
 	crew      crew.Crew
 	schedule  func(worker, batch int)
+}
+
+// send schedules and delivers the tick of each peer that was mustered.
+func (v *viewers) send(now time.Time, maxWorkers int) {
+	workers := max(min(maxWorkers, len(v.peers)/peersPerWorker), 1)
+	if v.prepare(workers); workers > 1 {
+		v.sendInParallel(now, workers)
+		return
+	}
+	for _, p := range v.peers {
+		p.feed.Scope(v.scratches[0])
+		p.feed.Schedule(v.scratches[0], p.link.conn.Allowance(now))
+		p.deliver(now)
+	}
+}
+
+// sendInParallel leaves the game's predicates and the transport on the caller's goroutine.
+func (v *viewers) sendInParallel(now time.Time, workers int) {
+	for _, p := range v.peers {
+		if p.allowance = p.link.conn.Allowance(now); p.view.Asks {
+			p.feed.Scope(v.scratches[0])
+		}
+	}
+	v.crew.Run(workers, (len(v.peers)+batchSize-1)/batchSize, v.schedule)
+	for _, p := range v.peers {
+		p.deliver(now)
+	}
+}
+
+// dismiss ends the tick, and tells the world how far behind its viewers were.
+func (v *viewers) dismiss(w *world.World) {
+	for _, s := range v.scratches {
+		w.Expect(s.Lags)
+		s.Lags = 0
+	}
+	clear(v.peers)
 }
 
 // prepare makes room for so many workers.
@@ -49,17 +87,16 @@ func (v *viewers) scheduleBatch(worker, batch int) {
 		if !p.view.Asks {
 			p.feed.Scope(s)
 		}
-		p.feed.Schedule(s, p.budget)
+		p.feed.Schedule(s, p.allowance)
 	}
 }
 
 // muster lists the peers to feed, with neighbours together: they see the same entities, which then
 // stay in the processor's cache.
-func (m *Manager) muster() {
-	v := &m.viewers
+func (v *viewers) muster(peers []*Peer, w *world.World) {
 	v.peers = v.peers[:0]
 	var radii, aimed float64
-	for _, p := range m.peers {
+	for _, p := range peers {
 		if !p.fed() {
 			continue
 		}
@@ -68,16 +105,16 @@ func (m *Manager) muster() {
 			radii, aimed = radii+p.view.Radius, aimed+1
 		}
 	}
-	m.world.Index.Fit(radii / aimed)
-	if m.world.Quiet || len(v.peers) < peersPerWorker {
+	w.Index.Fit(radii / aimed)
+	if w.Quiet || len(v.peers) < peersPerWorker {
 		return
 	}
-	if m.world.Tick%reorderTicks == 0 || len(v.peers) != len(v.order) {
+	if w.Tick%reorderTicks == 0 || len(v.peers) != len(v.order) {
 		v.order = v.order[:0]
 		for i, p := range v.peers {
 			v.order = append(v.order, placed{index: i})
 			if len(p.view.Centres) > 0 {
-				v.order[i].locality = m.world.Index.Locality(p.view.Centres[0])
+				v.order[i].locality = w.Index.Locality(p.view.Centres[0])
 			}
 		}
 		slices.SortFunc(v.order, func(a, b placed) int { return cmp.Compare(a.locality, b.locality) })

@@ -16,14 +16,14 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-func (m *Manager) wrap(records []world.Record) (seam.Parcel, error) {
+func (t tenant) wrap(records []world.Record) (seam.Parcel, error) {
 	var file bytes.Buffer
-	err := save.Write(&file, m.rooms.schema, save.World{Seed: m.seed, Entities: records})
+	err := save.Write(&file, t.rooms.schema, save.World{Seed: t.seed, Entities: records})
 	return seam.Parcel{World: file.Bytes()}, err
 }
 
-func (m *Manager) unwrap(parcel seam.Parcel) (save.World, error) {
-	saved, err := save.Read(bytes.NewReader(parcel.World), m.rooms.schema)
+func (t tenant) unwrap(parcel seam.Parcel) (save.World, error) {
+	saved, err := save.Read(bytes.NewReader(parcel.World), t.rooms.schema)
 	saved.Entities = slices.DeleteFunc(saved.Entities, func(r world.Record) bool { return parcel.Skip[r.ID] })
 	return saved, err
 }
@@ -65,11 +65,11 @@ func (r *Rooms) dataOf(player seam.Player) (data any, err error) {
 }
 
 // expect makes a player the room's. If it is on a trip from this server it keeps its connection.
-func (m *Manager) expect(player seam.Player) (*session, error) {
-	r := m.rooms
+func (t tenant) expect(player seam.Player) (*session, error) {
+	r := t.rooms
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m.closed.Load() {
+	if t.closed.Load() {
 		return nil, transport.ErrShutdown
 	}
 	s := r.sessions[player.Secret]
@@ -82,7 +82,7 @@ func (m *Manager) expect(player seam.Player) (*session, error) {
 	}
 	s.stay, s.serial, s.input = max(s.stay, player.Stay), max(s.serial, player.Serial), max(s.input, player.Input)
 	s.budget = player.Budget
-	s.assignLocked(m)
+	s.assignLocked(t.Manager)
 	return s, nil
 }
 
@@ -140,8 +140,8 @@ func (t tenant) Deliver(parcel seam.Parcel, then func()) (err error) {
 	return nil
 }
 
-func (m *Manager) arrivalOf(parcel seam.Parcel) (a arrival, err error) {
-	saved, err := m.unwrap(parcel)
+func (t tenant) arrivalOf(parcel seam.Parcel) (a arrival, err error) {
+	saved, err := t.unwrap(parcel)
 	if err != nil {
 		return a, err
 	}
@@ -150,7 +150,7 @@ func (m *Manager) arrivalOf(parcel seam.Parcel) (a arrival, err error) {
 		for _, id := range parcel.Players[0].Owns {
 			owns[id] = true
 		}
-		a.data, err = m.rooms.dataOf(parcel.Players[0])
+		a.data, err = t.rooms.dataOf(parcel.Players[0])
 	}
 	a.entities = saved.Entities
 	for _, record := range a.entities {

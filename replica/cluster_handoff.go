@@ -2,11 +2,9 @@ package replica
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/reckon/reckon/internal/pack"
 	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/netid"
@@ -23,38 +21,38 @@ type route struct {
 }
 
 // handOff takes a move in a cluster one step further. One that has to wait goes back on the list.
-func (m *Manager) handOff(mv move) {
+func (o *mover) handOff(mv move) {
 	switch {
-	case m.closed.Load():
-		m.finish(mv, transport.ErrShutdown)
+	case o.m.closed.Load():
+		o.finish(mv, transport.ErrShutdown)
 	case mv.route == nil:
-		m.prepare(mv)
+		o.prepare(mv)
 	case !mv.route.ready:
-		m.moves = append(m.moves, mv)
+		o.waiting = append(o.waiting, mv)
 	default:
-		delete(m.preparing, mv.subject)
+		delete(o.preparing, mv.subject)
 		err := mv.route.err
 		if err == nil {
-			err = m.depart(mv)
+			err = o.depart(mv)
 		}
 		if err != nil {
-			m.finish(mv, err)
+			o.finish(mv, err)
 		}
 	}
 }
 
-func (m *Manager) prepare(mv move) {
-	a, _, err := m.gather(mv)
-	if err == nil && m.preparing[mv.subject] {
+func (o *mover) prepare(mv move) {
+	a, _, err := o.gather(mv)
+	if err == nil && o.preparing[mv.subject] {
 		err = errors.New("it is about to move already")
 	}
 	if err != nil {
-		m.finish(mv, err)
+		o.finish(mv, err)
 		return
 	}
-	if release, ok := m.tenancy.Shortcut(mv.room); ok {
+	if release, ok := o.m.tenancy.Shortcut(mv.room); ok {
 		defer release()
-		m.finish(mv, m.runMove(mv))
+		o.finish(mv, o.moveHere(mv))
 		return
 	}
 	var types []string
@@ -64,17 +62,17 @@ func (m *Manager) prepare(mv move) {
 		}
 	}
 	mv.route = new(route)
-	m.moves, m.preparing[mv.subject] = append(m.moves, mv), true
-	m.tenancy.Prepare(mv.room, types, func(err error) { *mv.route = route{true, err} })
+	o.waiting, o.preparing[mv.subject] = append(o.waiting, mv), true
+	o.m.tenancy.Prepare(mv.room, types, func(err error) { *mv.route = route{true, err} })
 }
 
 // depart gives the cluster what moves. After an error all of it is still here.
-func (m *Manager) depart(mv move) error {
-	a, heads, err := m.gather(mv)
+func (o *mover) depart(mv move) error {
+	a, heads, err := o.gather(mv)
 	if err != nil {
 		return err
 	}
-	parcel, err := m.wrap(a.entities)
+	parcel, err := tenant{o.m}.wrap(a.entities)
 	if err != nil {
 		return err
 	}
@@ -84,23 +82,23 @@ func (m *Manager) depart(mv move) error {
 			owns = append(owns, record.ID)
 		}
 	}
-	m.takeOut(mv, heads)
+	o.takeOut(mv, heads)
 
 	var traveller seam.Traveller
 	if p := mv.peer; p != nil {
 		// OnLeave has had the last word on the structs and the Data.
-		if again, err := m.wrap(a.entities); err == nil {
+		if again, err := (tenant{o.m}).wrap(a.entities); err == nil {
 			parcel.World = again.World
 		}
 		a.data, parcel.Players = p.Data, []seam.Player{p.describe(owns)}
-		m.rooms.mu.Lock()
-		if p.session.room == m {
-			traveller = m.rooms.setOutLocked(p.session)
+		o.m.rooms.mu.Lock()
+		if p.session.room == o.m {
+			traveller = o.m.rooms.setOutLocked(p.session)
 		}
-		m.rooms.mu.Unlock()
+		o.m.rooms.mu.Unlock()
 	}
 	parcel.Live = a
-	m.tenancy.Send(mv.room, parcel, traveller, func() { m.finish(mv, nil) })
+	o.m.tenancy.Send(mv.room, parcel, traveller, func() { o.finish(mv, nil) })
 	return nil
 }
 
@@ -149,47 +147,4 @@ func (t *trip) Redirect(to wire.Redirect) {
 			return
 		}
 	}
-}
-
-func redirect(conn transport.Conn, to wire.Redirect) {
-	body, err := pack.Marshal(to)
-	if err == nil {
-		err = conn.Send((&wire.Message{Kind: wire.KindRedirect, Body: body}).Append(nil), transport.Delivery{})
-	}
-	conn.Flush(time.Now())
-	// A client that misses the redirect takes a timeout as its cue to ask other servers.
-	conn.Close(errors.Join(fmt.Errorf("%w: %w", transport.ErrTimeout, ErrMoved), err))
-}
-
-// direct is the door of a server in a cluster.
-func (r *Rooms) direct(conn transport.Conn, hello wire.Hello) error {
-	var secret seam.Hash
-	returning := conn.Identity() == seam.Returning
-	switch {
-	case hello.Resume != "":
-		if secret = seam.HashOf(hello.Resume); r.resume(conn, hello.Resume) == nil {
-			return nil
-		}
-	case returning:
-		return errEnded
-	case r.join(conn, hello.Room) == nil:
-		return nil
-	}
-	r.cluster.Direct(hello.Room, conn.Identity(), secret, func(way seam.Way, err error) {
-		switch {
-		case errors.Is(err, ErrNoRoom):
-			err = fmt.Errorf("%w: %w", transport.ErrDenied, err)
-		case err != nil:
-		case !way.Here:
-			redirect(conn, way.Redirect)
-		case hello.Resume == "" || r.resume(conn, hello.Resume) != nil:
-			// There is no such session anywhere, so it is a newcomer.
-			hello.Room, hello.Resume = way.Room, ""
-			err = r.direct(conn, hello)
-		}
-		if err != nil {
-			conn.Close(err)
-		}
-	})
-	return nil
 }

@@ -38,7 +38,7 @@ func (r member) NewRoom(name string, t seam.Tenancy) (any, seam.Room, error) {
 		return nil, nil, err
 	}
 	m := newManager(r.Rooms, name)
-	m.tenancy, m.preparing = t, map[subject]bool{}
+	m.tenancy, m.mover.preparing = t, map[subject]bool{}
 	return m, tenant{m}, nil
 }
 

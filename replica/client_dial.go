@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/follow"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
@@ -43,7 +44,7 @@ func (c *Client) Wait(ctx context.Context) error {
 		c.link.now = time.Now()
 		c.receive(true)
 		c.link.conn.Flush(c.link.now)
-		if (c.joined || c.err != nil) && !c.redial.trail.searching() {
+		if (c.joined || c.err != nil) && !c.redial.trail.search.Busy() {
 			return c.err
 		}
 		select {
@@ -56,15 +57,11 @@ func (c *Client) Wait(ctx context.Context) error {
 	}
 }
 
-// redialPause keeps a dial that fails at once from being repeated every frame.
-const redialPause = 250 * time.Millisecond
-
 // redialer dials in the background, so that Update never waits.
 type redialer struct {
 	giveUpAt time.Time
 	retryAt  time.Time
-	result   chan transport.Conn // not nil while a dial is under way; nil comes of a failure
-	cancel   context.CancelFunc
+	dial     follow.Attempt
 	stopped  bool
 	trail    trail
 }
@@ -72,51 +69,32 @@ type redialer struct {
 // tryRedial returns nil while there is hope of resuming, and else why the connection ended.
 func (c *Client) tryRedial(now time.Time) error {
 	r := &c.redial
-	if r.trail.searching() {
+	if r.trail.search.Busy() {
 		return nil
 	}
 	if r.stopped || c.config.Redial == nil || c.welcome.Grace == 0 || !errors.Is(c.err, transport.ErrTimeout) {
 		return c.err
 	}
 	if r.giveUpAt.IsZero() {
-		r.giveUpAt = now.Add(time.Duration(min(c.welcome.Grace, 1e6) * float64(time.Second)))
+		r.giveUpAt = now.Add(seconds(c.welcome.Grace))
 	}
 	if now.After(r.giveUpAt) {
 		r.stop()
 		return c.err
 	}
-	if r.result == nil && !now.Before(r.retryAt) {
-		r.start(c.config.Redial)
+	if !r.dial.Busy() && !now.Before(r.retryAt) {
+		r.dial.Start(c.config.Redial)
 	}
-	select {
-	case conn := <-r.result:
-		r.abandon()
-		if r.retryAt = now.Add(redialPause); conn != nil {
-			c.Resume(conn)
+	if result, ok := r.dial.Take(); ok {
+		if r.retryAt = now.Add(follow.Pause); result.Err == nil {
+			c.Resume(result.Conn)
 		}
-	default:
 	}
 	return nil
 }
 
-func (r *redialer) start(dial func(context.Context) (transport.Conn, error)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	result := make(chan transport.Conn)
-	r.result, r.cancel = result, cancel
-	go func() {
-		conn, err := dial(ctx)
-		if err != nil {
-			conn = nil
-		}
-		select {
-		case result <- conn:
-		case <-ctx.Done():
-			if conn != nil {
-				conn.Close(nil)
-			}
-		}
-	}()
-}
+// seconds is a wait that a server has named, cut short of overflow.
+func seconds(s float64) time.Duration { return time.Duration(min(s, 1e6) * float64(time.Second)) }
 
 func (r *redialer) stop() {
 	r.stopped = true
@@ -126,9 +104,6 @@ func (r *redialer) stop() {
 
 // abandon gives up any dial that is under way.
 func (r *redialer) abandon() {
-	r.trail.abandon()
-	if r.result != nil {
-		r.cancel()
-		r.result = nil
-	}
+	r.trail.search.Abandon()
+	r.dial.Abandon()
 }
