@@ -21,6 +21,20 @@ import (
 
 const defaultMaxClients = 16384
 
+// MaxCredential has room for a large signed token.
+const MaxCredential = 8 << 10
+
+// Check returns an error for rules under which nobody could join.
+func Check(rules transport.Admission) error {
+	switch {
+	case rules.MaxClients < 0:
+		return fmt.Errorf("MaxClients is %d, and must not be negative", rules.MaxClients)
+	case len(rules.Password) > MaxCredential:
+		return fmt.Errorf("the Password has %d bytes, and the limit is %d", len(rules.Password), MaxCredential)
+	}
+	return nil
+}
+
 // Gate is one listener's admission. It is safe for concurrent use. Its errors are fit to send to
 // the client.
 type Gate struct {

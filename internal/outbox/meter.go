@@ -28,7 +28,7 @@ type Meter struct {
 	last   time.Time
 }
 
-// SetBudget sets the bytes per second. Zero lifts the limit.
+// SetBudget sets the bytes per second. Zero lifts the budget.
 func (m *Meter) SetBudget(bytesPerSecond int) {
 	if !m.Limited() {
 		*m = Meter{credit: [2]float64{reserve, reserve}}

@@ -28,6 +28,14 @@ func Check(size, maxSize int, how transport.Delivery) error {
 	return nil
 }
 
+// CheckRoom returns an error if a message would take a queue to a cost above its limit.
+func CheckRoom(cost, limit int) error {
+	if cost > limit {
+		return fmt.Errorf("%w: it would hold %d bytes, and the limit is %d", transport.ErrQueueFull, cost, limit)
+	}
+	return nil
+}
+
 // Queue holds messages in lanes, each of which keeps its order. The zero value is empty.
 type Queue struct {
 	lanes        []*lane // those with messages, the longest waiting first

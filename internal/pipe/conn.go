@@ -1,6 +1,7 @@
 package pipe
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"time"
@@ -30,7 +31,7 @@ type conn struct {
 	reason         error
 	endsAt         time.Time
 
-	held                   outbox.Queue // messages that wait for the limit
+	held                   outbox.Queue // messages that wait for the budget
 	meter                  outbox.Meter
 	seq                    uint64
 	stateCost              int // of what this end has put in the peer's inbox
@@ -104,15 +105,16 @@ func (c *conn) Send(data []byte, how transport.Delivery) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case c.reason != nil:
+	if c.reason != nil {
 		return c.reason
-	case c.held.Cost()+c.messageBytes+len(data)+(c.messages+1)*outbox.Overhead > maxMessageBytes:
-		return transport.ErrQueueFull
-	case c.held.Empty() && len(data) <= c.meter.Credit(outbox.Messages):
+	}
+	if err := outbox.CheckRoom(c.held.Cost()+c.messageBytes+len(data)+(c.messages+1)*outbox.Overhead, maxMessageBytes); err != nil {
+		return err
+	}
+	if c.held.Empty() && len(data) <= c.meter.Credit(outbox.Messages) {
 		c.spend(outbox.Messages, len(data))
 		c.deliver(data, how)
-	default:
+	} else {
 		c.held.Push(data, how)
 	}
 	return nil
@@ -136,7 +138,7 @@ func (c *conn) deliver(data []byte, how transport.Delivery) {
 
 func (c *conn) SendState(now time.Time, data []byte) (uint64, error) {
 	if len(data) > transport.MaxState {
-		return 0, transport.ErrTooLarge
+		return 0, fmt.Errorf("%w: %d bytes of state, and the limit is %d", transport.ErrTooLarge, len(data), transport.MaxState)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -144,7 +146,7 @@ func (c *conn) SendState(now time.Time, data []byte) (uint64, error) {
 		return 0, c.reason
 	}
 	if c.notices.len() >= maxNotices {
-		return 0, transport.ErrQueueFull
+		return 0, fmt.Errorf("%w: %d notices are unread", transport.ErrQueueFull, maxNotices)
 	}
 	c.seq++
 	c.stats.PacketsSent++

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reckon/reckon/internal/admit"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
 )
@@ -83,8 +84,9 @@ func (c Config) complete() (_ Config, err error) {
 		return c, fmt.Errorf("udp: MaxMessage is %d, and must be from 0 to %d", c.MaxMessage, handshake.MaxMessage)
 	case c.MessageRate < 0:
 		return c, fmt.Errorf("udp: MessageRate is %d, and must not be negative", c.MessageRate)
-	case c.MaxClients < 0:
-		return c, fmt.Errorf("udp: MaxClients is %d, and must not be negative", c.MaxClients)
+	}
+	if err := admit.Check(c.Admission); err != nil {
+		return c, fmt.Errorf("udp: %w", err)
 	}
 	if c.Key == (Key{}) {
 		c.Key = GenerateKey()

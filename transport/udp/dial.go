@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reckon/reckon/internal/admit"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
 	"github.com/reckon/reckon/transport/udp/internal/session"
@@ -104,8 +105,8 @@ type client struct {
 
 func connect(socket transport.Socket, server netip.AddrPort, config DialConfig) *client {
 	timeout, err := timeoutOf(config.Timeout)
-	if len(config.Credential) > session.MaxCredential {
-		err = fmt.Errorf("%w: the credential has %d bytes, and the limit is %d", transport.ErrTooLarge, len(config.Credential), session.MaxCredential)
+	if len(config.Credential) > admit.MaxCredential {
+		err = fmt.Errorf("%w: the credential has %d bytes, and the limit is %d", transport.ErrTooLarge, len(config.Credential), admit.MaxCredential)
 	} else if !server.IsValid() || server.Port() == 0 {
 		err = fmt.Errorf("udp: %v is not a server's address and port", server)
 	}

@@ -6,8 +6,6 @@ import "time"
 const (
 	// MaxDatagram passes every path that carries IPv6 or QUIC, without fragmentation.
 	MaxDatagram = 1200
-	// MaxCredential has room for a large signed token.
-	MaxCredential = 8 << 10
 
 	numberSize = 2
 	idSize     = 4

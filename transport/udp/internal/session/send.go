@@ -19,8 +19,8 @@ func (s *Session) Send(now time.Time, data []byte, how transport.Delivery) error
 	if err := shared.Check(len(data), s.config.MaxMessage, how); err != nil {
 		return err
 	}
-	if s.outbox.cost+len(data)+messageCost > s.config.MaxMessage+queueSlack {
-		return transport.ErrQueueFull
+	if err := shared.CheckRoom(s.outbox.cost+len(data)+messageCost, s.config.MaxMessage+queueSlack); err != nil {
+		return err
 	}
 	s.outbox.push(now.Sub(s.epoch), laneOf(how), int(how.Priority-transport.Low), data)
 	return nil

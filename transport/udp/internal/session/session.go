@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/reckon/reckon/internal/admit"
 	"github.com/reckon/reckon/internal/reason"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/congestion"
@@ -91,7 +92,7 @@ func New(now time.Time, config Config) *Session {
 		acks:       acks{due: never},
 		congestion: congestion.New(0),
 	}
-	s.inbox = inbox{maxMessage: MaxCredential, maxCost: MaxCredential + messageCost, deliver: s.deliver}
+	s.inbox = inbox{maxMessage: admit.MaxCredential, maxCost: admit.MaxCredential + messageCost, deliver: s.deliver}
 	if config.Client {
 		s.clock = new(clock)
 	}
