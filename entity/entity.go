@@ -41,7 +41,7 @@ func NewSchema(name string) *Schema { return (*Schema)(schema.New(name)) }
 
 // The ends of a connection, as this package sees them.
 type (
-	// World is a *replica.Manager or a *replica.Client.
+	// World is either end: a *replica.Manager or a *replica.Client, or a type that embeds one.
 	World interface{ store.Holder }
 	// Server is a *replica.Manager.
 	Server interface{ store.ServerHolder }

@@ -6,7 +6,6 @@ import (
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/pack"
 	"github.com/reckon/reckon/internal/wire"
-	"github.com/reckon/reckon/transport"
 )
 
 // Call is a typed request with a reply, which either end can make. Both travel as msgpack.
@@ -14,11 +13,7 @@ type Call[Request, Reply any] struct{ topic *topic }
 
 // DefineCall declares a call. It panics on a name that is taken, or an impossible option.
 func DefineCall[Request, Reply any](s *entity.Schema, name string, options ...Option) *Call[Request, Reply] {
-	t := newTopic(s, name, options)
-	if t.how.Mode == transport.Unreliable {
-		panic(fmt.Sprintf("reckon: call %q cannot be Unreliable: use an event", name))
-	}
-	return &Call[Request, Reply]{t}
+	return &Call[Request, Reply]{newTopic(s, name, wire.KindCall, options)}
 }
 
 // Send makes the call and does not wait. Unless it returns an error, done is called exactly once,

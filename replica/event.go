@@ -15,7 +15,7 @@ type Event[T any] struct{ topic *topic }
 
 // DefineEvent declares an event. It panics on a name that is taken, or an impossible option.
 func DefineEvent[T any](s *entity.Schema, name string, options ...Option) *Event[T] {
-	return &Event[T]{newTopic(s, name, options)}
+	return &Event[T]{newTopic(s, name, wire.KindEvent, options)}
 }
 
 // Send queues the event and does not wait.

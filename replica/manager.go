@@ -33,6 +33,7 @@ type Manager struct {
 	closed  atomic.Bool
 	viewers viewers
 	clock   runStats
+	pace    pace
 
 	onJoin, onLoaded []func(*Peer)
 	onLeave          []func(*Peer, error)

@@ -48,7 +48,8 @@ type Config struct {
 	Workers int
 	// Seed is the value of Seed on both ends. The default is a random one for each room.
 	Seed uint64
-	// Logger hears of values that cannot travel, and of rooms that panic. The default is slog's.
+	// Logger hears of values that cannot travel, of ticks that are off their rate, and of rooms
+	// that panic. The default is slog's.
 	Logger *slog.Logger
 }
 

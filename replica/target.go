@@ -20,6 +20,9 @@ import (
 //	About(m, id)  to the peers that see an entity, or as a call to its owner
 //
 // A call needs a target that is one end. A peer that is away misses what is sent meanwhile.
+//
+// If one end's send queue is full, Send fails with transport.ErrQueueFull, and can be tried again.
+// An event for many cannot, so a peer with no room for a reliable one is disconnected instead.
 type Target interface {
 	post(t *topic, message wire.Message, done func(body []byte, err error)) error
 }
@@ -54,12 +57,12 @@ func (g Group) post(t *topic, message wire.Message, done func([]byte, error)) (e
 		return errManyCallees
 	}
 	for _, p := range g {
-		if !p.Connected() {
-			continue
-		}
-		// Any other failure is a connection that has just ended, which is OnLeave's to report.
-		if failed := p.post(t, message, nil); errors.Is(failed, transport.ErrQueueFull) || errors.Is(failed, transport.ErrTooLarge) {
-			err = errors.Join(err, fmt.Errorf("peer %v: %w", p.ID(), failed))
+		// Any other failure is a connection that has ended, which is OnLeave's to report.
+		switch failed := p.post(t, message, nil); {
+		case errors.Is(failed, transport.ErrTooLarge):
+			err = failed
+		case errors.Is(failed, transport.ErrQueueFull) && t.how.Mode != transport.Unreliable:
+			p.end(failed)
 		}
 	}
 	return err

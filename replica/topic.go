@@ -6,11 +6,14 @@ import (
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
 )
 
 // maxMessage keeps a message, with its header, within the transports' default limit.
 const maxMessage = 16<<20 - 64
+
+const defaultTimeout = 10 * time.Second
 
 // topic is a declared event or call.
 type topic struct {
@@ -46,10 +49,16 @@ func MaxRate(hz float64) Option { return func(t *topic) { t.maxRate = hz } }
 // Timeout sets how long a call waits for its reply. The default is 10 seconds.
 func Timeout(d time.Duration) Option { return func(t *topic) { t.timeout = d } }
 
-func newTopic(s *entity.Schema, name string, options []Option) *topic {
-	t := &topic{schema: (*schema.Schema)(s), name: name, maxSize: 64 << 10, maxRate: 100, timeout: 10 * time.Second}
+func newTopic(s *entity.Schema, name string, kind wire.Kind, options []Option) *topic {
+	t := &topic{schema: (*schema.Schema)(s), name: name, maxSize: 64 << 10, maxRate: 100, timeout: defaultTimeout}
 	for _, option := range options {
 		option(t)
+	}
+	switch {
+	case kind == wire.KindCall && t.how.Mode == transport.Unreliable:
+		panic(fmt.Sprintf("reckon: call %q cannot be Unreliable: use an event", name))
+	case kind == wire.KindEvent && t.timeout != defaultTimeout:
+		panic(fmt.Sprintf("reckon: event %q has no reply to time out: use a call", name))
 	}
 	if t.maxSize <= 0 || t.maxSize > maxMessage || !(t.maxRate > 0 && t.maxRate <= 1e6) || t.timeout <= 0 {
 		panic(fmt.Sprintf("reckon: %q: give a MaxSize of 1 to %d, a MaxRate above 0 and up to a million, and a Timeout above 0", name, maxMessage))
