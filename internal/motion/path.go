@@ -22,6 +22,9 @@ type Path struct {
 // Empty reports whether there is no keyframe.
 func (p *Path) Empty() bool { return len(p.keys) == 0 }
 
+// Cap returns how many keyframes the path has memory for.
+func (p *Path) Cap() int { return cap(p.keys) }
+
 // Latest returns the newest keyframe.
 func (p *Path) Latest() *Key { return &p.keys[len(p.keys)-1] }
 
