@@ -146,6 +146,20 @@ func TestADeltaWhoseHopedForBaseIsMissingIsRefused(t *testing.T) {
 	require.True(t, path.Add(&next, 9, 5))
 }
 
+func TestAPathTellsARepeatedKeyframeFromAMendedOne(t *testing.T) {
+	var path Path
+	rest := Key{Tick: 1, Style: StyleOf(0, EveryTick)}
+	require.True(t, path.Add(new(Whole(&rest, nil, 0, 0)), 1, 0))
+	off := Key{Tick: 5, Pos: Point{8}, Vel: Point{2 << fractionBits}, Style: rest.Style}
+	repeat := Whole(&off, &rest, 1, 1)
+	require.False(t, path.Has(&repeat), "the first copy was lost")
+
+	require.True(t, path.Add(&Delta{Tick: 5, Base: 1, Implied: true, Pos: Vector{8}}, 5, 1))
+	require.True(t, path.Has(&repeat))
+	off.Vel[0] *= 2
+	require.False(t, path.Has(new(Whole(&off, &rest, 1, 1))), "the velocity was implied across a gap")
+}
+
 func TestPositionsOutOfRangeAreClamped(t *testing.T) {
 	steps, ok := motion.Steps([3]float64{math.Inf(1), math.NaN(), -1e12}, 0.01)
 	require.False(t, ok)

@@ -74,6 +74,17 @@ func (p *Path) Add(d *Delta, tick, acked int64) bool {
 	return true
 }
 
+// Has reports whether a delta only repeats a keyframe that is held, as a server does on a lossy link.
+func (p *Path) Has(d *Delta) bool {
+	at, base := p.find(d.Tick), p.find(d.Base)
+	if at < 0 || base < 0 || d.Implied {
+		return false
+	}
+	held, key := &p.keys[at], d.resolve(&p.keys[base])
+	key.Implied = held.Implied
+	return key == *held
+}
+
 // Forget drops the keyframes needed neither to draw from the given tick on, nor as a base.
 func (p *Path) Forget(drawn int64) {
 	if len(p.keys) < cap(p.keys)-1 {
