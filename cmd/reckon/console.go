@@ -24,8 +24,8 @@ const (
 )
 
 func console(ctx context.Context, e *env) error {
-	token := e.flags.String("token", "", "the inspector's token, unless it is in the URL or in $RECKON_TOKEN")
-	room := e.flags.String("room", "", "the room to act on (default: the first)")
+	token := e.flags.String("token", "", "the inspector's `TOKEN`, unless it is in the URL or in $RECKON_TOKEN")
+	room := e.flags.String("room", "", "the `ROOM` to act on (default: the first)")
 	operands, words, err := e.parseSome(1)
 	if err != nil {
 		return err

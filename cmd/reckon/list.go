@@ -18,11 +18,11 @@ import (
 
 func listServers(ctx context.Context, e *env) error {
 	filter := lobby.Filter{Tags: map[string]string{}}
-	e.flags.StringVar(&filter.Game, "game", "", "only servers of this `game`")
-	e.flags.StringVar(&filter.Version, "version", "", "only servers of this `version`")
-	e.flags.StringVar(&filter.Name, "name", "", "only servers with this `text` in their name")
+	e.flags.StringVar(&filter.Game, "game", "", "only servers of this `GAME`")
+	e.flags.StringVar(&filter.Version, "version", "", "only servers of this `VERSION`")
+	e.flags.StringVar(&filter.Name, "name", "", "only servers with `TEXT` in their name")
 	e.flags.BoolVar(&filter.NotFull, "not-full", false, "only servers with room for a player")
-	e.flags.Func("tag", "only servers with this tag, as `name=value`; can be repeated", func(text string) error {
+	e.flags.Func("tag", "only servers with this tag, as `NAME=VALUE`; repeatable", func(text string) error {
 		name, value, ok := strings.Cut(text, "=")
 		if _, twice := filter.Tags[name]; !ok || twice {
 			return errors.New("give name=value, and each name once")
@@ -30,11 +30,11 @@ func listServers(ctx context.Context, e *env) error {
 		filter.Tags[name] = value
 		return nil
 	})
-	limit := e.flags.Uint("limit", 0, "stop after so `many` servers (default: list all)")
+	limit := e.flags.Uint("limit", 0, "stop after `N` servers (default: list all)")
 	asJSON := e.flags.Bool("json", false, "print JSON lines, which also have each server's key")
 	var lan lobby.LAN
-	e.flags.StringVar(&lan.Addr, "probe", "", "with lan, send the probe to this `ip:port` or :port (default: port 7776 on every network)")
-	e.flags.DurationVar(&lan.Wait, "wait", 0, "with lan, listen for this `long` (default 1s)")
+	e.flags.StringVar(&lan.Addr, "probe", "", "with lan, send the probe to `ADDR`, an ip:port or :port (default: port 7776 on every network)")
+	e.flags.DurationVar(&lan.Wait, "wait", 0, "with lan, listen for `TIME` (default 1s)")
 	operands, err := e.parse(1)
 	if err != nil {
 		return err

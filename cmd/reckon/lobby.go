@@ -18,16 +18,19 @@ const lobbyCredentialVariable = "RECKON_LOBBY_CREDENTIAL"
 
 func serveLobby(ctx context.Context, e *env) (err error) {
 	var config directory.Config
-	addr := e.flags.String("addr", "127.0.0.1:7780", "serve at this `host:port`; \":7780\" is every interface")
-	credentialFile := e.flags.String("credential-file", "", "the `file` with the secret that servers need to register (default: $"+lobbyCredentialVariable+")")
-	certFile := e.flags.String("tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
-	keyFile := e.flags.String("tls-key", "", "the `file` with that certificate's key")
+	addr := e.flags.String("listen", "127.0.0.1:7780", "serve on `ADDR`; :7780 is every interface")
+	credentialFile := e.flags.String("credential-file", "", "the `FILE` with the secret that servers need to register (default: $"+lobbyCredentialVariable+")")
+	certFile := e.flags.String("tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	keyFile := e.flags.String("tls-key", "", "the `FILE` with that certificate's key")
 	e.flags.BoolVar(&config.BehindProxy, "behind-proxy", false, "take callers' addresses from the end of X-Forwarded-For")
-	e.flags.StringVar(&config.NATS.URL, "nats", "", "keep the records in the NATS at this `URL` (default: an embedded one)")
-	e.flags.StringVar(&config.NATS.CredsFile, "nats-creds", "", "the .creds `file` for -nats")
-	e.flags.IntVar(&config.NATS.Replicas, "replicas", 1, "how `many` servers of the NATS cluster keep the records")
+	e.flags.StringVar(&config.NATS.URL, "nats", "", "keep the records in the NATS at `URL` (default: an embedded one)")
+	e.flags.StringVar(&config.NATS.CredsFile, "nats-creds", "", "the .creds `FILE` for -nats")
+	e.flags.IntVar(&config.NATS.Replicas, "nats-replicas", 1, "keep the records on `N` servers of that NATS, up to 5")
 	if _, err := e.parse(0); err != nil {
 		return err
+	}
+	if *addr == "" {
+		return fmt.Errorf("%w: -listen is empty", errUsage)
 	}
 	if (*certFile == "") != (*keyFile == "") {
 		return fmt.Errorf("%w: -tls-cert and -tls-key go together", errUsage)
@@ -38,7 +41,7 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 
 	listener, err := net.Listen("tcp", *addr)
 	if err != nil {
-		return err
+		return fmt.Errorf("-listen %s: %w", *addr, err)
 	}
 	defer listener.Close()
 	scheme := "http"

@@ -36,7 +36,7 @@ func lobbyFile(t *testing.T, content string) string {
 
 // startLobby returns the URL that the command prints.
 func startLobby(t *testing.T, flags ...string) string {
-	args := append([]string{"lobby", "-addr", "127.0.0.1:0", "-credential-file", lobbyFile(t, "\ufeff"+lobbySecret+"\r\n\r\n")}, flags...)
+	args := append([]string{"lobby", "-listen", "127.0.0.1:0", "-credential-file", lobbyFile(t, "\ufeff"+lobbySecret+"\r\n\r\n")}, flags...)
 	ctx, stop := context.WithCancel(context.Background())
 	printed, stdout := io.Pipe()
 	status := make(chan int, 1)
@@ -113,9 +113,10 @@ func TestTheLobbyServesHTTPS(t *testing.T) {
 func TestMistakesWithLobbyAndListAreNamed(t *testing.T) {
 	for complaint, args := range map[string][]string{
 		"$RECKON_LOBBY_CREDENTIAL or": {"lobby"},
+		"-listen is empty":            {"lobby", "-listen="},
 		"go together":                 {"lobby", "-tls-cert", "x"},
 		"UTF-16":                      {"lobby", "-credential-file", lobbyFile(t, "\xff\xfea\x00")},
-		"at least 16":                 {"lobby", "-addr", "127.0.0.1:0", "-credential-file", lobbyFile(t, "short")},
+		"at least 16":                 {"lobby", "-listen", "127.0.0.1:0", "-credential-file", lobbyFile(t, "short")},
 		"argument is missing":         {"list"},
 		"with its http://":            {"list", "localhost:7780"},
 		"each name once":              {"list", "lan", "-probe", "127.0.0.1:1", "-tag", "map"},

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode"
 )
 
@@ -120,12 +121,24 @@ func (e *env) parseSome(count int) (operands, rest []string, err error) {
 			return nil, nil, fmt.Errorf("%w: %w", errUsage, err)
 		}
 		if rest = e.flags.Args(); len(operands) == count {
-			return operands, rest, nil
+			return operands, rest, e.checkTimes()
 		}
 		if len(rest) == 0 {
 			return nil, nil, fmt.Errorf("%w: an argument is missing", errUsage)
 		}
 	}
+}
+
+// checkTimes refuses a negative time, which no flag has a use for.
+func (e *env) checkTimes() (err error) {
+	e.flags.Visit(func(f *flag.Flag) {
+		if value, ok := f.Value.(flag.Getter); ok {
+			if d, ok := value.Get().(time.Duration); ok && d < 0 {
+				err = fmt.Errorf("%w: -%s %v is negative", errUsage, f.Name, d)
+			}
+		}
+	})
+	return err
 }
 
 // printable keeps text that came from a server or its players from steering the terminal.

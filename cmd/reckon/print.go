@@ -53,7 +53,7 @@ type printed struct {
 func newPrinter(e *env) *printer {
 	return &printer{
 		out: bufio.NewWriter(e.stdout), printed: map[*mirror.Ghost]printed{},
-		moves: e.flags.Duration("moves", 100*time.Millisecond, "how often to print the positions that changed; 0 for never"),
+		moves: e.flags.Duration("moves", 100*time.Millisecond, "print the positions that changed once every `TIME`; 0 is never"),
 	}
 }
 

@@ -12,16 +12,15 @@ import (
 )
 
 func replay(ctx context.Context, e *env) error {
-	from := e.flags.Duration("from", 0, "start at this time in the recording")
-	to := e.flags.Duration("to", 0, "stop at this time (default: the end)")
-	speed := e.flags.Float64("speed", 0, "play at this many times the real speed (default: without waiting)")
+	from := e.flags.Duration("from", 0, "start at this `TIME` in the recording")
+	to := e.flags.Duration("to", 0, "stop at this `TIME` (default: the end)")
 	p := newPrinter(e)
 	operands, err := e.parse(1)
 	if err != nil {
 		return err
 	}
-	if !(*speed >= 0) || *from < 0 || *to != 0 && *to < *from {
-		return fmt.Errorf("%w: neither -speed nor -from can be negative, nor -to before -from", errUsage)
+	if *to != 0 && *to < *from {
+		return fmt.Errorf("%w: -to is before -from", errUsage)
 	}
 	player, err := record.Open(operands[0], entity.NewSchema(""))
 	if err != nil {
@@ -40,14 +39,7 @@ func replay(ctx context.Context, e *env) error {
 	}
 
 	p.follow(player.Client())
-	start := time.Now()
 	for played, dt := time.Duration(0), time.Duration(0); ctx.Err() == nil && (*to == 0 || *from+played <= *to); played += dt {
-		if *speed > 0 {
-			select {
-			case <-time.After(time.Until(start.Add(time.Duration(float64(played) / *speed)))):
-			case <-ctx.Done():
-			}
-		}
 		p.now = *from + played
 		ended := player.Update(dt)
 		if errors.Is(ended, io.EOF) {

@@ -22,11 +22,11 @@ const (
 )
 
 func watch(ctx context.Context, e *env) (err error) {
-	key := e.flags.String("key", "", "the server's public key, to pin (UDP only)")
-	password := e.flags.String("password", "", "the password or other credential (default $RECKON_PASSWORD)")
-	room := e.flags.String("room", "", "the room to join")
-	duration := e.flags.Duration("duration", 0, "leave after this long (default: stay)")
-	file := e.flags.String("record", "", "also write a recording to this new file")
+	key := e.flags.String("key", "", "the server's public `KEY`, to pin (UDP only)")
+	password := e.flags.String("password", "", "the `PASSWORD` or other credential (default: $RECKON_PASSWORD)")
+	room := e.flags.String("room", "", "the `ROOM` to join")
+	duration := e.flags.Duration("duration", 0, "leave after `TIME` (default: stay)")
+	file := e.flags.String("record", "", "also write a recording to a new `FILE`")
 	p := newPrinter(e)
 	operands, err := e.parse(1)
 	if err != nil {
@@ -57,7 +57,7 @@ func watch(ctx context.Context, e *env) (err error) {
 	start := time.Now()
 	ticker := time.NewTicker(frameTime)
 	defer ticker.Stop()
-	for ctx.Err() == nil && (*duration <= 0 || time.Since(start) < *duration) {
+	for ctx.Err() == nil && (*duration == 0 || time.Since(start) < *duration) {
 		<-ticker.C
 		p.now = time.Since(start)
 		ended := client.Update(start.Add(p.now))

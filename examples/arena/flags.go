@@ -39,19 +39,19 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	o := options{rates: map[string]float64{}}
 	fs := flag.NewFlagSet("arena", flag.ContinueOnError)
 	fs.IntVar(&o.bots, "bots", 100, "run `N` bots, each with a socket of its own")
-	fs.Float64Var(&o.blind, "blind", 0, "have this `fraction` of the bots wander without looking, to save CPU")
+	fs.Float64Var(&o.blind, "blind", 0, "have this `FRACTION` of the bots wander without looking, to save CPU")
 	fs.IntVar(&o.npcs, "npcs", 1000, "spawn `N` NPCs; the map grows so that about 200 entities stay in view")
 	fs.Float64Var(&o.tick, "tick", 30, "tick at `HZ`")
 	fs.Func("rate", "cap a type's updates at `TYPE=HZ`; repeatable; the types are "+typeNames(), o.addRate)
 	fs.IntVar(&o.budget, "budget", 0, "send each client at most `BYTES_PER_SECOND` of UDP payload; 0 is no cap")
-	fs.StringVar(&o.listen, "listen", "127.0.0.1:0", "serve on `ADDR`")
+	fs.StringVar(&o.listen, "listen", "127.0.0.1:0", "serve UDP on `ADDR`; :7777 is every interface")
 	fs.StringVar(&o.connect, "connect", "", "run bots only, against the server at `ADDR`")
 	fs.StringVar(&o.http, "http", "127.0.0.1:0", "serve the game and the inspector to browsers on `ADDR`; empty is not at all")
 	fs.StringVar(&o.record, "record", "", "record the server's world in a new `FILE`")
 	fs.IntVar(&o.nodes, "nodes", 0, "run `N` server processes, with as many levels joined by gates")
 	fs.StringVar(&o.nats, "nats", "", "with -nodes, use the NATS at `URL` instead of an embedded one")
 	o.link.Flags(fs)
-	fs.DurationVar(&o.duration, "duration", 0, "play for this `time` once the bots have joined; 0 is until Ctrl-C")
+	fs.DurationVar(&o.duration, "duration", 0, "play for `TIME` once the bots have joined; 0 is until Ctrl-C")
 	fs.Uint64Var(&o.seed, "seed", 1, "seed the map, the bots and the losses with `N`")
 	fs.BoolVar(&o.json, "json", false, "print one JSON object at the end, and no status line")
 
@@ -107,6 +107,8 @@ func (o *options) check() error {
 		return fmt.Errorf("-tick %v: give from 1 to 1000 ticks a second", o.tick)
 	case o.budget != 0 && o.budget < leastBudget:
 		return fmt.Errorf("-budget %d: give at least %d bytes a second, or 0 for no cap", o.budget, leastBudget)
+	case o.listen == "":
+		return errors.New("-listen is empty: give an address, as in 127.0.0.1:7777, or :7777 for every interface")
 	case o.duration < 0:
 		return fmt.Errorf("-duration %v: give a time such as 20s, or 0 to play until Ctrl-C", o.duration)
 	}

@@ -25,26 +25,28 @@ type options struct {
 	link     link.Link
 }
 
-// parseFlags also tells complaints what is wrong.
-func parseFlags(args []string, complaints io.Writer) (options, error) {
+// parseFlags reads the command line. For -h it writes the flags to help, and returns flag.ErrHelp.
+func parseFlags(args []string, help io.Writer) (options, error) {
 	var o options
 	fs := flag.NewFlagSet("pong", flag.ContinueOnError)
-	fs.SetOutput(complaints)
-	fs.StringVar(&o.addr, "addr", "", "join the game at this `host:port`, or else host one there (default "+defaultAddr+", and with -bots a free port)")
-	fs.StringVar(&o.find, "find", "", "find an opponent, or else host and wait for one, at this `place`: lan, an ip:port to probe, or a directory's URL")
-	fs.StringVar(&o.http, "http", "", "host for browsers at this `host:port`, as in localhost:8080, and do not play in the terminal")
-	fs.IntVar(&o.bots, "bots", 0, "host this `many` bot clients, unattended: two play and the rest watch")
-	fs.DurationVar(&o.duration, "duration", 0, "stop after this `time`, as in 10s (default: when interrupted)")
-	fs.BoolVar(&o.json, "json", false, "with -bots, report as JSON")
+	fs.StringVar(&o.addr, "addr", "", "join the game at `ADDR`, or else host one there (default "+defaultAddr+", and with -bots a free port)")
+	fs.StringVar(&o.find, "find", "", "find an opponent, or else host and wait for one, at `PLACE`: lan, an ip:port to probe, or a directory's URL")
+	fs.StringVar(&o.http, "http", "", "host for browsers at `ADDR`, as in localhost:8080, and do not play in the terminal")
+	fs.IntVar(&o.bots, "bots", 0, "host `N` bots, unattended: two play and the rest watch")
+	fs.DurationVar(&o.duration, "duration", 0, "play for `TIME`, as in 10s; 0 is until Ctrl-C")
+	fs.BoolVar(&o.json, "json", false, "with -bots, print one JSON object at the end")
 	o.link.Flags(fs)
-	if err := fs.Parse(args); err != nil {
+
+	fs.SetOutput(io.Discard)
+	switch err := fs.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		fs.SetOutput(help)
+		fs.Usage()
 		return o, err
+	case err != nil:
+		return o, fmt.Errorf("%w (-h lists the flags and what they take)", err)
 	}
-	err := o.check(fs.Args())
-	if err != nil {
-		fmt.Fprintln(complaints, "pong:", err)
-	}
-	return o, err
+	return o, o.check(fs.Args())
 }
 
 func (o options) check(rest []string) error {

@@ -29,10 +29,11 @@ import (
 )
 
 func main() {
-	o, err := parseFlags(os.Args[1:], os.Stderr)
+	o, err := parseFlags(os.Args[1:], os.Stdout)
 	if errors.Is(err, flag.ErrHelp) {
 		return
 	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "pong:", err)
 		os.Exit(2)
 	}
 	if err := run(o); err != nil {

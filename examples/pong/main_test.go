@@ -92,12 +92,10 @@ func TestTheFirstToComeHostsAndTheNextJoins(t *testing.T) {
 func TestImpossibleFlagsAreNamed(t *testing.T) {
 	for args, complaint := range map[string]string{
 		"-json": "-bots 2", "-bots -1": "-bots -1", "-duration -1s": "-duration", "-loss 5": "-loss", "localhost:1": "-addr",
-		"-http :0 -bots 2": "do not go with it", "-http :0 -loss 0.1": "do not go with it",
+		"-http :0 -bots 2": "do not go with it", "-http :0 -loss 0.1": "do not go with it", "-bots x": "-h lists",
 	} {
-		var out strings.Builder
-		_, err := parseFlags(strings.Fields(args), &out)
-		require.Error(t, err, args)
-		require.Contains(t, out.String(), complaint)
+		_, err := parseFlags(strings.Fields(args), io.Discard)
+		require.ErrorContains(t, err, complaint, args)
 	}
 }
 

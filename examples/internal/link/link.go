@@ -9,29 +9,33 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+	"time"
 
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/netsim"
 	"github.com/reckon/reckon/transport/udp"
 )
 
+// mostDelay is more than any connection survives.
+const mostDelay = 10 * time.Second
+
 // Link is the path between one client and its server. The zero value adds nothing to the real one.
 type Link struct{ netsim.Conditions }
 
 // Flags adds -latency, -jitter and -loss to fs. Call Check after parsing.
 func (l *Link) Flags(fs *flag.FlagSet) {
-	fs.DurationVar(&l.Latency, "latency", 0, "delay each packet by this `time`, each way, as in 50ms")
-	fs.DurationVar(&l.Jitter, "jitter", 0, "vary each delay by up to this `time`, as in 10ms")
-	fs.Float64Var(&l.Loss, "loss", 0, "drop this `fraction` of packets, each way, as in 0.05")
+	fs.DurationVar(&l.Latency, "latency", 0, "delay each packet by `TIME`, each way, as in 50ms")
+	fs.DurationVar(&l.Jitter, "jitter", 0, "vary each delay by up to `TIME`, as in 10ms")
+	fs.Float64Var(&l.Loss, "loss", 0, "drop this `FRACTION` of packets, each way, as in 0.05")
 }
 
 // Check reports a flag whose value is impossible.
 func (l Link) Check() error {
 	switch {
-	case l.Latency < 0:
-		return fmt.Errorf("-latency %v is negative: give a delay such as 50ms", l.Latency)
-	case l.Jitter < 0:
-		return fmt.Errorf("-jitter %v is negative: give a time such as 10ms", l.Jitter)
+	case l.Latency < 0 || l.Latency > mostDelay:
+		return fmt.Errorf("-latency %v: give a time from 0 to %v, such as 50ms", l.Latency, mostDelay)
+	case l.Jitter < 0 || l.Jitter > mostDelay:
+		return fmt.Errorf("-jitter %v: give a time from 0 to %v, such as 10ms", l.Jitter, mostDelay)
 	case !(l.Loss >= 0 && l.Loss < 1):
 		return fmt.Errorf("-loss %v is not a fraction from 0 to below 1: for 5%%, give 0.05", l.Loss)
 	}
