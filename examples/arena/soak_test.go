@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport/udp"
+)
+
+const (
+	soakResidents = 4  // bots that stay throughout, for what a connection keeps as it ages
+	soakVisitors  = 24 // bots that come and go, at a time
+	soakNPCs      = 200
+	soakTimeout   = 3 * time.Second
+	soakGrace     = 5 * time.Second
+
+	leastRounds  = 8
+	longestRound = 45 * time.Second
+	heapSlack    = 128 << 10
+)
+
+// footprint is what the process holds between rounds, when the visitors have all gone.
+type footprint struct{ heap, goroutines, descriptors int }
+
+// TestSoak plays on real sockets while players and entities come and go, and fails if the process
+// grows. With -artifacts it keeps a heap profile of each round.
+//
+//	RECKON_SOAK=20m go test ./examples/arena -run TestSoak -v -timeout 0
+func TestSoak(t *testing.T) {
+	if os.Getenv("RECKON_SOAK") == "" {
+		t.Skip("set RECKON_SOAK to a time, such as 20m")
+	}
+	length, err := time.ParseDuration(os.Getenv("RECKON_SOAK"))
+	require.NoError(t, err, "RECKON_SOAK")
+	require.Positive(t, length, "RECKON_SOAK")
+
+	s := startSoak(t)
+	var samples []footprint
+	for start := time.Now(); time.Since(start) < length || len(samples) < leastRounds; {
+		s.churn(min(length/leastRounds/2, longestRound))
+		f := s.measure()
+		samples = append(samples, f)
+		t.Logf("%6v  heap %5d KiB, %d goroutines, %d descriptors, after %d visits and %d spawns",
+			time.Since(start).Round(time.Second), f.heap>>10, f.goroutines, f.descriptors, s.visits.Load(), s.spawns.Load())
+		require.False(t, t.Failed())
+	}
+	for route, name := range routeNames {
+		for fate, did := range fateNames {
+			count := s.fates[route][fate].Load()
+			t.Logf("%d visitors over %s %s", count, name, did)
+			require.Positive(t, count, "the run is too short")
+		}
+	}
+
+	// Buffers and tables find their size in the first quarter. The second is compared with the last.
+	quarter := len(samples) / 4
+	flat := func(what string, slack int, of func(footprint) int) {
+		early, late := median(samples[quarter:2*quarter], of), median(samples[len(samples)-quarter:], of)
+		if late > early+slack {
+			t.Errorf("%s grew from %d to %d", what, early, late)
+		}
+	}
+	flat("the live heap", heapSlack, func(f footprint) int { return f.heap })
+	flat("the goroutines", 0, func(f footprint) int { return f.goroutines })
+	flat("the descriptors", 0, func(f footprint) int { return f.descriptors })
+}
+
+func median(samples []footprint, of func(footprint) int) int {
+	var values []int
+	for _, f := range samples {
+		values = append(values, of(f))
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// soak is an arena with its inspector and a recording, and a count of what it has been through.
+type soak struct {
+	t *testing.T
+	*server
+	present, visits, spawns atomic.Int64
+	fates                   [len(routeNames)][len(fateNames)]atomic.Int64
+}
+
+func startSoak(t *testing.T) *soak {
+	m, err := replica.NewManager(schema, replica.Config{Grace: soakGrace})
+	require.NoError(t, err)
+	l, err := udp.Listen("127.0.0.1:0", udp.Config{Timeout: soakTimeout})
+	require.NoError(t, err)
+	m.Serve(l)
+	s := &soak{t: t, server: &server{game: newGame(m, soakResidents+soakVisitors, soakNPCs, 1), listener: l, now: time.Now}}
+	require.NoError(t, s.serveBrowsers(flagsOf(t, "")))
+	require.NoError(t, s.startRecording(filepath.Join(t.TempDir(), "soak.rec")))
+	m.OnJoin(func(*replica.Peer) { s.present.Add(1) })
+	m.OnLeave(func(*replica.Peer, error) { s.present.Add(-1) })
+
+	ctx, stop := context.WithCancel(context.Background())
+	var running, residents sync.WaitGroup
+	running.Go(func() { s.check(m.Run(ctx, s.step)) })
+	for i := range soakResidents {
+		residents.Go(func() { s.check(s.reside(t.Context(), route(i%len(routeNames)))) })
+	}
+	t.Cleanup(func() {
+		residents.Wait()
+		stop()
+		running.Wait()
+		require.NoError(t, s.close())
+	})
+	return s
+}
+
+func (s *soak) check(err error) {
+	if err != nil {
+		s.t.Error(err)
+	}
+}
+
+// step replaces an NPC in every tick, on top of those that are shot down.
+func (s *soak) step(dt time.Duration) {
+	victim := s.rng.IntN(soakNPCs)
+	for id := range npcs.All(s.m) {
+		if victim--; victim < 0 {
+			s.m.Despawn(id)
+			s.spawnNPC()
+			s.spawns.Add(1)
+			break
+		}
+	}
+	s.server.step(dt)
+}
+
+// churn lets visitors in for a time, and returns once the server has let the last one go.
+func (s *soak) churn(d time.Duration) {
+	var visitors sync.WaitGroup
+	for end, i := time.Now().Add(d), 0; i < soakVisitors; i++ {
+		visitors.Go(func() {
+			for time.Now().Before(end) && !s.t.Failed() {
+				s.check(s.visit(s.visits.Add(1)))
+			}
+		})
+	}
+	s.get("inspect/metrics")
+	visitors.Wait()
+	require.Eventually(s.t, func() bool { return s.present.Load() == soakResidents }, time.Minute, 100*time.Millisecond,
+		"the server keeps players who have gone")
+	time.Sleep(soakTimeout) // the longest that a goodbye can take
+}
+
+func (s *soak) get(path string) {
+	request, err := http.NewRequest(http.MethodGet, s.site.URL+path, nil)
+	require.NoError(s.t, err)
+	request.Header.Set("Authorization", "Bearer "+s.lab.token)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(s.t, err)
+	defer response.Body.Close()
+	require.Equal(s.t, http.StatusOK, response.StatusCode, path)
+	_, err = io.Copy(io.Discard, response.Body)
+	require.NoError(s.t, err)
+}
+
+// measure takes the least of a few readings, since the residents play on.
+func (s *soak) measure() (least footprint) {
+	for i := range 5 {
+		runtime.GC() // twice, to empty every sync.Pool
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		open, err := os.ReadDir("/dev/fd")
+		require.NoError(s.t, err, "the soak needs a system that lists its descriptors")
+		f := footprint{int(memory.HeapAlloc), runtime.NumGoroutine(), len(open)}
+		if i == 0 {
+			least = f
+		}
+		least = footprint{min(least.heap, f.heap), min(least.goroutines, f.goroutines), min(least.descriptors, f.descriptors)}
+		time.Sleep(50 * time.Millisecond)
+	}
+
+	profile, err := os.Create(filepath.Join(s.t.ArtifactDir(), time.Now().Format("heap-150405.pprof")))
+	require.NoError(s.t, err)
+	defer profile.Close()
+	require.NoError(s.t, pprof.WriteHeapProfile(profile))
+	return least
+}
