@@ -147,17 +147,17 @@ func TestADeltaWhoseHopedForBaseIsMissingIsRefused(t *testing.T) {
 }
 
 func TestAPathTellsARepeatedKeyframeFromAMendedOne(t *testing.T) {
-	var path Path
-	rest := Key{Tick: 1, Style: StyleOf(0, EveryTick)}
-	require.True(t, path.Add(new(Whole(&rest, nil, 0, 0)), 1, 0))
-	off := Key{Tick: 5, Pos: Point{8}, Vel: Point{2 << fractionBits}, Style: rest.Style}
-	repeat := Whole(&off, &rest, 1, 1)
+	var path motion.Path
+	rest := motion.Key{Tick: 1, Style: motion.StyleOf(0, motion.EveryTick)}
+	require.True(t, path.Add(new(motion.Whole(&rest, nil, 0, 0)), 1, 0))
+	off := motion.Key{Tick: 5, Pos: motion.Point{8}, Vel: motion.Point{2 * 16}, Style: rest.Style}
+	repeat := motion.Whole(&off, &rest, 1, 1)
 	require.False(t, path.Has(&repeat), "the first copy was lost")
 
-	require.True(t, path.Add(&Delta{Tick: 5, Base: 1, Implied: true, Pos: Vector{8}}, 5, 1))
+	require.True(t, path.Add(&motion.Delta{Tick: 5, Base: 1, Implied: true, Pos: motion.Vector{8}}, 5, 1))
 	require.True(t, path.Has(&repeat))
 	off.Vel[0] *= 2
-	require.False(t, path.Has(new(Whole(&off, &rest, 1, 1))), "the velocity was implied across a gap")
+	require.False(t, path.Has(new(motion.Whole(&off, &rest, 1, 1))), "the velocity was implied across a gap")
 }
 
 func TestPositionsOutOfRangeAreClamped(t *testing.T) {
