@@ -32,7 +32,7 @@ func Marshal(v any) (data []byte, err error) {
 	enc := msgpack.GetEncoder()
 	enc.Reset(&buf)
 	enc.UseCompactInts(true)
-	if err := enc.Encode(v); err != nil {
+	if err := encode(enc, v); err != nil {
 		return nil, err
 	}
 	msgpack.PutEncoder(enc)
@@ -44,7 +44,19 @@ func Marshal(v any) (data []byte, err error) {
 	return data, nil
 }
 
-// Unmarshal decodes data into what v points to, which keeps no reference to data.
+// encode gives v an address, without which the library cannot call methods such as big.Int's.
+func encode(enc *msgpack.Encoder, v any) error {
+	value := reflect.ValueOf(v)
+	if !value.IsValid() || value.Kind() == reflect.Pointer {
+		return enc.Encode(v)
+	}
+	addressable := reflect.New(value.Type()).Elem()
+	addressable.Set(value)
+	return enc.EncodeValue(addressable)
+}
+
+// Unmarshal decodes data into what v points to, which must be zero: the library would merge into
+// what is there. It keeps no reference to data, and refuses a number that its type cannot hold.
 func Unmarshal(data []byte, v any) (err error) {
 	defer catch(&err)
 	target := reflect.ValueOf(v)

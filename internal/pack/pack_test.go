@@ -106,6 +106,27 @@ func TestSmallDataCannotFillLargeTypes(t *testing.T) {
 	require.NoError(t, Unmarshal(append([]byte("\x81\xa5Loose"), nils...), new(message)))
 }
 
+func TestAnEmbeddedPointerIsPaidFor(t *testing.T) {
+	type Large struct {
+		A     bool
+		Cells [1 << 16]byte
+	}
+	rows := append([]byte{0xdc, 1, 0}, bytes.Repeat([]byte("\x81\xa1A\xc3"), 256)...)
+	require.ErrorIs(t, Unmarshal(rows, new([]struct{ *Large })), errCostly)
+}
+
+// Each level of an array could be either field, so the innermost value is reached 4,096 times.
+func TestAValueIsNotWalkedOverAndOver(t *testing.T) {
+	type Leaf struct{}
+	type tree struct {
+		Left  *tree
+		Right **tree
+		Leaf
+	}
+	data := append(bytes.Repeat([]byte{0x91}, 12), "\x81\xa1?\xdc\x40\x00"...)
+	require.ErrorIs(t, Unmarshal(append(data, make([]byte, 0x4000)...), new(tree)), errCostly)
+}
+
 type touchy struct{}
 
 func (touchy) MarshalMsgpack() ([]byte, error)       { panic("no writing") }
