@@ -98,11 +98,12 @@ func (c *conn) run(socket *websocket.Conn) {
 	go c.write(socket)
 }
 
-// readPacket hands the next WebSocket message to use, which must not keep it.
-func readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) error {
+// readPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
+// library closes the socket.
+func (c *conn) readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) error {
 	kind, r, err := socket.Reader(ctx)
 	if err != nil {
-		return broken(err)
+		return c.broken(err)
 	}
 	buf := buffers.Get().(*[maxPacket + 1]byte)
 	defer buffers.Put(buf)
@@ -112,11 +113,17 @@ func readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) e
 		more, err = r.Read(buf[n:])
 		n += more
 	}
+	if err == io.EOF { //nolint:errorlint // as below
+		// The library also says EOF for a socket that ends between a frame's header and its payload.
+		if _, err = r.Read(nil); err == nil {
+			err = io.ErrUnexpectedEOF
+		}
+	}
 	switch {
-	case n > maxPacket:
+	case n > maxPacket: // which is below the library's own limit, where it would close without our reason
 		return violation("a packet is over %d bytes", maxPacket)
-	case err != io.EOF: //nolint:errorlint // a wrapped EOF is the socket's, not the message's
-		return broken(err)
+	case err != io.EOF: //nolint:errorlint // a message ends with a bare EOF
+		return c.broken(err)
 	case kind != websocket.MessageBinary:
 		return violation("a packet is text")
 	}
@@ -125,9 +132,11 @@ func readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) e
 }
 
 // broken names the failure of a socket. One that dies without a goodbye counts as timed out, as it
-// would over UDP.
-func broken(err error) error {
-	if status := websocket.CloseStatus(err); status != -1 {
+// would over UDP, and so does one that a proxy closes for trouble of its own.
+func (c *conn) broken(err error) error {
+	status := websocket.CloseStatus(err)
+	pageLeft := status == websocket.StatusGoingAway && !c.s.client
+	if pageLeft || status == websocket.StatusNormalClosure || status == websocket.StatusNoStatusRcvd {
 		return fmt.Errorf("%w with WebSocket status %d", transport.ErrClosed, status)
 	}
 	return fmt.Errorf("%w: %w", transport.ErrTimeout, err)
@@ -137,7 +146,7 @@ func (c *conn) read(socket *websocket.Conn) {
 	for c.ctx.Err() == nil {
 		var frames int
 		var full bool
-		err := readPacket(context.Background(), socket, func(packet []byte) {
+		err := c.readPacket(context.Background(), socket, func(packet []byte) {
 			c.update(func(now time.Time) { frames, full = c.s.receive(now, packet), c.s.full() })
 		})
 		if errors.Is(err, transport.ErrProtocol) {

@@ -122,9 +122,9 @@ func (c *conn) dial(address string, client *http.Client, hello []byte) error {
 	}
 	asked := time.Now()
 	if err = socket.Write(ctx, websocket.MessageBinary, hello); err != nil {
-		err = broken(err)
+		err = c.broken(err)
 	} else {
-		err = readPacket(ctx, socket, func(packet []byte) {
+		err = c.readPacket(ctx, socket, func(packet []byte) {
 			c.update(func(now time.Time) {
 				c.s.countSent(hello)
 				c.s.welcome(now, asked, packet)
@@ -144,7 +144,7 @@ func dialError(response *http.Response, err error) error {
 		return fmt.Errorf("%w: %w", transport.ErrWrongKey, err)
 	}
 	if response == nil {
-		return broken(err)
+		return fmt.Errorf("%w: %w", transport.ErrTimeout, err)
 	}
 	kind := transport.ErrProtocol
 	switch response.StatusCode {

@@ -290,6 +290,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	require.ErrorContains(t, err, "is not a URL")
 	_, err = ws.NewListener(ws.Config{Origins: []string{"["}})
 	require.ErrorContains(t, err, `origin "["`)
+	_, err = ws.NewListener(ws.Config{Origins: []string{"https://example.com/"}})
+	require.ErrorContains(t, err, "has no path")
 	_, err = ws.NewListener(ws.Config{Timeout: 10})
 	require.ErrorContains(t, err, "Timeout")
 }

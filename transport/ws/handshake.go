@@ -68,7 +68,7 @@ func (l *Listener) admit(c *conn, socket *websocket.Conn, ip netip.Addr) error {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	var hello []byte
-	if err := readPacket(ctx, socket, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
+	if err := c.readPacket(ctx, socket, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
 		return err
 	}
 	asked := time.Now()

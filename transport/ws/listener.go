@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -79,6 +80,9 @@ func NewListener(config Config) (*Listener, error) {
 	for _, pattern := range config.Origins {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return nil, fmt.Errorf("ws: origin %q: %w", pattern, err)
+		}
+		if strings.Contains(strings.Replace(pattern, "://", "", 1), "/") {
+			return nil, fmt.Errorf("ws: origin %q would match no page: an origin has no path, not even a slash", pattern)
 		}
 	}
 	l := &Listener{
