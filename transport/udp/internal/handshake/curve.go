@@ -26,6 +26,7 @@ func pairOf(key *ecdh.PrivateKey) noise.DHKey {
 
 func (c curve) GenerateKeypair(io.Reader) (noise.DHKey, error) { return pairOf(c.ephemeral), nil }
 
+// DH fails for a public key of low order, with which the secret would be known to all.
 func (c curve) DH(private, public []byte) ([]byte, error) {
 	remote, err := ecdh.X25519().NewPublicKey(public)
 	if err != nil {

@@ -96,7 +96,8 @@ func NewClient() *Client {
 	return c
 }
 
-// restart sets up the same first message again, as a failed read spoils the Noise state.
+// restart sets up the same first message again, as a failed read can spoil the Noise state. The key
+// may be used again because that message encrypts nothing.
 func (c *Client) restart() []byte {
 	c.state = c.curve.start()
 	message, _, _, _ := c.state.WriteMessage(nil, nil) // fails only if making the key does

@@ -2,6 +2,7 @@ package handshake
 
 import (
 	"bytes"
+	"io"
 	"net/netip"
 	"testing"
 	"time"
@@ -52,6 +53,51 @@ func TestADamagedWelcomeDoesNotSpoilTheTrueOne(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Finished, step)
 	require.Equal(t, keys.Send, result.Keys.Receive)
+}
+
+// liar takes the secret of every exchange to be zero, as it is with a key of low order.
+type liar struct{ curve }
+
+func (liar) GenerateKeypair(io.Reader) (noise.DHKey, error) {
+	return noise.DHKey{Public: make([]byte, keySize)}, nil
+}
+func (liar) DH(_, _ []byte) ([]byte, error) { return make([]byte, keySize), nil }
+
+func TestAWelcomeCountsOnlyFromTheHolderOfItsKey(t *testing.T) {
+	own, pinned := pairOf(newCurve(nil).ephemeral), pairOf(newCurve(nil).ephemeral)
+	for name, server := range map[string]struct {
+		dh       noise.DHFunc
+		key      noise.DHKey
+		prologue string
+		want     Step
+	}{
+		"a stock server":       {noise.DH25519, own, "RKN\x01", Finished},
+		"another's public key": {noise.DH25519, noise.DHKey{Private: own.Private, Public: pinned.Public}, "RKN\x01", Ignored},
+		"keys of low order":    {liar{}, noise.DHKey{Public: make([]byte, keySize)}, "RKN\x01", Ignored},
+		"another version":      {noise.DH25519, own, "RKN\x02", Ignored},
+	} {
+		state, err := noise.NewHandshakeState(noise.Config{
+			CipherSuite: noise.NewCipherSuite(server.dh, noise.CipherAESGCM, noise.HashSHA256),
+			Pattern:     noise.HandshakeNX, Prologue: []byte(server.prologue), StaticKeypair: server.key,
+		})
+		require.NoError(t, err)
+		client := NewClient()
+		e, _ := ParseHello(client.Hello())
+		_, _, _, err = state.ReadMessage(nil, e[:])
+		require.NoError(t, err)
+		welcome, _, _, err := state.WriteMessage(append([]byte{typeWelcome}, e[:echoSize]...), Terms{}.encode())
+		require.NoError(t, err)
+		require.Len(t, welcome, welcomeSize)
+		step, _, _ := client.Handle(welcome)
+		require.Equal(t, server.want, step, name)
+
+		if step == Ignored {
+			welcome, _, err = Welcome(newCurve(nil).ephemeral, e, Terms{})
+			require.NoError(t, err)
+			step, _, _ = client.Handle(welcome)
+			require.Equal(t, Finished, step, "the true welcome, after %s", name)
+		}
+	}
 }
 
 func TestACookieProvesOneAddressForAShortTime(t *testing.T) {
