@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reckon/reckon/internal/bus"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/transport"
@@ -91,11 +90,11 @@ func TestSpentMovesAreDeleted(t *testing.T) {
 	require.NoError(t, travel.Send(p.Client, "match"))
 	r.playing(p, "match")
 	require.Contains(t, p.self(), " 307200 ")
-	stream, err := r.nats.JS.Stream(t.Context(), "reckon"+bus.Escape("realm"))
+	stored, err := r.nats.JS.Stream(t.Context(), stream)
 	require.NoError(t, err)
 	r.until("the stream shrinks", func() bool {
 		a.ask("tidy")
-		info, err := stream.Info(t.Context())
+		info, err := stored.Info(t.Context())
 		require.NoError(t, err)
 		return info.State.Bytes < 10<<10
 	})

@@ -1,5 +1,7 @@
 package cluster
 
+import "github.com/reckon/reckon/internal/world"
+
 // Trace has f told of each step of a handoff. Call it before Run.
 func (n *Node) Trace(f func(step string)) { n.trace = f }
 
@@ -8,6 +10,9 @@ func (n *Node) Load() (messages, bytes uint64) {
 	s := n.bus.Conn.Stats()
 	return s.InMsgs + s.OutMsgs, s.InBytes + s.OutBytes
 }
+
+// IDs returns the source of the server's network IDs.
+func (n *Node) IDs() *world.IDs { return n.server.IDs() }
 
 // Tidy deletes old records now.
 func (n *Node) Tidy() { n.survey(true) }

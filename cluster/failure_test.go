@@ -119,7 +119,8 @@ func TestAServerPausedPastItsLeaseIsFenced(t *testing.T) {
 
 func TestWhileNATSRestartsMatchesGoOnAndTheRestIsOnHold(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 2, true)
+	dir := t.TempDir()
+	r := newRigIn(t, dir, 2, true)
 	a, b := r.apart("often", "match")
 	p, q := r.join(a.ask("status").UDP, "often"), r.join(a.ask("status").UDP, "match")
 	self := p.self()
@@ -132,7 +133,7 @@ func TestWhileNATSRestartsMatchesGoOnAndTheRestIsOnHold(t *testing.T) {
 	r.until("the move fails", func() bool { return slices.Contains(q.news, "the cluster is unavailable: NATS is away") })
 	require.NoError(t, tell.Send(q.Client, [2]string{"often", "held"}))
 
-	r.startNATS(listen)
+	r.startNATS(dir, listen)
 	r.until("the event arrives", func() bool { return slices.Contains(p.news, "match: held") && b.ask("status").Linked })
 	r.playing(p, "often")
 	require.Equal(t, self, p.self())

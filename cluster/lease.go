@@ -52,7 +52,7 @@ func (n *Node) keepLease() {
 		}
 		n.judgeMembers()
 		if ids := n.server.IDs(); uint64(ids.Last()) > n.idLimit.Load()-1<<(blockBits-1) {
-			n.tasks.start(func() { _ = door{n}.Reserve(netid.ID(n.idLimit.Load())) }) // or at the next beat
+			n.tasks.start(func() { _ = n.nextBlock() }) // or at the next beat
 		}
 	}
 }
@@ -70,10 +70,17 @@ func (n *Node) renew() error {
 		if stored, err = n.journal.Server(ctx, n.number); err != nil {
 			return err
 		}
+		if stored.Seq < next.Seq {
+			// The record is deleted, or NATS has lost writes, and then perhaps that of this server's IDs.
+			stored.Phase = journal.Gone
+			if err := n.nextBlock(); err != nil {
+				return err
+			}
+		}
 		next.Seq, next.Term, next.Since = stored.Seq, max(next.Term, stored.Term), max(next.Since, stored.Since)
 		if stored.Phase != journal.Alive {
 			next.Term++
-			n.log.Warn("reckon: this server's lease ran out, so it gives up the rooms that others may have reopened")
+			n.log.Warn("reckon: this server's lease ran out or was lost, so it gives up the rooms that others may have reopened")
 		}
 		if stored.Phase == journal.Gone {
 			next.Since = next.Term
@@ -179,6 +186,9 @@ func (n *Node) condemn(next journal.Server) {
 	stored, err := n.journal.SwapServer(ctx, next)
 	if err != nil {
 		if stored, err = n.journal.Server(ctx, next.Number); err == nil {
+			if stored.Seq < next.Seq { // NATS has lost writes, so an older record is the news
+				n.learn(journal.Server{Number: next.Number, Phase: journal.Gone})
+			}
 			n.learn(stored)
 		}
 		return
@@ -200,6 +210,8 @@ func (n *Node) takersLocked() []journal.Server {
 	slices.SortFunc(all, func(a, b journal.Server) int { return cmp.Compare(a.Number, b.Number) })
 	return all
 }
+
+func (n *Node) nextBlock() error { return door{n}.Reserve(netid.ID(n.idLimit.Load())) }
 
 // takeBlock moves this server's IDs on to a block of its own, above an ID.
 func (n *Node) takeBlock(ctx context.Context, above netid.ID) (uint64, error) {

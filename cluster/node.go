@@ -94,6 +94,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 	}
 	n.server.IDs().Origin = n.server.IDs().Last()
 	n.root, n.log = journal.Root(name), n.server.Logger().With("server", n.number)
+	n.bus.LogTo(n.log)
 	n.self = journal.Server{Number: n.number, Phase: journal.Alive, Term: 1, Since: 1, Lease: n.config.Lease, Outage: n.config.Outage}
 	return nil
 }
@@ -179,7 +180,14 @@ func (n *Node) drain() (err error) {
 	n.self.Phase = journal.Gone
 	self := n.self
 	n.mu.Unlock()
-	if gone, err := n.journal.SwapServer(ctx, self); err == nil { // or else the lease runs out
+	gone, failure := n.journal.SwapServer(ctx, self)
+	if errors.Is(failure, journal.ErrConflict) { // a renewal that was cut short has counted
+		if gone, failure = n.journal.Server(ctx, n.number); failure == nil {
+			self.Seq = gone.Seq
+			gone, failure = n.journal.SwapServer(ctx, self)
+		}
+	}
+	if failure == nil { // or else the lease runs out
 		n.announce(gone)
 		_ = n.bus.Conn.FlushWithContext(ctx)
 	}

@@ -33,7 +33,7 @@ const (
 
 func TestMain(m *testing.M) {
 	if url := os.Getenv(serverEnv); url != "" {
-		if err := serve(url, os.Stdin, os.Stdout); err != nil {
+		if err := serve(cluster.Config{NATS: cluster.NATS{URL: url}}, os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -51,8 +51,8 @@ type state struct {
 }
 
 // serve runs a server until its commands end, and then drains it.
-func serve(url string, commands io.Reader, answers io.Writer) error {
-	node, udpAddr, wsURL, err := newNode(cluster.Config{NATS: cluster.NATS{URL: url}})
+func serve(config cluster.Config, commands io.Reader, answers io.Writer) error {
+	node, udpAddr, wsURL, err := newNode(config)
 	if err != nil {
 		return err
 	}
@@ -116,33 +116,49 @@ func (s *server) hasEnded() bool {
 type rig struct {
 	t       testing.TB
 	nats    *bus.Bus
-	dir     string
+	config  cluster.Config // of the next server; a process takes only the URL
 	servers []*server
 	players []*player
 	frame   time.Duration
 }
 
+// rigOn uses a NATS that is there already.
+func rigOn(t testing.TB, config cluster.Config) *rig {
+	return &rig{t: t, config: config, frame: time.Second / 60}
+}
+
 // newRig starts servers: as processes, or else as goroutines.
 func newRig(t testing.TB, servers int, processes bool) *rig {
+	return newRigIn(t, "", servers, processes)
+}
+
+// newRigIn is newRig with a directory for NATS.
+func newRigIn(t testing.TB, dir string, servers int, processes bool) *rig {
 	if processes && testing.Short() {
 		t.Skip("it starts processes, and waits for leases to run out")
 	}
-	r := &rig{t: t, dir: t.TempDir(), frame: time.Second / 60}
-	r.startNATS("")
+	r := rigOn(t, cluster.Config{})
+	r.startNATS(dir, "")
 	t.Cleanup(func() { require.NoError(t, r.nats.Close()) })
 	for range servers {
 		r.start(processes)
 	}
-	for _, s := range r.servers {
-		r.until("the servers meet", func() bool { now := s.ask("status"); return now.Servers == servers && now.Linked })
-	}
+	r.meet()
 	return r
 }
 
-func (r *rig) startNATS(listen string) {
+func (r *rig) meet() {
+	r.t.Helper()
+	for _, s := range r.servers {
+		r.until("the servers meet", func() bool { now := s.ask("status"); return now.Servers == len(r.servers) && now.Linked })
+	}
+}
+
+func (r *rig) startNATS(dir, listen string) {
 	var err error
-	r.nats, err = bus.Open(bus.Config{Dir: r.dir, Listen: listen})
+	r.nats, err = bus.Open(bus.Config{Dir: dir, Listen: listen})
 	require.NoError(r.t, err)
+	r.config.NATS.URL = r.nats.URL()
 }
 
 func (r *rig) start(process bool) *server {
@@ -151,16 +167,18 @@ func (r *rig) start(process bool) *server {
 	fromServer, answers, err := os.Pipe()
 	require.NoError(r.t, err)
 	s := &server{t: r.t, commands: toServer, answers: json.NewDecoder(fromServer), ended: make(chan struct{})}
-	url := r.nats.URL()
-	run := func() error { return serve(url, commands, answers) }
+	config := r.config
+	run := func() error { return serve(config, commands, answers) }
 	if process {
 		cmd := exec.Command(os.Args[0])
-		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), serverEnv+"="+url), commands, answers, r.t.Output()
+		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), serverEnv+"="+config.NATS.URL), commands, answers, r.t.Output()
 		require.NoError(r.t, cmd.Start())
 		s.process, run = cmd.Process, cmd.Wait
 	}
 	go func() {
-		s.err = run()
+		if s.err = run(); s.err != nil {
+			r.t.Log("a server ended:", s.err)
+		}
 		commands.Close()
 		answers.Close()
 		close(s.ended)
@@ -264,6 +282,19 @@ func (r *rig) playing(p *player, room string) {
 		}
 		return changes > 10
 	})
+}
+
+// travel takes a player to a room. It asks again if it is turned down, as while NATS is away.
+func (r *rig) travel(p *player, room string) {
+	r.t.Helper()
+	heard := -1
+	r.until("the player is in "+room, func() bool {
+		if p.Room() != room && heard != len(p.news) && travel.Send(p.Client, room) == nil {
+			heard = len(p.news)
+		}
+		return p.Room() == room
+	})
+	r.playing(p, room)
 }
 
 // self is all that a player keeps wherever it goes.

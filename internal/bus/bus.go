@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"os"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -21,6 +23,9 @@ const (
 	reconnectWait = 100 * time.Millisecond
 	// A NATS server that falls silent is given up after three pings, for the next in the URL.
 	pingInterval = time.Second
+	// A write that the socket does not take holds up every other call, and the pings too.
+	writeTimeout = 3 * time.Second
+	warnInterval = 10 * time.Second
 )
 
 // Config says where NATS is. The zero value starts one on a free loopback port, which forgets
@@ -60,6 +65,8 @@ func Open(config Config) (_ *Bus, err error) {
 	options := []nats.Option{
 		nats.Name("reckon"), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectBufSize(-1),
 		nats.ReconnectJitter(reconnectWait, reconnectWait), nats.PingInterval(pingInterval), nats.Timeout(5 * time.Second),
+		nats.FlusherTimeout(writeTimeout), nats.ReconnectOnFlusherError(), nats.ErrorHandler(warner(slog.Default())),
+		nats.IgnoreAuthErrorAbort(), // or two refusals would close it, though the .creds file may yet be renewed
 	}
 	if config.Token != "" {
 		options = append(options, nats.Token(config.Token))
@@ -101,6 +108,7 @@ func (b *Bus) embed(config Config) error {
 	b.embedded, err = server.NewServer(&server.Options{
 		Host: listen.Addr().String(), Port: cmp.Or(int(listen.Port()), server.RANDOM_PORT), Authorization: config.Token,
 		JetStream: true, StoreDir: cmp.Or(config.Dir, b.temporary), NoSigs: true,
+		SyncAlways: config.Dir != "", // or a power cut could undo two minutes of acknowledged writes
 	})
 	if err != nil {
 		return err
@@ -120,6 +128,16 @@ func (b *Bus) embed(config Config) error {
 	return nil
 }
 
+// LogTo says where the errors go that answer no call, such as a refused permission.
+func (b *Bus) LogTo(log *slog.Logger) { b.Conn.SetErrorHandler(warner(log)) }
+
+func warner(log *slog.Logger) nats.ErrHandler {
+	sometimes := &rate.Sometimes{Interval: warnInterval}
+	return func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		sometimes.Do(func() { log.Warn("reckon: the connection to NATS has a problem", "error", err) })
+	}
+}
+
 // URL returns the address at which other processes reach the same NATS.
 func (b *Bus) URL() string { return b.url }
 
@@ -135,17 +153,9 @@ func (b *Bus) Close() error {
 	return os.RemoveAll(b.temporary)
 }
 
-// Escape turns any text, the empty one included, into one token of a subject or a key.
+// Escape turns any text, the empty one included, into one token of a subject or a key. It is part
+// of the stored format.
 func Escape(text string) string { return "_" + base64.RawURLEncoding.EncodeToString([]byte(text)) }
-
-// Unescape undoes Escape.
-func Unescape(token string) (string, error) {
-	if token == "" || token[0] != '_' {
-		return "", fmt.Errorf("%q is not an escaped name", token)
-	}
-	text, err := base64.RawURLEncoding.DecodeString(token[1:])
-	return string(text), err
-}
 
 // lastWords is a log that keeps only why the embedded server could not start.
 type lastWords struct{ fatal chan error }

@@ -56,8 +56,7 @@ func TestAnyTextIsOneToken(t *testing.T) {
 		text := string(rapid.SliceOf(rapid.Byte()).Draw(t, "text"))
 		token := bus.Escape(text)
 		require.Regexp(t, `^[-\w]+$`, token)
-		back, err := bus.Unescape(token)
-		require.NoError(t, err)
-		require.Equal(t, text, back)
+		other := string(rapid.SliceOf(rapid.Byte()).Draw(t, "other"))
+		require.Equal(t, text == other, token == bus.Escape(other))
 	})
 }

@@ -2,11 +2,13 @@ package directory
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/internal/bus"
@@ -75,6 +77,33 @@ func TestAReplacedBucketIsNoticed(t *testing.T) {
 	require.NoError(t, b.JS.DeleteKeyValue(t.Context(), serversBucket))
 	start(t, Config{NATS: NATS{URL: b.URL()}}, time.Hour).beat(http.MethodPut, "new", ":2", 1)
 	r.eventually(func() bool { found, _ := r.list(lobby.Filter{}); return len(found) == 1 && found[0].Name == "new" })
+}
+
+func TestAWatchThatStallsIsStartedAfresh(t *testing.T) {
+	t.Parallel()
+	r := start(t, Config{}, time.Hour)
+	old := r.served.store.Load()
+	stream, err := r.served.bus.JS.Stream(t.Context(), "KV_reckon_lobby_servers")
+	require.NoError(t, err)
+	require.NoError(t, stream.DeleteConsumer(t.Context(), <-stream.ConsumerNames(t.Context()).Name()))
+	record, err := os.ReadFile("testdata/server-1.json")
+	require.NoError(t, err)
+	_, err = old.servers.Put(t.Context(), "unheard", record)
+	require.NoError(t, err)
+	r.eventually(func() bool { found, _ := r.list(lobby.Filter{}); return len(found) == 1 })
+	require.NotSame(t, old, r.served.store.Load())
+}
+
+func TestTheSigningKeyOfTheFirstReleaseIsFoundWhereItWasLeft(t *testing.T) {
+	b := startNATS(t, bus.Config{})
+	keys, err := b.JS.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "reckon_lobby_keys"})
+	require.NoError(t, err)
+	record, err := os.ReadFile("testdata/key-1.json")
+	require.NoError(t, err)
+	_, err = keys.Put(t.Context(), "tickets", record)
+	require.NoError(t, err)
+	r := start(t, Config{NATS: NATS{URL: b.URL()}}, defaultExpiry)
+	require.Equal(t, append([]byte{3}, make([]byte, 31)...), r.served.store.Load().key.Seed())
 }
 
 func TestTheEmbeddedNATSAdmitsNobodyElse(t *testing.T) {

@@ -12,15 +12,18 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/reckon/reckon/internal/bus"
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
 
 const (
+	// These names are part of the stored format.
 	serversBucket = "reckon_lobby_servers"
 	keysBucket    = "reckon_lobby_keys"
 	signingKey    = "tickets"
 
 	auditEvery  = time.Second
+	maxStalls   = 3 // audits in a row; a watch whose server has gone takes 10 to 20 s to notice
 	natsTimeout = 5 * time.Second
 	loadTimeout = time.Minute
 )
@@ -38,6 +41,10 @@ type store struct {
 	watcher jetstream.KeyWatcher
 	unwatch context.CancelFunc
 
+	// These belong to audit.
+	audited uint64
+	stalls  int
+
 	progress sync.Mutex
 	revision uint64        // the latest in the index
 	advanced chan struct{} // closed and replaced when that changes
@@ -45,7 +52,7 @@ type store struct {
 
 func openStore(ctx context.Context, js jetstream.JetStream, expiry time.Duration, replicas int) (*store, error) {
 	s := &store{expiry: expiry, advanced: make(chan struct{})}
-	if err := s.openBuckets(ctx, js, replicas); err != nil {
+	if err := bus.Settle(ctx, func(ctx context.Context) error { return s.openBuckets(ctx, js, replicas) }); err != nil {
 		return nil, fmt.Errorf("open the buckets in NATS JetStream: %w", err)
 	}
 	if err := s.load(ctx); err != nil {
@@ -55,8 +62,6 @@ func openStore(ctx context.Context, js jetstream.JetStream, expiry time.Duration
 }
 
 func (s *store) openBuckets(ctx context.Context, js jetstream.JetStream, replicas int) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*natsTimeout)
-	defer cancel()
 	if s.keys, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: keysBucket, Replicas: replicas}); err != nil {
 		return err
 	}
@@ -71,7 +76,7 @@ func (s *store) openBuckets(ctx context.Context, js jetstream.JetStream, replica
 	if err != nil {
 		return err
 	}
-	s.created = info.Created
+	s.created, s.revision = info.Created, info.State.LastSeq // what has expired is never watched
 
 	// Of directories that start together, the first to write decides the key.
 	fresh := keyRecord{Format: format}
@@ -107,7 +112,9 @@ func (s *store) load(ctx context.Context) (err error) {
 	watching, unwatch := context.WithCancel(context.Background())
 	s.unwatch = unwatch
 	defer context.AfterFunc(ctx, unwatch)()
-	if s.watcher, err = s.servers.WatchAll(watching); err != nil {
+	unanswered := time.AfterFunc(natsTimeout, unwatch)
+	s.watcher, err = s.servers.WatchAll(watching)
+	if unanswered.Stop(); err != nil {
 		unwatch()
 		return err
 	}
@@ -153,7 +160,8 @@ func (s *store) follow(ctx context.Context) error {
 	}
 }
 
-// audit finds what a watch passes over in silence: that NATS is away, or has lost what it held.
+// audit finds what a watch passes over in silence: that NATS is away or has lost what it held, or
+// that the watch itself has stalled.
 func (s *store) audit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
@@ -164,6 +172,11 @@ func (s *store) audit(ctx context.Context) error {
 	}
 	if !info.Created.Equal(s.created) || info.State.LastSeq < revision {
 		return errors.New("the bucket of servers was replaced")
+	}
+	if s.stalls++; revision != s.audited || revision == info.State.LastSeq {
+		s.audited, s.stalls = revision, 0
+	} else if s.stalls == maxStalls {
+		return errors.New("the watch on the records has stalled")
 	}
 	key, err := s.readKey(ctx)
 	if err == nil && !key.Equal(s.key) {
@@ -182,7 +195,7 @@ func (s *store) apply(written time.Time, update jetstream.KeyValueEntry) {
 	s.progress.Lock()
 	defer s.progress.Unlock()
 	close(s.advanced)
-	s.revision, s.advanced = update.Revision(), make(chan struct{})
+	s.revision, s.advanced = max(s.revision, update.Revision()), make(chan struct{})
 }
 
 func (s *store) latest() (revision uint64, advanced <-chan struct{}) {

@@ -33,7 +33,7 @@ const (
 	writeHeader    = "Reckon-Write" // lets a writer recognise a write whose answer was lost
 )
 
-// ErrConflict says that someone else wrote first.
+// ErrConflict says that someone else wrote first, or that NATS has lost the write before.
 var ErrConflict = errors.New("another server wrote first")
 
 // Journal is safe for concurrent use.
@@ -56,13 +56,16 @@ func Open(ctx context.Context, b *bus.Bus, cluster string, replicas int) (*Journ
 		js: b.JS, name: "reckon" + bus.Escape(cluster), prefix: Root(cluster) + "journal.",
 		partSize: int(min(b.Conn.MaxPayload()/2, 256<<10)),
 	}
-	var err error
-	if j.stream, err = b.JS.Stream(ctx, j.name); errors.Is(err, jetstream.ErrStreamNotFound) {
-		j.stream, err = b.JS.CreateStream(ctx, jetstream.StreamConfig{
-			Name: j.name, Description: "Reckon cluster " + cluster, Subjects: []string{j.prefix + ">"},
-			MaxMsgsPerSubject: 1, Replicas: replicas, Discard: jetstream.DiscardNew,
-		})
-	}
+	err := bus.Settle(ctx, func(ctx context.Context) (err error) {
+		if j.stream, err = b.JS.Stream(ctx, j.name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			// Without AllowDirect only the leader answers a read, so a replica that lags cannot.
+			j.stream, err = b.JS.CreateStream(ctx, jetstream.StreamConfig{
+				Name: j.name, Description: "Reckon cluster " + cluster, Subjects: []string{j.prefix + ">"},
+				MaxMsgsPerSubject: 1, Replicas: replicas, Discard: jetstream.DiscardNew,
+			})
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("JetStream stream %s: %w", j.name, err)
 	}
@@ -83,7 +86,7 @@ func entryOf(message *jetstream.RawStreamMsg, err error) (entry, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return entry{}, nil
 	} else if err != nil {
-		return entry{}, err
+		return entry{}, plain(err)
 	}
 	return entry{message.Sequence, message.Data, message.Header.Get(writeHeader)}, nil
 }
@@ -117,7 +120,8 @@ func scan[T any, P record[T]](ctx context.Context, j *Journal, filter string, af
 }
 
 // swap writes once, and only if the last message that matches guard is number expected. It tries
-// until it knows the outcome or ctx ends.
+// until it knows the outcome or ctx ends. A refusal alone proves nothing: a replicated stream also
+// refuses while another write under the same guard, spelt the same, is being agreed on.
 func (j *Journal) swap(ctx context.Context, subject, guard string, expected uint64, value any) (seq uint64, err error) {
 	data, err := Encode(value)
 	if err != nil {
@@ -136,7 +140,7 @@ func (j *Journal) swap(ctx context.Context, subject, guard string, expected uint
 		case last.write == write:
 			seq = last.seq
 			return nil
-		case last.seq > expected || last.seq == 0 && expected != 0:
+		case last.seq != expected:
 			return Final(ErrConflict)
 		}
 		return refusal
@@ -149,9 +153,17 @@ func (j *Journal) publish(ctx context.Context, message *nats.Msg, options ...jet
 	defer cancel()
 	ack, err := j.js.PublishMsg(ctx, message, append(options, jetstream.WithRetryAttempts(0))...)
 	if err != nil {
-		return 0, err
+		return 0, plain(err)
 	}
 	return ack.Sequence, nil
+}
+
+// plain rewords what a connection with no buffer says while it is down.
+func plain(err error) error {
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return nats.ErrDisconnected
+	}
+	return err
 }
 
 // purge deletes the messages that match a filter, up to and including number last.

@@ -1,7 +1,11 @@
 package journal
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -9,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/internal/bus"
+	"github.com/reckon/reckon/internal/bus/bustest"
 	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/netid"
 )
@@ -44,13 +49,62 @@ func TestRecordsOfTheFirstFormatOpen(t *testing.T) {
 	require.ErrorContains(t, Decode(data, &got), "upgrade")
 }
 
-func TestAClaimFencesEveryWriteOfTheOwnerBefore(t *testing.T) {
+func open(t *testing.T, url string, replicas int) *Journal {
+	b, err := bus.Open(bus.Config{URL: url})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, b.Close()) })
+	j, err := Open(t.Context(), b, "test", replicas)
+	require.NoError(t, err)
+	return j
+}
+
+// The rivals write to different subjects, which only the wildcard of their guard has in common.
+func TestOfRivalWritesToAReplicatedChainOneCounts(t *testing.T) {
+	ctx := t.Context()
+	j := open(t, bustest.NewTrio(t).URL(), 3)
+	for range 20 {
+		var chain *Chain
+		require.NoError(t, Retry(ctx, func() (err error) { chain, _, err = j.Chain(ctx, "a"); return err }))
+		var rivals sync.WaitGroup
+		var won, lost atomic.Int32
+		for i := range 8 {
+			own := *chain
+			rivals.Go(func() {
+				if err := own.Move(ctx, Move{To: fmt.Sprint(i)}); err == nil {
+					won.Add(1)
+				} else if errors.Is(err, ErrConflict) {
+					lost.Add(1)
+				}
+			})
+		}
+		rivals.Wait()
+		require.Equal(t, [2]int32{1, 7}, [2]int32{won.Load(), lost.Load()})
+	}
+}
+
+func TestAChainEndsIfNATSHasLostItsLastWrite(t *testing.T) {
+	ctx, j := t.Context(), open(t, "", 1)
+	chain, _, err := j.Chain(ctx, "a")
+	require.NoError(t, err)
+	require.NoError(t, chain.Put(ctx, Room{In: 99}))
+	require.NoError(t, chain.Move(ctx, Move{To: "b"}))
+	require.NoError(t, j.stream.DeleteMsg(ctx, chain.Last()))
+	require.ErrorIs(t, chain.Put(ctx, Room{}), ErrConflict)
+	r, err := j.Room(ctx, "a")
+	require.NoError(t, err)
+	require.Equal(t, r.Seq, r.In, "it cannot have taken in what came after it")
+}
+
+func TestReplicasThatALoneNATSCannotKeepAreRefusedByName(t *testing.T) {
 	b, err := bus.Open(bus.Config{})
 	require.NoError(t, err)
 	defer b.Close()
-	ctx := t.Context()
-	j, err := Open(ctx, b, "test", 1)
-	require.NoError(t, err)
+	_, err = Open(t.Context(), b, "test", 3)
+	require.ErrorContains(t, err, "replicas")
+}
+
+func TestAClaimFencesEveryWriteOfTheOwnerBefore(t *testing.T) {
+	ctx, j := t.Context(), open(t, "", 1)
 	chain := func() *Chain {
 		c, _, err := j.Chain(ctx, "a")
 		require.NoError(t, err)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -12,8 +13,15 @@ func roomSubject(name string) string { return "room." + bus.Escape(name) }
 
 // Room reads a room's record. Its Seq is zero if there is none.
 func (j *Journal) Room(ctx context.Context, name string) (Room, error) {
-	r, err := read[Room](j.last(ctx, roomSubject(name)+".state"))
+	r, err := j.room(ctx, bus.Escape(name))
 	r.Name = name
+	return r, err
+}
+
+func (j *Journal) room(ctx context.Context, token string) (Room, error) {
+	r, err := read[Room](j.last(ctx, "room."+token+".state"))
+	// A NATS that has lost writes uses their numbers again, and no later move may pass for taken in.
+	r.In = min(r.In, r.Seq)
 	return r, err
 }
 
@@ -26,7 +34,7 @@ func (j *Journal) Rooms(ctx context.Context) iter.Seq2[Room, error] {
 			yield(Room{}, err)
 		}
 		for _, tokens := range all {
-			r, err := read[Room](j.last(ctx, "room."+tokens[1]+".state"))
+			r, err := j.room(ctx, tokens[1])
 			if (err != nil || r.Seq != 0) && !yield(r, err) {
 				return
 			}
@@ -34,12 +42,13 @@ func (j *Journal) Rooms(ctx context.Context) iter.Seq2[Room, error] {
 	}
 }
 
-// Chain writes for one owner of a room. It belongs to one goroutine. After ErrConflict the room
-// has another owner, and every write fails.
+// Chain writes for one owner of a room. It belongs to one goroutine. After ErrConflict every
+// write fails.
 type Chain struct {
 	j    *Journal
 	room string
 	last uint64
+	lost bool
 }
 
 // Chain returns a room's record, and a chain that continues from it. The first write succeeds only
@@ -50,16 +59,19 @@ func (j *Journal) Chain(ctx context.Context, name string) (*Chain, Room, error) 
 		return nil, Room{}, err
 	}
 	r, err := j.Room(ctx, name)
-	return &Chain{j, name, last.seq}, r, err
+	return &Chain{j: j, room: name, last: last.seq}, r, err
 }
 
 // Last returns the sequence number of the latest write.
 func (c *Chain) Last() uint64 { return c.last }
 
 func (c *Chain) write(ctx context.Context, suffix string, value any) error {
+	if c.lost {
+		return Final(ErrConflict)
+	}
 	subject := roomSubject(c.room)
 	seq, err := c.j.swap(ctx, subject+suffix, subject+".>", c.last, value)
-	if err == nil {
+	if c.lost = errors.Is(err, ErrConflict); err == nil {
 		c.last = seq
 	}
 	return err

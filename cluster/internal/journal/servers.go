@@ -10,8 +10,8 @@ import (
 // TakeBlock returns a number that it has never returned before, to anyone, and that is at least least.
 func (j *Journal) TakeBlock(ctx context.Context, least uint64) (block uint64, err error) {
 	for {
-		c, err := read[counter](j.last(ctx, "ids"))
-		if err != nil {
+		var c counter
+		if err := Retry(ctx, func() (err error) { c, err = read[counter](j.last(ctx, "ids")); return err }); err != nil {
 			return 0, err
 		}
 		c.Last = max(c.Last+1, least)
