@@ -53,8 +53,9 @@ func (m *Manager) SetTeam(id netid.ID, team string) {
 	}
 }
 
-// SetParent ties child to parent: it is in a client's scope exactly when the parent is, and is
-// despawned and moved with it. Positions are not affected. A parent of None frees the child.
+// SetParent ties child to parent: it is despawned and moved with it, and is seen when the parent
+// is, in place of a peer's rule. A child that is owned or always visible is seen without its parent.
+// Positions, owners and teams are not inherited. A parent of None frees the child.
 func (m *Manager) SetParent(child, parent netid.ID) error {
 	c, p := m.world.Get(child), m.world.Get(parent)
 	switch {

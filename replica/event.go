@@ -28,8 +28,9 @@ func (e *Event[T]) Send(to Target, value T) error {
 }
 
 // Handle sets the function that takes this event on one end. A client holds an event back until
-// it draws the tick at which it was sent, so that it is seen together with its effects. After a
-// loss either may be late, and From.Entity may have exited.
+// it draws the tick at which it was sent, so that it is seen together with its effects: those on the
+// entity that it is About, and others as their rates allow. After a loss either may be late, and
+// From.Entity may have exited.
 func (e *Event[T]) Handle(w entity.World, f func(from From, value T)) {
 	e.topic.handle(w, wire.KindEvent, func(from From, body []byte, _ func(wire.Message)) error {
 		var value T

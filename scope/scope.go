@@ -1,7 +1,8 @@
 // Package scope says which entities a client sees. Give a Rule to a peer's See.
 //
 // Whatever the rule, a client also sees the entities that it owns and those that are always
-// visible. A child is seen exactly when its parent is. Scope follows the world within three ticks.
+// visible. Rules pass over a child, which is seen when its parent is. Scope follows motion within
+// three ticks. What the game hides by a call, such as SetZone or Teleport, exits at once.
 package scope
 
 import (

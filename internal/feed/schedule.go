@@ -37,6 +37,10 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 		return
 	}
 	all := f.gather(s)
+	if all&world.Displaced != 0 && f.losesSight(s.due) {
+		f.rescope(s)
+		all = f.gather(s)
+	}
 	moving := all&world.AnyMoving != 0
 	if all&world.Mentioned != 0 {
 		f.listMentioned()
@@ -62,7 +66,7 @@ func (f *Feed) Schedule(s *Scratch, budget int) {
 // with only a new keyframe, which is most of them, is left untouched. It returns all the flags
 // that concern the viewer.
 func (f *Feed) gather(s *Scratch) (all world.Flags) {
-	if f.matters = ^(world.AnyMoving | world.Started | world.Mentioned); f.lostAt != 0 && f.world.Tick-f.lostAt < lossMemory {
+	if f.matters = ^(world.AnyMoving | world.Started); f.lostAt != 0 && f.world.Tick-f.lostAt < lossMemory {
 		f.matters |= world.Started
 	}
 	// Which slots are due is not predictable, so these loops count without branching.
@@ -120,6 +124,10 @@ func (f *Feed) note(slot int32) {
 		f.need(slot, needsMotion)
 	}
 	if news&world.Changed.InTier(int(p.tier)) != 0 && (flags&world.Public != 0 || p.entity.ChangedSince(f.tick(p.skillsSent), p.access)) {
+		f.need(slot, needsSkills)
+	}
+	// An event about an entity shows together with its effects, whatever the rate.
+	if news&world.Mentioned != 0 && p.entity.Kind.Step == nil && p.entity.ChangedSince(f.tick(p.skillsSent), p.access) {
 		f.need(slot, needsSkills)
 	}
 }

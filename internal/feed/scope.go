@@ -13,7 +13,7 @@ import (
 
 const (
 	// scopePeriod is the ticks between a viewer's full scope checks. New entities, and those that
-	// go, are noticed at once.
+	// go or are displaced, are noticed at once.
 	scopePeriod = 3
 	// manyFresh is the number of spawns beyond which a full check is cheaper than testing each.
 	manyFresh = 200
@@ -59,7 +59,7 @@ func (f *Feed) rescope(s *Scratch) {
 	}
 	s.numbers = f.view.Collect(w.Index, &s.marks, s.numbers[:0])
 	for _, e := range f.player.Owned {
-		s.numbers = append(s.numbers, e.Root().Number)
+		s.numbers = append(s.numbers, e.Number)
 	}
 
 	kept := seen + 1
@@ -87,6 +87,20 @@ func (f *Feed) rescope(s *Scratch) {
 		f.enter(n)
 	}
 	f.scoped, f.scopedVersion, f.player.Rescope = true, w.Index.Version, false
+}
+
+// losesSight reports whether a displaced entity may have left the scope since it was checked. A
+// rule that asks the game has always just been checked, so this never calls it.
+func (f *Feed) losesSight(due []int32) bool {
+	w := f.world
+	if f.scopedVersion == w.Index.Version {
+		return false
+	}
+	f.aim()
+	return slices.ContainsFunc(due, func(slot int32) bool {
+		n := f.watches[slot].entity
+		return w.Flags[n]&world.Displaced != 0 && !f.view.Keeps(w.Index, n)
+	})
 }
 
 // aim finds the points from which the viewer looks.
@@ -190,7 +204,7 @@ func (f *Feed) confirm(p *pair) {
 }
 
 func tierMask(tier uint8) world.Flags {
-	mask := world.Gone | world.Regranted | world.Mentioned | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
+	mask := world.Gone | world.Regranted | world.Mentioned | world.Displaced | (world.Keyed | world.Changed | world.Moving).InTier(int(tier))
 	if tier == 0 {
 		mask |= world.Started
 	}

@@ -50,7 +50,7 @@ func (r *Rule) explain(m *member, seen bool) Reason {
 			distance = math.Hypot(distance, m.pos[2]-r.centre[2])
 		}
 		if seen {
-			verb, radius = "leaves beyond", r.leave
+			verb, radius = "exits beyond", r.leave
 		}
 		text = fmt.Sprintf("%s: it is %.5g away, and %s %.5g", r.title(), distance, verb, radius)
 	}

@@ -79,7 +79,7 @@ func (x *Index) Describe(n int32, zone string, always, unlisted bool) {
 	x.Version++
 	m := &x.members[n]
 	if unlisted {
-		zone, always = "", false
+		zone = ""
 	}
 	if zone != m.zone {
 		x.putInZone(n, false)

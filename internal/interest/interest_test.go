@@ -117,11 +117,14 @@ func TestTheIndexAgreesWithBruteForce(t *testing.T) {
 			var want []int32
 			for i, m := range w.members {
 				n, listed := int32(i), !m.absent && !m.unlisted
-				if marks.Of[n] = w.Uint64N(2); listed && (m.always || picks(n, marks.Of[n] == 1)) {
+				if marks.Of[n] = w.Uint64N(2); !m.absent && m.always || listed && picks(n, marks.Of[n] == 1) {
 					want = append(want, n)
 				}
-				if !m.absent && view.Admits(w.index, n) != (listed && (m.always || picks(n, false))) {
+				if !m.absent && view.Admits(w.index, n) != (m.always || listed && picks(n, false)) {
 					t.Fatalf("seed %d, round %d: Admits is wrong about %d", seed, round, n)
+				}
+				if !m.absent && view.Keeps(w.index, n) != (m.always || listed && picks(n, true)) {
+					t.Fatalf("seed %d, round %d: Keeps is wrong about %d", seed, round, n)
 				}
 			}
 			got := view.Collect(w.index, &marks, nil)

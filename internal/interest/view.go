@@ -67,7 +67,13 @@ func (v *View) Collect(x *Index, seen *Marks, into []int32) []int32 {
 // Admits reports whether an entity that the viewer does not see should enter.
 func (v *View) Admits(x *Index, n int32) bool {
 	m := &x.members[n]
-	return !m.unlisted && (m.alwaysAt != 0 || v.rule.picks(m, false))
+	return m.alwaysAt != 0 || !m.unlisted && v.rule.picks(m, false)
+}
+
+// Keeps reports whether an entity that the viewer sees may stay on its own account.
+func (v *View) Keeps(x *Index, n int32) bool {
+	m := &x.members[n]
+	return m.alwaysAt != 0 || !m.unlisted && v.rule.picks(m, true)
 }
 
 func (r *Rule) collect(x *Index, seen *Marks, into []int32) []int32 {

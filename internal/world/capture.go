@@ -16,6 +16,7 @@ type shard struct {
 	world    *World
 	page     *motion.Page
 	current  *Entity
+	hurried  bool // no field of current may wait for its turn
 	fieldDue func(hz float64) bool
 
 	// What it leaves to the game's goroutine.
@@ -33,7 +34,7 @@ func (w *World) Capture() {
 	w.shorts.begin(w)
 	w.crew.Run(min(w.Workers, len(w.awake)/entitiesPerWorker), len(w.shards), w.captureShard)
 
-	w.Quiet = len(w.gone) == 0
+	w.Quiet = len(w.gone) == 0 && len(w.displaced) == 0
 	thinned := false
 	for i := range w.shards {
 		c := &w.shards[i]
@@ -50,6 +51,9 @@ func (w *World) Capture() {
 		clear(c.calling)
 		c.calling, c.unfiled, c.moved, c.flagged, c.thinned = c.calling[:0], c.unfiled[:0], false, false, false
 	}
+	for _, n := range w.displaced {
+		w.Flags[n] |= Displaced
+	}
 	if thinned {
 		w.awake = slices.DeleteFunc(w.awake, func(e *Entity) bool { return e.Gone || !e.awake })
 	}
@@ -60,8 +64,7 @@ func (w *World) initShards() {
 		c := &w.shards[i]
 		c.world = w
 		c.fieldDue = func(hz float64) bool {
-			// A dormant entity is not looked at again, so no field can wait for its turn.
-			return c.current.Tuned.Dormant || motion.PaceOf(hz, w.TickRate).Last(w.Tick) > c.current.capturedAt
+			return c.hurried || motion.PaceOf(hz, w.TickRate).Last(w.Tick) > c.current.capturedAt
 		}
 	}
 	w.captureShard = func(_, i int) {
@@ -103,13 +106,14 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 	}
 	c.locate(e)
 	urgent := e.capturedAt == 0 || e.JumpTick == w.Tick
+	// The rate spaces the news out, not the reading: an enter or a grant can come on any tick, and
+	// must not carry a value that the game has already wiped. A dormant entity is not read again.
+	c.hurried = e.Tuned.Dormant || flags&Regranted != 0
+	flags |= c.captureSkills(e)
 	for i := range e.Tiers {
 		tier := &e.Tiers[i]
 		if !urgent && !tier.Style.Pace.Due(w.Tick) {
 			continue
-		}
-		if e.capturedAt < w.Tick {
-			flags |= c.captureSkills(e)
 		}
 		var news Flags
 		if e.changedAt > tier.dueAt {

@@ -25,6 +25,7 @@ const (
 	Public                      // a skill that every viewer sees changed on this very tick
 	Started                     // it set off from rest on the tick before, and has no keyframe since
 	Mentioned                   // an event is about it
+	Displaced                   // the game may have put it out of sight
 	Keyed                       // it has a new keyframe
 	Changed                     // its skills changed since the tier was last due
 	Moving                      // the tier is due, and clients predict that it moves
@@ -123,14 +124,6 @@ func (p *Player) Access(e *Entity) codec.Access {
 		access |= codec.Team
 	}
 	return access
-}
-
-// Root returns the eldest ancestor, or e itself.
-func (e *Entity) Root() *Entity {
-	for e.Parent != nil {
-		e = e.Parent
-	}
-	return e
 }
 
 // Family appends e and its descendants, each parent before its children.

@@ -24,7 +24,10 @@ func (w *World) TuneType(t *schema.Type, change func(*schema.Tuning)) {
 func (k *Kind) Tuned() schema.Tuned { return k.tuning.Over(k.Type.Tuned()) }
 
 func (w *World) retune(e *Entity) {
-	e.Tuned = e.Tuning.Over(e.Kind.Tuned())
+	always := e.Tuned.Always
+	if e.Tuned = e.Tuning.Over(e.Kind.Tuned()); always && !e.Tuned.Always {
+		w.displace(e)
+	}
 	for i := range e.Tiers {
 		pace, tolerance := motion.PaceOf(e.Tuned.Rate, w.TickRate), e.Tuned.Tolerance
 		if i > 0 {

@@ -71,6 +71,7 @@ type World struct {
 	captureShard func(worker, shard int)
 	awake        []*Entity
 	mentioned    []int32
+	displaced    []int32
 	gone         []int32
 	free         []int32
 }
@@ -188,13 +189,16 @@ func (w *World) EndTick() {
 	for _, n := range w.mentioned {
 		w.Flags[n] &^= Mentioned
 	}
-	w.mentioned = w.mentioned[:0]
+	for _, n := range w.displaced {
+		w.Flags[n] &^= Displaced
+	}
+	w.mentioned, w.displaced = w.mentioned[:0], w.displaced[:0]
 	w.free, w.gone = append(w.free, w.gone...), w.gone[:0]
 	clear(w.Fresh)
 	w.Fresh = w.Fresh[:0]
 }
 
-// SetParent makes child enter, leave and die with parent. A nil parent frees it.
+// SetParent makes child be seen, and die, with parent. A nil parent frees it.
 func (w *World) SetParent(child, parent *Entity) error {
 	for above := parent; above != nil; above = above.Parent {
 		if above == child {
@@ -206,6 +210,7 @@ func (w *World) SetParent(child, parent *Entity) error {
 		w.attach(child, parent)
 	}
 	w.describe(child)
+	w.displace(child)
 	return nil
 }
 
@@ -262,6 +267,7 @@ func (w *World) SetZone(e *Entity, zone string) {
 	if e.Zone != zone {
 		e.Zone = zone
 		w.describe(e)
+		w.displace(e)
 	}
 }
 
@@ -269,6 +275,15 @@ func (w *World) SetZone(e *Entity, zone string) {
 func (w *World) Teleport(e *Entity) {
 	e.JumpTick = w.Tick + 1
 	w.wake(e)
+	w.displace(e)
+}
+
+// displace has those who see an entity make sure of it this tick, rather than at their turn: what
+// the game hides and then changes must not be sent.
+func (w *World) displace(e *Entity) {
+	if e.capturedAt != 0 {
+		w.displaced = append(w.displaced, e.Number)
+	}
 }
 
 // Wake has a dormant entity looked at until clients have all that changed.

@@ -134,5 +134,6 @@ func TestInsertTakesAllOrNothing(t *testing.T) {
 		require.Equal(t, 1, w.Store.Len())
 	}
 	require.NoError(t, w.Insert([]world.Record{record(6, 5), record(5, taken)}))
-	require.Same(t, w.Get(5), w.Get(6).Root())
+	require.Same(t, w.Get(5), w.Get(6).Parent)
+	require.Nil(t, w.Get(5).Parent)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -170,26 +169,27 @@ func findEntity(w *world.World, text string) (*world.Entity, error) {
 
 // explain says whether a peer sees an entity, and lists the grounds in the order that they count.
 func explain(w *world.World, p *replica.Peer, e *world.Entity) interest.Reason {
-	viewer, seen, root := peek.ViewerOf(p), p.Sees(e.ID), e.Root()
+	viewer, seen, root := peek.ViewerOf(p), p.Sees(e.ID), e
+	for root.Parent != nil && root.Owner != viewer.Player && !root.Tuned.Always {
+		root = root.Parent
+	}
 	verdict := interest.Reason{Picks: seen, Text: "Not in scope"}
 	if seen {
 		verdict.Text = "In scope"
 	}
 	var ground interest.Reason
-	switch owned := slices.IndexFunc(viewer.Player.Owned, func(o *world.Entity) bool { return o.Root() == root }); {
+	switch {
 	case viewer.Feed == nil:
 		verdict.Parts = []interest.Reason{{Text: "The client is loading or away, and is sent no state"}}
 		return verdict
-	case e.Owner == viewer.Player:
+	case root.Owner == viewer.Player:
 		ground = interest.Reason{Picks: true, Text: "The client owns it"}
-	case owned >= 0:
-		ground = interest.Reason{Picks: true, Text: fmt.Sprintf("The client owns #%v, of the same family", viewer.Player.Owned[owned].ID)}
 	case root.Tuned.Always:
 		ground = interest.Reason{Picks: true, Text: fmt.Sprintf("#%v is always visible", root.ID)}
 	default:
 		ground = viewer.View.Explain(w.Index, root.Number, seen)
 	}
-	if root != e && e.Owner != viewer.Player {
+	if root != e {
 		ground = interest.Reason{Picks: ground.Picks, Text: fmt.Sprintf("It goes with its ancestor #%v", root.ID), Parts: []interest.Reason{ground}}
 	}
 	if verdict.Parts = []interest.Reason{ground}; ground.Picks != seen {

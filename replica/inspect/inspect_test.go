@@ -81,7 +81,7 @@ func TestWhySaysWhatDecides(t *testing.T) {
 	g.until(func() bool { return Rocks.Len(g.clients["ann"]) == 2 })
 	for id, want := range map[netid.ID]string{
 		ship:  `^yes  In scope\n.*The client owns it$`,
-		near:  `^yes  In scope\n.*\n.*yes  Around #1: it is 30 away, and leaves beyond 110$`,
+		near:  `^yes  In scope\n.*\n.*yes  Around #1: it is 30 away, and exits beyond 110$`,
 		far:   `^no   Not in scope\n.*\n.*no   Around #1: it is 105 away, and enters within 100\n.*it is in no zone$`,
 		zoned: `(?s)^yes  In scope\n.*yes  Zones \["base"\]: it is in "base"$`,
 		child: fmt.Sprintf(`^no   Not in scope\n.*goes with its ancestor #%v`, far),

@@ -70,7 +70,7 @@ func (l *link) happens(share float64) bool { return share > 0 && l.random.Float6
 func (l *link) delay(c *Conditions) time.Duration {
 	d := c.Latency
 	if c.Jitter > 0 {
-		d += time.Duration(l.random.Int64N(2*int64(c.Jitter)+1)) - c.Jitter
+		d += time.Duration(l.random.Uint64N(2*uint64(c.Jitter)+1)) - c.Jitter
 	}
 	if l.happens(c.Reorder) {
 		d += time.Duration(l.random.Int64N(int64(max(c.Latency, minHoldBack))))
