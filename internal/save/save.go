@@ -27,6 +27,8 @@ const (
 	version = 1
 	// maxEntity is the size in bytes of the largest saved entity.
 	maxEntity = 256 << 20
+	// maxID leaves room below 2^53, which clients refuse, for all that the world goes on to spawn.
+	maxID = 3 << 51
 )
 
 var errDamaged = errors.New("the saved world is damaged")
@@ -119,7 +121,7 @@ func parse(data []byte, s *schema.Schema) (World, error) {
 	switch {
 	case err != nil:
 		return World{}, err
-	case h.LastID >= 1<<53:
+	case h.LastID > maxID:
 		return World{}, errDamaged
 	case h.Schema != s.Name():
 		return World{}, fmt.Errorf("the saved world is of schema %q, not %q", h.Schema, s.Name())
@@ -134,7 +136,10 @@ func parse(data []byte, s *schema.Schema) (World, error) {
 		if t == nil {
 			return World{}, fmt.Errorf("the saved world has a %q, which the schema lacks: define it, load, and despawn those", e.Type)
 		}
-		if e.ID > h.LastID || !(min(tuned.Rate, tuned.Tolerance) >= 0 && tuned.Priority > 0) || math.IsInf(tuned.Tolerance+tuned.Priority, 0) {
+		if e.ID == netid.None || e.ID > h.LastID || e.Parent == e.ID {
+			return World{}, fmt.Errorf("%w: a %s has the ID %v and the parent %v", errDamaged, e.Type, e.ID, e.Parent)
+		}
+		if !(min(tuned.Rate, tuned.Tolerance) >= 0 && tuned.Priority > 0) || math.IsInf(tuned.Tolerance+tuned.Priority, 0) {
 			return World{}, errDamaged
 		}
 		value := t.New()

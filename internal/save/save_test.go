@@ -99,6 +99,19 @@ func TestARefusalNamesItsCause(t *testing.T) {
 	}
 }
 
+func TestImpossibleIDsAreRefused(t *testing.T) {
+	for name, spoil := range map[string]func(*save.World){
+		"none":             func(w *save.World) { w.Entities[0].ID = netid.None },
+		"its own parent":   func(w *save.World) { w.Entities[1].Parent = w.Entities[1].ID },
+		"no room to spawn": func(w *save.World) { w.LastID = 1<<53 - 1 },
+	} {
+		saved := sample()
+		spoil(&saved)
+		_, err := save.Read(bytes.NewReader(written(t, saved)), space)
+		require.ErrorContains(t, err, "damaged", name)
+	}
+}
+
 // FuzzRead mends the checksum, so that the parser behind it is reached.
 func FuzzRead(f *testing.F) {
 	file := written(f, sample())
