@@ -97,8 +97,8 @@ func (b *Binding) Writable() *Binding {
 	return w.ready()
 }
 
-// Unwritable returns a binding of the same layout whose Store, StoreFields and Blend leave alone
-// the fields that the owning client writes. SetPosition still sets the position.
+// Unwritable returns a binding of the same layout whose Store and Blend leave alone the fields
+// that the owning client writes. SetPosition still sets the position.
 func (b *Binding) Unwritable() *Binding {
 	u := *b
 	u.readOnly = true

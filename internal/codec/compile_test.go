@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/internal/bitio"
 	"github.com/reckon/reckon/internal/vec"
 	"github.com/reckon/reckon/netid"
 )
@@ -163,12 +164,15 @@ func TestATypeThatOnlyItsMethodsCanReadTravels(t *testing.T) {
 	require.Equal(t, "-5", connect[thing, thing](t, thing{big.NewInt(-5)}).sync().N.String())
 }
 
-func TestAPanickingCodecYieldsTheZeroValue(t *testing.T) {
+func TestAPanickingCodecIsAnErrorAndChangesNothing(t *testing.T) {
 	b, err := CompileInput("in", reflect.TypeFor[sealedRef]())
 	require.NoError(t, err)
 	var s State
 	b.Capture(&s, PtrOf(&sealedRef{1}), 1, nil, nil)
 	got := sealedRef{2}
 	b.Store(PtrOf(&got), &s)
-	require.Zero(t, got)
+	require.Equal(t, sealedRef{2}, got)
+	r := bitio.NewReader(encode(b.Layout, &s, 0, View{Access: Public}).Bytes())
+	b.Decode(r, nil)
+	require.ErrorContains(t, r.Err(), "panicked")
 }

@@ -15,6 +15,7 @@ var (
 	errBounds = errors.New("a field's value is outside its declared range")
 	errLength = errors.New("a field's length is past its maxlen or past the data")
 	errOrder  = errors.New("the elements of a collection are out of order")
+	errWeight = errors.New("the fields would take more memory than a peer may ask for")
 )
 
 // Update is what Decode made of one Encode. It never changes and refers to no packet. The zero
@@ -22,6 +23,7 @@ var (
 type Update struct {
 	mode    mode
 	changes []change // by field
+	weight  int64
 }
 
 type change struct {
@@ -52,7 +54,8 @@ func (l *Layout) Decode(r *bitio.Reader, table *Strings) Update {
 		}
 		u.changes = readMask(r, n)
 	}
-	d := decoder{r, table}
+	d := decoder{r: r, table: table}
+	d.weigh(2 * valueWeight * int64(len(u.changes)))
 	for i := 0; i < len(u.changes) && r.Err() == nil; i++ {
 		c := &u.changes[i]
 		switch t := &l.Fields[c.field].Type; {
@@ -67,6 +70,7 @@ func (l *Layout) Decode(r *bitio.Reader, table *Strings) Update {
 	if r.Err() != nil {
 		return Update{}
 	}
+	u.weight = d.weight
 	return u
 }
 
@@ -111,28 +115,45 @@ func readCount(r *bitio.Reader, limit int) int {
 func readText(r *bitio.Reader, limit int) string { return r.Text(uint64(readCount(r, limit))) }
 
 type decoder struct {
-	r     *bitio.Reader
-	table *Strings
+	r      *bitio.Reader
+	table  *Strings
+	weight int64
 }
 
-func (d decoder) read(t *Type) (v value) {
+func (d *decoder) weigh(weight int64) {
+	if d.weight += weight; d.weight > MaxWeight {
+		d.r.Fail(errWeight)
+	}
+}
+
+// values makes room for n values, or for none once the update has failed.
+func (d *decoder) values(n int) []value {
+	if d.weigh(valueWeight * int64(n)); d.r.Err() != nil {
+		return nil
+	}
+	return make([]value, n)
+}
+
+func (d *decoder) read(t *Type) (v value) {
 	r := d.r
 	switch t.Kind {
 	case kindString, kindBytes, kindBinary, kindMsgpack:
 		v.text = d.readText(t)
+		d.weigh(t.textWeight(v.text))
 	case kindOptional:
 		if r.Bool() {
+			d.weigh(valueWeight)
 			v.items = []value{d.read(t.Elem)}
 		}
 	case kindList:
-		v.items = make([]value, readCount(r, t.MaxLen))
+		v.items = d.values(readCount(r, t.MaxLen))
 		for i := 0; i < len(v.items) && r.Err() == nil; i++ {
 			v.items[i] = d.read(t.Elem)
 		}
 	case kindMap:
 		v.items = d.readEntries(t)
 	case kindStruct:
-		v.items = make([]value, len(t.Members))
+		v.items = d.values(len(t.Members))
 		for i := 0; i < len(v.items) && r.Err() == nil; i++ {
 			v.items[i] = d.read(&t.Members[i].Type)
 		}
@@ -145,7 +166,7 @@ func (d decoder) read(t *Type) (v value) {
 	return v
 }
 
-func (d decoder) readText(t *Type) (text string) {
+func (d *decoder) readText(t *Type) (text string) {
 	if !t.Intern || !d.r.Bool() {
 		text = readText(d.r, t.MaxLen)
 	} else if text = d.table.read(d.r); len(text) > t.MaxLen {
@@ -159,7 +180,7 @@ func (d decoder) readText(t *Type) (text string) {
 	return text
 }
 
-func (d decoder) readWord(t *Type) (word uint64, ok bool) {
+func (d *decoder) readWord(t *Type) (word uint64, ok bool) {
 	switch width := t.width(); {
 	case t.zigzags():
 		word = uint64(d.r.Int())
@@ -186,9 +207,10 @@ func (d decoder) readWord(t *Type) (word uint64, ok bool) {
 	return word, true
 }
 
-func (d decoder) readEntries(t *Type) []value {
-	entries := make([]value, readCount(d.r, t.MaxLen))
+func (d *decoder) readEntries(t *Type) []value {
+	entries := d.values(readCount(d.r, t.MaxLen))
 	for i := 0; i < len(entries) && d.r.Err() == nil; i++ {
+		d.weigh(2 * valueWeight)
 		entries[i].items = []value{d.read(t.Key), d.read(t.Elem)}
 		if i > 0 && byKey(entries[i-1], entries[i]) >= 0 {
 			d.r.Fail(errOrder)
@@ -197,13 +219,13 @@ func (d decoder) readEntries(t *Type) []value {
 	return entries
 }
 
-func (d decoder) readListPatch(t *Type) ([]value, *patch) {
+func (d *decoder) readListPatch(t *Type) ([]value, *patch) {
 	length := d.r.Gamma()
 	if length > uint64(t.MaxLen) {
 		d.r.Fail(errLength)
 		return nil, nil
 	}
-	items := make([]value, readCount(d.r, int(length)))
+	items := d.values(readCount(d.r, int(length)))
 	p := &patch{length: int(length), indexes: make([]int, len(items))}
 	next := uint64(0)
 	for i := 0; i < len(items) && d.r.Err() == nil; i++ {
@@ -217,12 +239,13 @@ func (d decoder) readListPatch(t *Type) ([]value, *patch) {
 	return items, p
 }
 
-func (d decoder) readMapPatch(t *Type) ([]value, *patch) {
+func (d *decoder) readMapPatch(t *Type) ([]value, *patch) {
 	p := new(patch)
 	for d.r.Bool() {
 		if len(p.gone) == max(minTombstones, t.MaxLen) {
 			d.r.Fail(errLength)
 		}
+		d.weigh(valueWeight)
 		p.gone = append(p.gone, d.read(t.Key))
 	}
 	slices.SortFunc(p.gone, compareValues)

@@ -2,7 +2,9 @@ package codec
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,6 +70,75 @@ func TestAPatchCannotGrowAListForFree(t *testing.T) {
 	require.Empty(t, b.Layout.Apply(&s, decode(t, b.Layout, &w, nil), nil))
 }
 
+// even is a number whose codec sends any, and takes only even ones.
+type even byte
+
+func (e even) MarshalBinary() ([]byte, error) { return []byte{byte(e)}, nil }
+
+func (e *even) UnmarshalBinary(data []byte) error {
+	if *e = even(data[0]); *e%2 != 0 {
+		return errors.New("it is odd")
+	}
+	return nil
+}
+
+func TestBytesThatATypeRefusesAreAnErrorThatNamesTheField(t *testing.T) {
+	type chain struct {
+		N    even
+		Next *chain
+	}
+	for _, holding := range []func(even) any{
+		func(n even) any { return n },
+		func(n even) any { return &n },
+		func(n even) any { return []even{0, n, 2} },
+		func(n even) any { return map[even]int{n: 1} },
+		func(n even) any { return map[int][]struct{ A, B even }{1: {{B: n}}} },
+		func(n even) any { return &chain{Next: &chain{N: n}} },
+	} {
+		for _, n := range []even{3, 4} {
+			server := reflect.New(holder(holding(n), `net:"client"`))
+			server.Elem().Field(0).Set(reflect.ValueOf(holding(n)))
+			own, err := Compile("thing", server.Elem().Type())
+			require.NoError(t, err)
+			bridged, err := own.Bridge(described(t, own.Layout))
+			require.NoError(t, err)
+			var s State
+			own.Capture(&s, PtrOf(server.Interface()), 1, nil, nil)
+			for _, b := range []*Binding{own, bridged, own.Writable()} {
+				r := bitio.NewReader(encode(own.Layout, &s, 0, View{Access: everyone}).Bytes())
+				if u := b.Decode(r, nil); n == 4 {
+					require.NoError(t, r.Err())
+				} else {
+					require.ErrorContains(t, r.Err(), `type "thing", field F: `, "%T", holding(n))
+					require.ErrorContains(t, r.Err(), "it is odd")
+					require.Zero(t, u)
+				}
+			}
+		}
+	}
+}
+
+func TestAFewBitsCannotStandForGigabytes(t *testing.T) {
+	b, err := Compile("thing", holder([][math.MaxUint16]byte{}, `net:"maxlen=20000"`))
+	require.NoError(t, err)
+	for count, want := range map[int]error{16_000: nil, 17_000: errWeight} {
+		var w bitio.Writer
+		w.Bits(3, 2)
+		w.Gamma(uint64(count))
+		for range count {
+			w.Gamma(0)
+		}
+		r := bitio.NewReader(w.Bytes())
+		u := b.Layout.Decode(r, nil)
+		if require.Equal(t, want, r.Err()); want == nil {
+			var s State
+			b.Layout.Apply(&s, &u, nil)
+			require.InEpsilon(t, count*math.MaxUint16, u.Weight(), .001)
+			require.InEpsilon(t, u.Weight(), b.Layout.Weight(&s), .001)
+		}
+	}
+}
+
 // FuzzDecode plays a hostile server: first its layout, then its updates.
 func FuzzDecode(f *testing.F) {
 	k := connect[kitchen, kitchen](f, fullKitchen())
@@ -99,8 +170,11 @@ func FuzzDecode(f *testing.F) {
 		)
 		r := bitio.NewReader(data)
 		for tick := int64(1); tick <= 4 && r.Err() == nil; tick++ {
-			u := l.Decode(r, &table)
-			if b != nil {
+			var u Update
+			if b == nil {
+				u = l.Decode(r, &table)
+			} else {
+				u = b.Decode(r, &table)
 				b.Blend(PtrOf(&client), &s, &u, 0.5)
 			}
 			l.Apply(&s, &u, nil)

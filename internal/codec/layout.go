@@ -101,7 +101,8 @@ type Type struct {
 	Elem    *Type    `msgpack:"elem,omitempty"`
 	Members []Member `msgpack:"members,omitempty"`
 
-	refs, interns bool // true of it or of something within it
+	// Each is true of it or of something within it. A sealed value is bytes that only the Go type can read.
+	refs, interns, sealed bool
 }
 
 // Kind is a way to encode a value. The numbers are part of the protocol.
@@ -152,12 +153,7 @@ func (l *Layout) Personal() bool { return l.refs || l.interns }
 
 // CallsGame reports whether Capture can run the game's own code, which a field's codec is.
 func (l *Layout) CallsGame() bool {
-	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.Type.callsGame() })
-}
-
-func (t *Type) callsGame() bool {
-	return t != nil && (t.Kind == kindBinary || t.Kind == kindMsgpack || t.Key.callsGame() || t.Elem.callsGame() ||
-		slices.ContainsFunc(t.Members, func(m Member) bool { return m.Type.callsGame() }))
+	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.Type.sealed })
 }
 
 // HasRefs reports whether any field can hold a reference.
@@ -262,7 +258,7 @@ func (c *checker) check(t *Type, depth int) error {
 	if !t.inBounds() {
 		return fmt.Errorf("the description of a %v is unknown or out of bounds", t.Kind)
 	}
-	t.refs, t.interns = t.Kind == kindRef, t.Intern
+	t.refs, t.interns, t.sealed = t.Kind == kindRef, t.Intern, t.Kind == kindBinary || t.Kind == kindMsgpack
 	switch t.Kind {
 	case kindOptional, kindList, kindMap:
 		if t.Kind == kindMap {
@@ -291,7 +287,7 @@ func (c *checker) check(t *Type, depth int) error {
 }
 
 func (t *Type) include(inner *Type) {
-	t.refs, t.interns = t.refs || inner.refs, t.interns || inner.interns
+	t.refs, t.interns, t.sealed = t.refs || inner.refs, t.interns || inner.interns, t.sealed || inner.sealed
 }
 
 func (t *Type) inBounds() bool {

@@ -91,7 +91,8 @@ func TestAnUpdateIsRightOnEveryStateSinceItsBase(t *testing.T) {
 			for base := since; base < tick; base++ {
 				client.CopyFrom(clients[base])
 				got := models[base].clone()
-				b.StoreFields(PtrOf(&got), client, l.Apply(client, u, nil))
+				l.Apply(client, u, nil)
+				b.Store(PtrOf(&got), client)
 				require.Equal(t, model, got)
 				require.True(t, client.Equal(&state))
 				require.Empty(t, l.Apply(client, u, nil), "a repeat changes nothing")

@@ -5,8 +5,6 @@ import (
 	"math"
 	"reflect"
 	"strings"
-
-	"github.com/reckon/reckon/internal/pack"
 )
 
 // Store writes every field of s to the struct at p.
@@ -15,13 +13,6 @@ import (
 // shallow copy of the struct keeps its values. Untagged fields of its elements carry over.
 func (b *Binding) Store(p Ptr, s *State) {
 	for i := range b.nodes {
-		b.storeField(p, s, i)
-	}
-}
-
-// StoreFields is Store for the listed fields.
-func (b *Binding) StoreFields(p Ptr, s *State, fields []int) {
-	for _, i := range fields {
 		b.storeField(p, s, i)
 	}
 }
@@ -164,17 +155,13 @@ func (n *node) build(old reflect.Value, v *value, sc *scratch) reflect.Value {
 	case kindMap:
 		return n.buildMap(old, v.items, sc)
 	}
-	made := reflect.New(n.goType)
-	var err error
-	if n.wire.Kind == kindBinary {
-		err = UnmarshalBinary([]byte(v.text), made.Elem())
-	} else {
-		err = pack.Unmarshal([]byte(v.text), made.Interface())
-	}
+	made, err := n.unmarshal(v.text)
 	if err != nil {
-		return reflect.Zero(n.goType)
+		// Binding.Decode lets no such bytes in from a peer, so the type refuses what it wrote itself.
+		// Whoever is sent them reports that.
+		return old
 	}
-	return made.Elem()
+	return made
 }
 
 func (n *node) buildMap(old reflect.Value, entries []value, sc *scratch) reflect.Value {

@@ -100,7 +100,9 @@ func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
 		if at >= len(m.slots) {
 			m.slots = append(m.slots, make([]slot, at+1-len(m.slots))...)
 		}
-		m.applyEntry(r, h, at)
+		if m.applyEntry(r, h, at); m.orphans > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued || m.overweight() {
+			r.Fail(errHoard)
+		}
 	}
 	if r.Err() != nil {
 		return r.Err()
@@ -111,7 +113,7 @@ func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
 		settled++
 	}
 	m.heard = slices.Delete(m.heard, 0, settled)
-	if len(m.heard) > maxHeard || m.orphans > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued {
+	if len(m.heard) > maxHeard {
 		return errHoard
 	}
 	return nil
@@ -171,6 +173,7 @@ func (m *Mirror) enter(r *bitio.Reader, h wire.Header, at int) {
 	s, kind := &m.slots[at], m.Kinds[index]
 	if !s.ghost.holds(h.Tick) {
 		s.ghost = &Ghost{Item: store.Item{ID: id, Type: kind.Local}, Kind: kind, enteredAt: h.Tick}
+		m.unweighed += kind.weight
 		m.admit(s)
 	} else if s.ghost.ID != id || s.ghost.Kind != kind {
 		r.Fail(wire.ErrState)
@@ -206,7 +209,7 @@ func (m *Mirror) admit(s *slot) {
 		}
 		other.leave(g.enteredAt, store.OutOfScope)
 	}
-	m.byID[g.ID] = g
+	m.byID[g.ID], g.listed = g, true
 	m.ghosts = append(m.ghosts, g)
 }
 
@@ -218,6 +221,7 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 	if m.slots[at].ignored {
 		return
 	}
+	m.unweighed += keyWeight
 	g, repair := m.slots[at].ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked
 	if repair {
 		m.repairedAt = max(m.repairedAt, h.Tick)
@@ -247,7 +251,11 @@ func (m *Mirror) addSkills(r *bitio.Reader, g *Ghost, tick int64, enter bool) {
 	before := r.Left()
 	u := update{tick: tick, extra: wire.ReadExtra(r)}
 	u.extra.Present = u.extra.Present || enter
-	u.skills = g.Kind.Layout.Decode(r, &m.strings)
+	if g.Kind.Binding != nil {
+		u.skills = g.Kind.Binding.Decode(r, &m.strings)
+	} else {
+		u.skills = g.Kind.Layout.Decode(r, &m.strings)
+	}
 	if len(g.updates) >= maxUpdates {
 		r.Fail(errHoard)
 	}
@@ -256,7 +264,7 @@ func (m *Mirror) addSkills(r *bitio.Reader, g *Ghost, tick int64, enter bool) {
 		return
 	}
 	u.size = (before-r.Left())/8 + updateCost
-	m.queued += u.size
+	m.queued, m.unweighed = m.queued+u.size, m.unweighed+u.skills.Weight()
 	at := len(g.updates)
 	for at > 0 && g.updates[at-1].tick > tick {
 		at--

@@ -41,6 +41,8 @@ type Mirror struct {
 	showing    map[netid.ID]*Ghost
 	fade       float64 // what is left of a correction after this frame
 	queued     int     // bytes of skills that have not surfaced
+	unweighed  int64   // the weight taken in since all was last weighed
+	steps      stepBudget
 
 	departed                 departures
 	entered, changed, exited []*Ghost
@@ -67,6 +69,7 @@ type Kind struct {
 	unwritable *codec.Binding
 	ignored    bool // its entries are only read past
 	tracked    bool
+	weight     int64 // of an entity whose fields are all zero
 	pace       motion.Pace
 	rounder    schema.Rounder
 }
@@ -88,6 +91,7 @@ type Ghost struct {
 	appliedAt         int64
 	updates           []update // by tick, not yet surfaced
 	stage             stage
+	listed            bool  // in Mirror.ghosts
 	fields            []int // changed during this Advance
 	old               any   // the struct before that
 	smoother
@@ -119,6 +123,7 @@ func New(held *store.Store, welcome *wire.Welcome, at time.Time, minDelay time.D
 			TypeInfo: info, Local: held.Schema.Type(info.Layout.Name),
 			tracked: info.Layout.Position != nil && !info.Simulated, pace: motion.PaceOf(info.Rate, welcome.TickRate),
 		}
+		kind.weight = ghostWeight + info.Layout.Weight(new(codec.State))
 		// An event can be about an entity of any type, and a client whose schema has no name is a
 		// tool that looks at everything.
 		kind.ignored = kind.Local == nil && len(held.Schema.Messages()) == 0 && held.Schema.Name() != ""

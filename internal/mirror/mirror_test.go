@@ -194,6 +194,91 @@ func TestASimulatedEntityFarBehindSkipsNoStep(t *testing.T) {
 	require.EqualValues(t, 3*maxCatchUp, m.Get(7).Value.(*ship).Pos.X)
 }
 
+// crowd returns a packet in which entities of the last kind enter as many slots, with all fields zero.
+func crowd(m *Mirror, tick int64, count int, extra wire.Extra) []byte {
+	var w bitio.Writer
+	wire.Header{Tick: tick}.Write(&w, false)
+	kind := m.Kinds[len(m.Kinds)-1]
+	for i := range count {
+		w.Bits(wire.Gap(0, 0))
+		wire.Enter.Write(&w)
+		w.Bits(uint64(len(m.Kinds)-1), wire.TypeBits(len(m.Kinds)))
+		w.Int(int64(i + 1))
+		extra.Write(&w)
+		kind.Layout.Encode(&w, new(codec.State), 0, &codec.View{Access: codec.Public})
+	}
+	return w.Bytes()
+}
+
+func TestSimulatedEntitiesFarBehindShareAFramesSteps(t *testing.T) {
+	const count, behind = 200, 500
+	m := newMirror(t)
+	m.take(t, crowd(m, 1, count, wire.Extra{Present: true, Posed: true}), onlyTick(1+behind, 1))
+	steps := func() (sum int) {
+		m.Each(func(g *Ghost) { sum += int(g.Value.(*ship).Pos.X) })
+		return sum
+	}
+	m.drawAt(0)
+	require.Equal(t, maxSharedSteps, steps())
+	m.drawAt(0)
+	require.Equal(t, count*behind, steps())
+}
+
+func TestKeepingUpWithTheClockTakesNoSharedSteps(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, crowd(m, 1, 10, wire.Extra{Present: true, Posed: true}), onlyTick(4, 1))
+	m.Tick(time.Time{}.Add(100*time.Millisecond), 0)
+	m.Advance()
+	require.EqualValues(t, 3, m.Get(10).Value.(*ship).Pos.X)
+	require.EqualValues(t, maxSharedSteps, m.steps.shared)
+}
+
+// toolMirror returns a mirror with no Go types, of a server whose one type is T.
+func toolMirror[T any](t *testing.T) *Mirror {
+	s := entity.NewSchema("game")
+	entity.Define[T](s, "thing")
+	m, err := New(store.New(schema.New("")), &wire.Welcome{TickRate: 30, Schema: (*schema.Schema)(s).Describe()}, time.Time{}, 0)
+	require.NoError(t, err)
+	return m
+}
+
+func TestEntitiesThatWouldTakeGigabytesAreRefusedAsTheyEnter(t *testing.T) {
+	type wide struct {
+		Page [math.MaxUint16]byte `net:""`
+	}
+	for count, want := range map[int]error{16_000: nil, 18_000: errHoard} {
+		m := toolMirror[wide](t)
+		require.Equal(t, want, m.ApplyBulk(crowd(m, 1, count, wire.Extra{})))
+	}
+}
+
+func TestFieldsThatGrowToGigabytesAreRefused(t *testing.T) {
+	type shelf struct {
+		Pages [][math.MaxUint16]byte `net:""`
+	}
+	const pages, count = 1600, 20 // a tenth of the limit each
+	m := toolMirror[shelf](t)
+	m.take(t, crowd(m, 1, count, wire.Extra{}))
+	for slot := range count {
+		var w bitio.Writer
+		wire.Header{Tick: int64(2 + slot), Acked: 1}.Write(&w, false)
+		w.Bits(wire.Gap(slot, 0))
+		wire.Skills.Write(&w)
+		w.Bits(0b1100, 4) // no keyframe, no extra, and the one field whole
+		w.Gamma(pages)
+		for range pages {
+			w.Gamma(0)
+		}
+		if err := m.ApplyBulk(w.Bytes()); slot < 10 {
+			require.NoError(t, err)
+			m.Settle()
+		} else {
+			require.ErrorIs(t, err, errHoard)
+			return
+		}
+	}
+}
+
 func TestStateAboutNothingIsRefused(t *testing.T) {
 	require.ErrorIs(t, newMirror(t).Apply(1, skills(2), time.Time{}), errBase)
 }

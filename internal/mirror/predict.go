@@ -8,8 +8,22 @@ import (
 	"github.com/reckon/reckon/internal/schema"
 )
 
-// maxCatchUp bounds the steps that one simulated entity takes in a frame. The rest wait for the next.
-const maxCatchUp = 1024
+// These bound the steps of a frame, whatever ticks and poses a server sends. The rest wait for the next.
+const (
+	maxCatchUp     = 1024    // of one entity
+	maxOwnSteps    = 32      // that each may take to keep up with the time that has passed
+	maxSharedSteps = 1 << 16 // that all may take together beyond those
+)
+
+// stepBudget is what is left of a frame's steps.
+type stepBudget struct{ each, shared uint64 }
+
+// take returns how many of the steps that an entity is behind it may take now.
+func (b *stepBudget) take(behind uint64) uint64 {
+	steps := min(behind, maxCatchUp, b.each+b.shared)
+	b.shared -= steps - min(steps, b.each)
+	return steps
+}
 
 // Inputs is what prediction needs of the client's inputs.
 type Inputs interface {
@@ -95,9 +109,11 @@ func (m *Mirror) simulated(g *Ghost) (place [3]float64) {
 		g.period = g.Kind.pace.Period()
 		g.drawnAt, _ = m.timeFor(g)
 		target, passed = uint64(math.Ceil(g.drawnAt)), 1-(math.Ceil(g.drawnAt)-g.drawnAt)
-		target = min(target, s.at+maxCatchUp)
 	} else {
 		s.at = max(s.at, m.Inputs.Oldest()-1)
+	}
+	if s.at < target {
+		target = s.at + m.steps.take(target-s.at)
 	}
 	for ; s.at < target; s.at++ {
 		if s.previous = s.place; g.Kind.Simulated {

@@ -12,17 +12,20 @@ import (
 
 // Tick moves the clock to now.
 func (m *Mirror) Tick(now time.Time, rtt time.Duration) {
-	m.fade = math.Exp(-m.Clock.advance(now, rtt) / blendTime)
+	seconds := m.Clock.advance(now, rtt)
+	m.fade = math.Exp(-seconds / blendTime)
+	m.steps.each = uint64(min(math.Ceil(seconds*m.Clock.TickRate), maxOwnSteps))
 }
 
 // Advance brings every entity to the tick being drawn, then calls the callbacks for those that
 // entered and changed. Those that are due to exit stay until Retire.
 func (m *Mirror) Advance() {
+	m.steps.shared = maxSharedSteps
 	kept := m.ghosts[:0]
 	for _, g := range m.ghosts {
 		if g.stage == gone && g.leftAt <= m.acked {
 			// Until now an older enter of the same entity could still have turned up.
-			if m.byID[g.ID] == g {
+			if g.listed = false; m.byID[g.ID] == g {
 				delete(m.byID, g.ID)
 			}
 			continue
@@ -162,6 +165,9 @@ func (m *Mirror) announce(ghosts *[]*Ghost, what Happening) {
 		}
 		if g.Type != nil {
 			g.call(m.store.Callbacks(g.Type), what)
+		}
+		if what == Exited {
+			g.State, g.sim, g.old = codec.State{}, nil, nil // its slot still refers to it
 		}
 	}
 	clear(*ghosts)
