@@ -1,7 +1,10 @@
 // The bit codes of docs/protocol.md. Bits fill each byte from its lowest.
 
 import { toRaw } from "./bytes.js";
-import { must } from "./errors.js";
+import { hoard, must } from "./errors.js";
+
+/** The most bytes of entities that a client holds. */
+export const maxHeld = 512 << 20;
 
 /** Returns the number of binary digits of x. @param {number | bigint} x */
 export const width = (x) => (x > 0 ? x.toString(2).length : 0);
@@ -31,6 +34,11 @@ export class Reader {
   /** Whether only padding is left. */
   get done() {
     return this.left === 0 || (this.left < 8 && this.#data[this.at >> 3] >> (this.at & 7) === 0);
+  }
+
+  /** Counts memory before it is taken, since one bit can stand for a lot of it. @param {number} bytes */
+  imply(bytes) {
+    must((this.implied += bytes) <= maxHeld, hoard);
   }
 
   flag() {

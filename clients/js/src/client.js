@@ -7,6 +7,7 @@ import { Kind } from "./message.js";
 import { Mirror } from "./mirror.js";
 import { pack } from "./pack.js";
 import { Mode } from "./socket.js";
+import { StandIns } from "./standins.js";
 import { Talk } from "./talk.js";
 import { Writes } from "./writes.js";
 
@@ -57,6 +58,7 @@ export class Client {
   #connection;
   #talk;
   #inputs = new Inputs();
+  #standIns = new StandIns();
   /** Set before the game gets the client. */
   #stay = /** @type {Stay} */ (/** @type {unknown} */ (undefined));
   /** @type {Map<string, Hooks>} */
@@ -136,6 +138,21 @@ export class Client {
   }
 
   /**
+   * Asks the server for an entity, through a call that answers with its ID, and shows standIn
+   * meanwhile under an ID below zero. It resolves to the real ID.
+   * @param {string} type @param {object} standIn @param {string} name of the call @param {unknown} [request]
+   * @param {{timeout?: number}} [options] as for call
+   * @returns {Promise<number>}
+   */
+  async requestSpawn(type, standIn, name, request, { timeout = 10_000 } = {}) {
+    this.type(type); // throws if the server has none
+    if (typeof standIn !== "object" || standIn === null) throw new TypeError("a stand-in must be an object");
+    const reply = this.#talk.call(name, this.#seal(name, request), timeout);
+    this.#standIns.add(this.#hooksOf(type), standIn, reply);
+    return reply;
+  }
+
+  /**
    * Sets the function that answers the server's calls of a name. It may return a promise, and the
    * server gets the message of what it throws.
    * @param {string} name @param {(request: any, from: From) => unknown} answer
@@ -174,7 +191,7 @@ export class Client {
 
   /** Whether the client owns an entity that it sees. @param {number} id */
   owns(id) {
-    return this.#stay.mirror.shown.get(id)?.mine ?? false;
+    return this.#stay.mirror.shown.get(id)?.mine ?? this.#standIns.shown.has(id);
   }
 
   /** Returns where the server last put an entity, with no delay, smoothing or prediction. @param {number} id */
@@ -265,6 +282,7 @@ export class Client {
   /** @param {import("./welcome.js").Welcome} welcome */
   #begin(welcome) {
     const now = performance.now();
+    if (this.#stay) this.#standIns.retire(this.#stay.mirror.shown, now, "outOfScope");
     if (this.#stay?.announced) {
       this.#talk.surface(this.#stay.mirror, now, true);
       this.#stay.mirror.retire(true);
@@ -281,6 +299,7 @@ export class Client {
     } catch {
       // A malformed last event changes nothing: the connection has ended.
     }
+    if (this.#stay) this.#standIns.retire(this.#stay.mirror.shown, performance.now(), "destroyed");
     this.#onClose.call(reason);
   }
 
@@ -327,6 +346,7 @@ export class Client {
       mirror.tick(now, socket.time.rtt);
       mirror.advance();
       writes.take(mirror.shown);
+      this.#standIns.retire(mirror.shown, now);
       this.#talk.surface(mirror, now, false);
       mirror.retire();
       if (!stay.synced && mirror.reached(0, stay.syncedAt)) {

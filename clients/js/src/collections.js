@@ -9,8 +9,18 @@ const maxElements = 1 << 20;
 /** A patch may remove this many keys, even from a smaller map. */
 const leastRemovals = 32;
 
-/** @template T @param {number} count @param {() => T} read */
-function repeat(count, read) {
+/** Roughly the bytes that an engine spends on an element or a property. */
+export const valueCost = 16;
+/** And on an entry of a map, beyond its key and its element. */
+const entryCost = 128;
+
+/** @param {Codec} codec @param {unknown} held */
+export const weigh = (codec, held) => valueCost + (codec.weigh?.(held) ?? 0);
+
+/** @template T @param {import("./bits.js").Reader} r @param {number} most @param {number} cost of each @param {() => T} read */
+function repeat(r, most, cost, read) {
+  const count = r.gamma(most);
+  r.imply(count * cost);
   const items = [];
   while (items.length < count) items.push(read());
   return items;
@@ -21,11 +31,12 @@ export function list({ maxlen }, elem) {
   must(within(maxlen, 1, maxElements), "a list has an impossible maxlen");
   return {
     zero: [],
-    read: (r, strings) => repeat(r.gamma(maxlen), () => elem.read(r, strings)),
+    read: (r, strings) => repeat(r, maxlen, valueCost, () => elem.read(r, strings)),
+    weigh: (/** @type {unknown[]} */ held) => held.reduce((/** @type {number} */ sum, item) => sum + weigh(elem, item), 0),
     readPatch(r, strings) {
       const length = r.gamma(maxlen);
       let index = -1;
-      const changes = repeat(r.gamma(length), () => {
+      const changes = repeat(r, length, valueCost, () => {
         index += 1 + r.gamma();
         must(index < length, "a patch is past the end of its list");
         return [index, elem.read(r, strings)];
@@ -64,17 +75,19 @@ export function map({ maxlen }, key, elem) {
   const entry = (k, v) => [key.order(k), k, v];
   /** @type {(...args: Parameters<Codec["read"]>) => Entry[]} */
   const read = (r, strings) => {
-    const entries = repeat(r.gamma(maxlen), () => entry(key.read(r, strings), elem?.read(r, strings)));
+    const entries = repeat(r, maxlen, entryCost, () => entry(key.read(r, strings), elem?.read(r, strings)));
     must(entries.every(([order], i) => i === 0 || entries[i - 1][0] < order), "a map's keys are out of order");
     return entries;
   };
   return {
     zero: [],
     read,
+    weigh: (/** @type {Entry[]} */ held) => held.reduce((sum, [, k, v]) => sum + entryCost + weigh(key, k) + (elem ? weigh(elem, v) : 0), 0),
     readPatch(r, strings) {
       /** @type {string[]} */
       const gone = [];
       while (r.flag()) {
+        r.imply(entryCost);
         must(gone.push(key.order(key.read(r, strings))) <= Math.max(maxlen, leastRemovals), "a patch removes too many keys");
       }
       const changes = read(r, strings);

@@ -140,10 +140,14 @@ export class Connection {
 
   /** @param {string} url @param {string} [pass] */
   #switchTo(url, pass) {
-    this.#old.push(this.socket);
+    this.#old = [...this.#old, this.socket].filter((socket) => !socket.closed);
     clearTimeout(this.#redial);
     [this.url, this.joined] = [url, false];
-    this.socket = this.#dial(pass);
+    try {
+      this.socket = this.#dial(pass);
+    } catch (error) {
+      return this.close(error); // the server named an address that a WebSocket refuses
+    }
     this.#on.interrupt(new ReckonError("timeout", "on the way to another server"));
     this.#watch();
   }

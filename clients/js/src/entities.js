@@ -5,7 +5,7 @@ import { Listeners } from "./listeners.js";
 export class Hooks {
   /** Whether the game has asked for the type. */
   wanted = false;
-  /** @type {Map<number, import("./ghost.js").Ghost>} */
+  /** @type {Map<number, {id: number, value: any, mine: boolean}>} */
   shown = new Map();
   /** @type {Listeners<[id: number, value: any]>} */
   enter = new Listeners();

@@ -16,6 +16,8 @@ export class ReckonError extends Error {
   }
 }
 
+export const hoard = "the server sent more state than a client holds";
+
 /**
  * Refuses what no honest server sends.
  * @param {unknown} holds

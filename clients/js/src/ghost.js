@@ -13,8 +13,11 @@ import { Path } from "./path.js";
  * @property {Pose} [pose]
  * @property {import("./layout.js").Update} update
  *
- * @typedef {"outOfScope" | "destroyed"} Exit
+ * @typedef {"outOfScope" | "destroyed" | "matched"} Exit
  */
+
+export const ghostCost = 512;
+export const keyCost = 256;
 
 /** The client's copy of one entity, from one enter to one leave. */
 export class Ghost {
@@ -68,6 +71,13 @@ export class Ghost {
 
   get predicted() {
     return this.model !== undefined && !this.type.simulated;
+  }
+
+  /** Roughly the bytes that it takes. */
+  get weight() {
+    const { layout } = this.type;
+    const fields = this.stage === "gone" && !this.value ? 0 : layout.weigh(this.state);
+    return this.updates.reduce((sum, skills) => sum + skills.size, ghostCost + keyCost * this.path.keys.length + fields);
   }
 
   /** Whether an entry of the given tick, in its slot, is about it. @param {number} tick */

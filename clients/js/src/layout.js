@@ -1,6 +1,7 @@
 // The fields of a type or an input, and updates to them: see docs/protocol-fields.md.
 
 import { width } from "./bits.js";
+import { valueCost } from "./collections.js";
 import { must } from "./errors.js";
 import { sane } from "./numbers.js";
 import { Shape } from "./shape.js";
@@ -10,8 +11,6 @@ import { limit } from "./vector.js";
 const maxFields = 4096;
 /** The most fields whose mask is always one bit each. */
 const smallMask = 8;
-/** Roughly the bytes that an engine spends on a property. */
-const propertyCost = 16;
 
 /**
  * @typedef {any[]} State the held value of each field
@@ -55,7 +54,12 @@ export class Layout {
     /** Whether it is an input that is a single value. */
     this.single = fields.length === 1 && fields[0].name === "value";
     /** Roughly the bytes of a value that is all zeros. */
-    this.cost = this.fields.reduce((sum, { codec }) => sum + (codec.padding ?? 0), this.#shape.size * propertyCost);
+    this.cost = this.weigh([]);
+  }
+
+  /** Returns roughly the bytes of a value. @param {State} state empty if it is all zeros */
+  weigh(state) {
+    return this.fields.reduce((sum, { index, codec }) => sum + (codec.weigh?.(state[index] ?? codec.zero) ?? 0), this.#shape.size * valueCost);
   }
 
   /** @returns {State} */

@@ -3,7 +3,7 @@
 import { Clock } from "./clock.js";
 import { periodOf } from "./pace.js";
 import { Packets } from "./packets.js";
-import { catchUp, restart } from "./predict.js";
+import { catchUp, restart, StepBudget } from "./predict.js";
 import { blendSkills, follow, place, timeFor } from "./smooth.js";
 import { maxTick, Smoothing } from "./welcome.js";
 
@@ -20,6 +20,7 @@ export class Mirror {
   shown = new Map();
   /** How often the server moved an entity from where a step function had put it. */
   corrections = 0;
+  steps = new StepBudget(0);
 
   #fade = 1;
   /** @type {Ghost[]} */
@@ -52,7 +53,9 @@ export class Mirror {
 
   /** Moves the clock. Inputs sampled after it are stamped with what advance will draw. @param {number} now @param {number} rtt */
   tick(now, rtt) {
-    this.#fade = Math.exp(-this.clock.advance(now, rtt) / blendTime);
+    const seconds = this.clock.advance(now, rtt);
+    this.#fade = Math.exp(-seconds / blendTime);
+    this.steps = new StepBudget(seconds * this.clock.tickRate);
   }
 
   /** Brings every entity to the tick being drawn, then tells the game. Those that exit stay until retire. */

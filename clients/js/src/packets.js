@@ -1,8 +1,8 @@
 // Files what state packets say under the tick that it is about: see "State packets" in docs/protocol.md.
 
-import { Reader, width } from "./bits.js";
-import { must } from "./errors.js";
-import { Ghost } from "./ghost.js";
+import { maxHeld, Reader, width } from "./bits.js";
+import { hoard, must } from "./errors.js";
+import { Ghost, ghostCost, keyCost } from "./ghost.js";
 import { readDelta } from "./keyframe.js";
 import { limit, readShortVector, readVector } from "./vector.js";
 import { maxTick } from "./welcome.js";
@@ -13,18 +13,23 @@ const longestRun = 15;
 // Limits on what a server can make a client hold. An honest one stays far below each.
 const maxHeard = 4096;
 const maxOrphans = 1 << 18;
+const maxSlotOrphans = 1024; // no server has more ticks in flight
 const maxUpdates = 1 << 16; // of one entity
 const maxQueued = 64 << 20; // bytes of skills that have not surfaced
-const maxHeld = 512 << 20; // bytes of entities
+/** How much is taken in before all is weighed again, which spares every change the bookkeeping. */
+const weighEvery = maxHeld / 16;
 const updateCost = 128;
-const ghostCost = 512;
-const hoard = "the server sent more state than a client holds";
 const baseless = "state refers to something that never arrived";
 
 /**
  * @typedef {{tick: number, acked: number, shift: number}} Header
  * @typedef {import("./keyframe.js").Delta} Delta
- * @typedef {{ghost?: Ghost, leftAt: number}} Slot its latest occupant, and the tick of its latest leave
+ * @typedef {{header: Header, delta: Delta}} Orphan a keyframe that overtook the enter or the anchor that it follows
+ *
+ * @typedef {object} Slot
+ * @property {Ghost} [ghost] its latest occupant
+ * @property {number} leftAt the tick of its latest leave
+ * @property {Orphan[]} [orphans] by tick
  */
 
 export class Packets {
@@ -36,15 +41,15 @@ export class Packets {
 
   #welcome;
   #queued = 0;
-  #held = 0;
+  #unweighed = 0;
   /** @type {import("./values.js").Strings} */
   #strings = new Map();
   /** @type {{seq: number, tick: number}[]} the first packet received of each recent tick */
   #heard = [];
   /** @type {Map<number, Slot>} */
   #slots = new Map();
-  /** @type {{slot: Slot, header: Header, delta: Delta}[]} keyframes that overtook their enter or base */
-  #orphans = [];
+  /** In all slots. */
+  #orphans = 0;
 
   /** @param {import("./welcome.js").Welcome} welcome */
   constructor(welcome) {
@@ -83,7 +88,6 @@ export class Packets {
   release(ghost) {
     if (ghost.leftAt > this.acked) return;
     this.ghosts.delete(ghost);
-    this.#held -= ghostCost + ghost.type.layout.cost;
     if (this.#byID.get(ghost.id) === ghost) this.#byID.delete(ghost.id);
     [ghost.value, ghost.state, ghost.model] = [undefined, [], undefined]; // its slot still refers to it
   }
@@ -97,15 +101,19 @@ export class Packets {
       const slot = this.#slots.get(index) ?? { leftAt: 0 };
       this.#slots.set(index, slot);
       this.#applyEntry(r, header, slot);
-      must(this.#orphans.length <= maxOrphans && this.#queued <= maxQueued && this.#held <= maxHeld, hoard);
+      must(this.#orphans <= maxOrphans && this.#queued <= maxQueued && (this.#unweighed < weighEvery || this.#weigh() <= maxHeld), hoard);
     }
     this.acked = Math.max(this.acked, header.acked);
-    this.#orphans = this.#orphans.filter(({ slot: { ghost }, header, delta }) => {
-      const adopted = ghost?.holds(header.tick) && ghost.enteredAt < header.tick && ghost.addKeyframe(delta, header);
-      return !adopted && header.tick > this.acked;
-    });
     while (this.#heard[1]?.tick <= this.acked) this.#heard.shift();
     must(this.#heard.length <= maxHeard, hoard);
+  }
+
+  /** Returns roughly the bytes that all entities take. */
+  #weigh() {
+    let weight = (this.#unweighed = 0);
+    for (const ghost of this.ghosts) weight += ghost.weight;
+    for (const { ghost } of this.#slots.values()) if (ghost && !this.ghosts.has(ghost)) weight += ghost.weight;
+    return weight;
   }
 
   /** @param {Reader} r @param {Header} header @param {Slot} slot */
@@ -125,6 +133,7 @@ export class Packets {
       const why = r.flag() ? "destroyed" : "outOfScope";
       slot.leftAt = Math.max(slot.leftAt, header.tick);
       slot.ghost?.leave(header.tick, why);
+      this.#dropOrphans(slot, (orphan) => orphan.header.tick <= header.acked);
     }
   }
 
@@ -136,6 +145,7 @@ export class Packets {
     must(type && id > 0 && Number.isSafeInteger(id), "an enter has an impossible type or ID");
     if (!slot.ghost?.holds(header.tick)) {
       slot.ghost = new Ghost(id, type, header.tick);
+      this.#unweighed += ghostCost + type.layout.cost;
       this.#admit(slot.ghost, slot.leftAt);
     }
     must(slot.ghost.id === id && slot.ghost.type === type, "an enter is for a slot that is taken");
@@ -143,6 +153,7 @@ export class Packets {
       const delta = readDelta(r, header);
       must(delta.base === 0 && !delta.implied, baseless);
       slot.ghost.addKeyframe(delta, header);
+      this.#adopt(slot, slot.ghost);
     }
     this.#addSkills(r, slot.ghost, header.tick, false);
   }
@@ -158,22 +169,40 @@ export class Packets {
       other?.leave(ghost.enteredAt, "outOfScope");
       this.#byID.set(ghost.id, ghost);
       this.ghosts.add(ghost);
-      this.#held += ghostCost + ghost.type.layout.cost;
     }
   }
 
   /** @param {Slot} slot @param {Header} header @param {Delta} delta */
   #addKeyframe(slot, header, delta) {
     must(!delta.implied || delta.base > 0, baseless);
+    this.#unweighed += keyCost;
     // A WebSocket loses nothing, so only a repair, after the server held state back, tells of a gap.
     if (slot.ghost && (delta.tick < header.tick || (delta.base > 0 && delta.base < header.acked))) {
       slot.ghost.doubtedAt = Math.max(slot.ghost.doubtedAt, delta.tick);
     }
     if (slot.ghost?.holds(header.tick)) {
-      if (slot.ghost.addKeyframe(delta, header)) return;
+      if (slot.ghost.addKeyframe(delta, header)) return void (delta.base === 0 && this.#adopt(slot, slot.ghost));
       must(delta.base > header.acked, baseless);
     }
-    this.#orphans.push({ slot, header, delta });
+    this.#dropOrphans(slot, (orphan) => orphan.header.tick <= this.acked);
+    const orphans = (slot.orphans ??= []);
+    if (orphans.length === maxSlotOrphans) return;
+    orphans.splice(orphans.findLastIndex((orphan) => orphan.header.tick <= header.tick) + 1, 0, { header, delta });
+    this.#orphans++;
+  }
+
+  /** Tries a slot's orphans again, after an enter or an anchor. @param {Slot} slot @param {Ghost} ghost */
+  #adopt(slot, ghost) {
+    this.#dropOrphans(slot, ({ header, delta }) =>
+      header.tick <= this.acked || (ghost.holds(header.tick) && ghost.enteredAt < header.tick && ghost.addKeyframe(delta, header)));
+  }
+
+  /** @param {Slot} slot @param {(orphan: Orphan) => boolean} drop */
+  #dropOrphans(slot, drop) {
+    if (!slot.orphans) return;
+    const kept = slot.orphans.filter((orphan) => !drop(orphan));
+    this.#orphans -= slot.orphans.length - kept.length;
+    slot.orphans = kept.length > 0 ? kept : undefined;
   }
 
   /** @param {Reader} r @param {Ghost} ghost @param {number} tick @param {boolean | undefined} owned without an extra */
@@ -190,6 +219,7 @@ export class Packets {
     must(ghost.updates.length < maxUpdates, hoard);
     const size = r.at / 8 + r.implied - before + updateCost;
     this.#queued += size;
+    this.#unweighed += size;
     const at = ghost.updates.findLastIndex((skills) => skills.tick <= tick) + 1;
     ghost.updates.splice(at, 0, { tick, size, owned, pose, update });
   }

@@ -16,8 +16,28 @@ import { same } from "./values.js";
  * @property {number[]} previous the place one step earlier
  */
 
-/** Bounds the steps that one simulated entity takes in a frame. The rest wait for the next. */
-const maxCatchUp = 1024;
+// These bound the steps of a frame, whatever ticks and poses a server sends. The rest wait for the next.
+const maxCatchUp = 1024; // of one entity
+const maxOwnSteps = 32; // that each may take to keep up with the time that has passed
+const maxSharedSteps = 1 << 16; // that all may take together beyond those
+
+/** What is left of a frame's steps. */
+export class StepBudget {
+  #each;
+  #shared = maxSharedSteps;
+
+  /** @param {number} ticks that have passed since the last frame */
+  constructor(ticks) {
+    this.#each = Math.min(Math.ceil(ticks), maxOwnSteps);
+  }
+
+  /** Returns how many of the steps that an entity is behind it may take now. @param {number} behind */
+  take(behind) {
+    const steps = Math.min(behind, maxCatchUp, this.#each + this.#shared);
+    this.#shared -= Math.max(steps - this.#each, 0);
+    return steps;
+  }
+}
 
 /**
  * Restarts an entity's step function from the server's exact state.
@@ -72,8 +92,8 @@ export function catchUp(mirror, ghost, model) {
     layout.store(model.value, (skills = layout.capture(model.value)));
     layout.setPosition(model.value, (model.place = layout.getPosition(model.value)));
   };
-  if (simulated) target = Math.min(target, model.at + maxCatchUp);
-  else model.at = Math.max(model.at, inputs.oldest - 1);
+  if (!simulated) model.at = Math.max(model.at, inputs.oldest - 1);
+  target = model.at + mirror.steps.take(target - model.at);
   for (; model.at < target; model.at++) {
     model.previous = model.place;
     if (simulated && simulate) {

@@ -73,6 +73,10 @@ export class Socket {
     this.#timer = setInterval(() => this.#keepAlive(timeout), 100);
   }
 
+  get closed() {
+    return this.#closed;
+  }
+
   /** @param {Uint8Array} data @param {number} mode */
   send(data, mode) {
     if (data.length > maxMessage) throw new ReckonError("tooLarge", `a message may have ${maxMessage} bytes at most`);

@@ -4,7 +4,7 @@
 // an array. The game is *shown* a copy in a natural form, and what it hands over is *captured*.
 
 import { fromRaw, fromUTF8, toHex, toRaw, toUTF8 } from "./bytes.js";
-import { list, map } from "./collections.js";
+import { list, map, valueCost, weigh } from "./collections.js";
 import { must } from "./errors.js";
 import { angle, bool, fixed, float, int, int64, quat, ref, within } from "./numbers.js";
 import { pack, unpack } from "./pack.js";
@@ -23,7 +23,7 @@ import { Shape } from "./shape.js";
  * @property {(held: any) => string} order sorts as map keys do, and no other's is a prefix of it
  * @property {(a: any, b: any, share: number) => any} [blend] of shown values
  * @property {(r: Reader, strings: Strings) => (held: any) => any} [readPatch]
- * @property {number} [padding] the bytes that its zero shows as
+ * @property {(held: any) => number} [weigh] roughly the bytes that it takes beyond a number's
  */
 
 const maxDepth = 8;
@@ -71,6 +71,7 @@ function binary({ maxlen }) {
   return {
     zero: "",
     read: (r) => r.text(maxlen),
+    weigh: (raw) => 2 * raw.length,
     write: (w, raw) => w.text(raw),
     capture: (value) => (value?.length <= maxlen ? toRaw(Uint8Array.from(value)) : ""),
     show: (raw) => fromRaw(raw),
@@ -85,9 +86,9 @@ function bytes(type) {
   must(padding < 1 << 16, "a byte array is too long");
   return {
     ...binary(type),
-    padding,
+    weigh: (raw) => raw.length + (padding || raw.length),
     read(r) {
-      r.implied += padding;
+      r.imply(padding);
       return r.text(maxlen);
     },
     capture(value) {
@@ -109,7 +110,7 @@ function string(type) {
       const raw = r.flag() ? r.text(maxInterned) : strings.get(code);
       must(raw !== undefined && raw.length <= maxlen && raw === (strings.get(code) ?? raw), "a string has a wrong code");
       strings.set(code, raw);
-      r.implied += raw.length;
+      r.imply(raw.length);
       return raw;
     },
     write(w, raw) {
@@ -147,7 +148,8 @@ function msgpack(type) {
 function optional(elem) {
   return {
     zero: [],
-    read: (r, strings) => (r.flag() ? [elem.read(r, strings)] : []),
+    read: (r, strings) => (r.flag() ? (r.imply(valueCost), [elem.read(r, strings)]) : []),
+    weigh: (held) => (held.length > 0 ? weigh(elem, held[0]) : 0),
     write: (w, held) => void (w.flag(held.length > 0) && elem.write(w, held[0])),
     capture: (value) => (value == null ? [] : [elem.capture(value)]),
     show: (held) => (held.length > 0 ? elem.show(held[0]) : null),
@@ -163,9 +165,10 @@ function struct(members, depth) {
   return {
     zero: codecs.map((codec) => codec.zero),
     read(r, strings) {
-      r.implied += shape.size;
+      r.imply(valueCost * shape.size);
       return codecs.map((codec) => codec.read(r, strings));
     },
+    weigh: (held) => codecs.reduce((sum, codec, i) => sum + (codec.weigh?.(held[i]) ?? 0), valueCost * shape.size),
     write: (w, held) => codecs.forEach((codec, i) => codec.write(w, held[i])),
     capture: (value) => codecs.map((codec, i) => codec.capture(shape.get(value, i))),
     show(held) {

@@ -132,3 +132,32 @@ test("the server's time comes from the tightest pongs, and follows a jump", () =
   time.hear(500, 520, 510, 0);
   assert.equal(time.at(520), 9420);
 });
+
+for (const [what, answer, enters, why, waits] of [
+  ["is matched once the real entity has entered", { body: pack(7) }, true, "matched", 0],
+  ["is destroyed if the call fails", { body: Buffer.from("no"), failed: true }, false, "destroyed", 0],
+  ["goes out of scope if the real entity stays unseen", { body: pack(7) }, false, "outOfScope", 2000],
+]) {
+  test(`a stand-in ${what}`, async (t) => {
+    const { client, server, pass } = await join(t, welcomeWith({ types: [{ layout: { name: "tower" }, smoothing: 2 }], messages: ["build"] }));
+    const [towers, standIn, log] = [client.type("tower"), {}, []];
+    towers.onEnter((id) => log.push(["enter", id]));
+    towers.onExit((id, _, reason) => log.push([reason, id]));
+    client.update();
+    const outcome = client.requestSpawn("tower", standIn, "build").catch((error) => error.code);
+    assert.deepEqual([log, towers.mine === standIn, client.owns(-1)], [[["enter", -1]], true, true]);
+
+    server.tell({ kind: Kind.reply, number: server.messages(Kind.call)[0].number, ...answer });
+    assert.equal(await outcome, answer.failed ? "refused" : 7);
+    if (!answer.failed) {
+      pass(Math.max(waits - 10, 0));
+      client.update();
+      assert.equal(towers.get(-1), standIn);
+      pass(10);
+    }
+    if (enters) server.state(statePacket(1, (w, bits) => (bits("1 00001"), w.int(7), bits("0"))));
+    client.update();
+    assert.deepEqual(log.slice(1), [...(enters ? [["enter", 7]] : []), [why, -1]]);
+    assert.deepEqual([towers.get(-1), client.owns(-1)], [undefined, false]);
+  });
+}

@@ -12,6 +12,8 @@ import { Layout } from "../src/layout.js";
 import { Kind } from "../src/message.js";
 import { Mirror } from "../src/mirror.js";
 import { pack, unpack } from "../src/pack.js";
+import { Packets } from "../src/packets.js";
+import { writeVector } from "../src/vector.js";
 import { readWelcome } from "../src/welcome.js";
 import { frame, fromHex, join, statePacket, vectors, welcomeWith } from "./support.js";
 
@@ -134,4 +136,73 @@ test("damaged state is refused, or leaves every position finite", () => {
     });
   });
   assert.ok(refused > 0 && refused < 500);
+});
+
+test("an address that is no URL ends the connection, and not the process", async (t) => {
+  const { client, server, pass } = await join(t);
+  server.tell({ kind: Kind.servers, body: pack({ addresses: ["ws://["], silence: 1, wait: 9 }) });
+  server.break();
+  pass(300);
+  assert.equal(client.error.code, "protocol");
+});
+
+test("fields that grow to gigabytes are refused", () => {
+  const elem = { kind: 12, maxlen: 65535, padded: true };
+  const { packets } = new Mirror(readWelcome(typeWith({ name: "A", type: { kind: 16, maxlen: 800, elem } })), new Inputs(), () => {}, 0, 0);
+  // Each is a tenth of the limit. They are applied and not shown, so that the test takes none of it.
+  const grow = (slot) => {
+    packets.applyBulk(statePacket(1 + slot, (w, bits) => {
+      bits(`${"0".repeat(slot)}1 00001`);
+      w.int(1 + slot);
+      bits("0 1 1");
+      w.gamma(800);
+      bits("1".repeat(800));
+    }));
+    const ghost = [...packets.ghosts].at(-1);
+    ghost.state = ghost.type.layout.zero();
+    for (const { update } of packets.take(ghost, Infinity)) ghost.type.layout.apply(ghost.state, update);
+  };
+  for (let slot = 0; slot < 10; slot++) grow(slot);
+  assert.throws(() => grow(10), /more state than a client holds/);
+});
+
+/** Returns the packets of a mirror whose one type has a position. */
+const tracking = () => new Packets(readWelcome(welcomeWith({ types: [{ layout: { name: "t", position: { name: "Pos", dims: 2, step: 1 } } }] })));
+
+test("a keyframe whose base is missing is not tried again for every packet", (t) => {
+  const packets = tracking();
+  const anchor = (w, bits, x) => {
+    bits("0 1");
+    writeVector(w, [x, 0, 0]);
+    bits("1 0 1 1");
+  };
+  packets.apply(1, statePacket(1, (w, bits) => (bits("1 00001"), w.int(7), anchor(w, bits, 0), bits("0")), 0));
+  // Its base is the tick before it.
+  packets.apply(100, statePacket(100, (w, bits) => (bits("1 0001 1 0 1 1"), writeVector(w, [1, 0, 0])), 0));
+  const [ghost] = packets.ghosts;
+  const { mock } = t.mock.method(ghost, "addKeyframe");
+  for (let tick = 2; tick < 99; tick++) packets.apply(tick, statePacket(tick, undefined, 0));
+  assert.equal(mock.callCount(), 0);
+  packets.apply(99, statePacket(99, (w, bits) => (bits("1 0001"), anchor(w, bits, 5)), 0));
+  assert.deepEqual([ghost.path.latest.tick, ghost.path.latest.pos], [100, [6, 0, 0]]);
+});
+
+test("simulated entities that are far behind share a frame's steps", async (t) => {
+  const { client, server } = await join(t, welcomeWith({ types: [{ layout: { name: "t" }, simulated: true, smoothing: 2 }] }));
+  let steps = 0;
+  client.type("t").simulate(() => steps++);
+  server.state(statePacket(1, (w, bits) => {
+    for (let id = 1; id <= 200; id++) {
+      bits("1 00001");
+      w.int(id);
+      bits("1 0 1");
+      writeVector(w, [0, 0, 0]);
+      bits("1 0");
+    }
+  }));
+  server.state(statePacket(501));
+  client.update();
+  assert.equal(steps, 1 << 16);
+  client.update();
+  assert.equal(steps, 200 * 500);
 });

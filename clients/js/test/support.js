@@ -83,8 +83,9 @@ export async function join(t, welcome = welcomeWith()) {
   };
   const sockets = [];
   const WebSocket = class extends FakeSocket {
-    constructor() {
+    constructor(url) {
       super();
+      this.url = new URL(url); // which throws as a real one does
       sockets.push(this);
     }
   };
@@ -93,12 +94,12 @@ export async function join(t, welcome = welcomeWith()) {
   return { client: await joining, server: sockets[0], sockets, pass };
 }
 
-/** Returns a state packet in which all before the tick is acknowledged. */
-export function statePacket(tick, writeEntries = () => {}) {
+/** Returns a state packet in which, unless told otherwise, all before the tick is acknowledged. */
+export function statePacket(tick, writeEntries = () => {}, acked = tick - 1) {
   const w = new Writer();
   w.flag(false);
   w.uint(tick);
-  w.gamma(0);
+  w.gamma(tick - acked - 1);
   w.gamma(0);
   writeEntries(w, (pattern) => [...pattern.replaceAll(" ", "")].forEach((bit) => w.flag(bit === "1")));
   return w.bytes();

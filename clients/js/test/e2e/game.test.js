@@ -96,6 +96,17 @@ describe("a client", { concurrency: 6 }, () => {
     assert.deepEqual(log.at(-1), ["exit", ID, "destroyed"]);
   });
 
+  test("shows a stand-in until the entity that it asked for has entered", async (t) => {
+    const { client, until } = await join(t);
+    const ships = client.type("ship");
+    const exits = [];
+    ships.onExit((_, ship, why) => exits.push([ship.Name, why]));
+    await assert.rejects(client.requestSpawn("shop", {}, "do"), { code: "schema" });
+    const id = await client.requestSpawn("ship", { Name: "early" }, "do", { Name: "spawn ship", Text: "real" }, { timeout: patience });
+    await until(() => exits.length > 0 && ships.get(id));
+    assert.deepEqual([exits.length, exits[0][0], ships.size, ships.mine.Name], [1, "early", 1, "real"]);
+  });
+
   test("gets a field larger than a packet", async (t) => {
     const { client, order, until } = await join(t);
     const Scan = Uint8Array.from({ length: 40_000 }, (_, i) => i % 251);

@@ -1,0 +1,51 @@
+// Entities that the game shows while it waits for the server to spawn them.
+
+/** The milliseconds for which one waits for an entity that has been spawned, but may never be in scope. */
+const maxMatchWait = 2000;
+
+/**
+ * @typedef {object} StandIn
+ * @property {number} id below zero, where no network ID is
+ * @property {any} value
+ * @property {boolean} mine
+ * @property {import("./entities.js").Hooks} hooks
+ * @property {{real?: number, at: number}} [answer] without real if the call failed
+ */
+
+export class StandIns {
+  /** @type {Map<number, StandIn>} */
+  shown = new Map();
+  #count = 0;
+
+  /** @param {import("./entities.js").Hooks} hooks @param {unknown} value @param {Promise<number>} reply */
+  add(hooks, value, reply) {
+    /** @type {StandIn} */
+    const standIn = { id: --this.#count, value, mine: true, hooks };
+    /** @param {number} [real] */
+    const answered = (real) => (standIn.answer = { real, at: performance.now() });
+    reply.then(answered, () => answered());
+    this.shown.set(standIn.id, standIn);
+    hooks.shown.set(standIn.id, standIn);
+    hooks.enter.call(standIn.id, value);
+  }
+
+  /**
+   * Removes those whose wait is over or, at the end of a stay, all.
+   * @param {Map<number, unknown>} entered @param {number} now
+   * @param {import("./ghost.js").Exit} [last] at the end of a stay, how those without an answer exit
+   */
+  retire(entered, now, last) {
+    for (const { id, value, hooks, answer } of [...this.shown.values()]) {
+      let why = last;
+      if (answer) {
+        if (answer.real === undefined) why = "destroyed";
+        else if (entered.has(answer.real)) why = "matched";
+        else if (last || now - answer.at >= maxMatchWait) why = "outOfScope";
+      }
+      if (!why) continue;
+      this.shown.delete(id);
+      hooks.shown.delete(id);
+      hooks.exit.call(id, value, why);
+    }
+  }
+}
