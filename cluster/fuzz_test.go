@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/cluster/internal/journal"
+	"github.com/reckon/reckon/internal/seam"
+	"github.com/reckon/reckon/netid"
+)
+
+// history is what a room is restored from.
+type history struct {
+	Checkpoint journal.Checkpoint
+	Moves      []journal.Move
+}
+
+// decoded returns the T in data, or nil. What a server can read, it must be able to write again.
+func decoded[T any](t *testing.T, data []byte) *T {
+	value, again := new(T), new(T)
+	if err := journal.Decode(data, value); err != nil {
+		require.True(t, journal.IsFinal(err), "a damaged record would be read again and again")
+		return nil
+	}
+	written, err := journal.Encode(value)
+	require.NoError(t, err)
+	require.NoError(t, journal.Decode(written, again))
+	rewritten, err := journal.Encode(again)
+	require.NoError(t, err)
+	require.Equal(t, written, rewritten)
+	return value
+}
+
+// FuzzRecords reads all that servers store or send each other. What is inside a parcel is left to
+// FuzzAStoredWorld.
+func FuzzRecords(f *testing.F) {
+	room := "b"
+	parcel := seam.Parcel{World: []byte("world"), IDs: []netid.ID{7}, Players: []seam.Player{{Secret: seam.Hash{1}, Owns: []netid.ID{7}}}}
+	for kind, value := range []any{
+		journal.Server{Seq: 1, Number: 2, Phase: journal.Alive, Lease: time.Second, Addresses: []string{"a"}, MaxRooms: 9},
+		journal.Room{Name: "a", Server: 1, Term: 3, Durable: true, Checkpoint: &journal.Parts{Subject: "part", Count: 2}},
+		request{Room: "a", Types: []string{"ship"}, Collect: true, Identity: "ada"},
+		reply{Server: 1, Addresses: []string{"a"}, Forward: &room, Failure: "no", Refusal: 1},
+		broadcast{"chat", "a", []byte{1}},
+		history{journal.Checkpoint{Parcel: parcel}, []journal.Move{{To: "a", Parcel: parcel}, {To: "b", Parcel: parcel}, {To: "a", Event: "chat"}}},
+	} {
+		data, err := journal.Encode(value)
+		require.NoError(f, err)
+		f.Add(append([]byte{byte(kind)}, data...))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if len(data) == 0 {
+			return
+		}
+		switch kind, data := data[0], data[1:]; kind {
+		case 0:
+			decoded[journal.Server](t, data)
+		case 1:
+			decoded[journal.Room](t, data)
+		case 2:
+			decoded[request](t, data)
+		case 3:
+			decoded[reply](t, data)
+		case 4:
+			decoded[broadcast](t, data)
+		default:
+			if h := decoded[history](t, data); h != nil {
+				arrivals, _ := replay("a", &h.Checkpoint, h.Moves)
+				for _, move := range arrivals {
+					require.Equal(t, "a", move.To)
+				}
+			}
+		}
+	})
+}
