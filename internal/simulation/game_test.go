@@ -3,18 +3,14 @@ package simulation
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/netid"
-	"github.com/reckon/reckon/replica"
 )
 
 const (
-	tickRate  = 30
-	interval  = time.Second / tickRate
+	everyTick = 120 // a rate above every tick rate that is played
 	step      = 0.01
 	fieldRate = 3 // of Core.Slow
 	side      = 100.0
@@ -53,6 +49,11 @@ type parts struct {
 
 type body interface{ parts() parts }
 
+type bodyOf[T any] interface {
+	*T
+	body
+}
+
 type plain struct {
 	Pos entity.Vec3 `net:"position,step=0.01"`
 	Core
@@ -83,14 +84,42 @@ type ball struct {
 	Core
 }
 
-func (b *plain) parts() parts     { return parts{pos: &b.Pos, core: &b.Core} }
-func (b *linked) parts() parts    { return parts{pos: &b.Pos, core: &b.Core, links: &b.Links} }
-func (b *oldLinked) parts() parts { return parts{pos: &b.Pos, core: &b.Core} }
-func (b *placeless) parts() parts { return parts{core: &b.Core, links: &b.Links} }
-func (b *ball) parts() parts      { return parts{pos: &b.Pos, core: &b.Core, ball: b} }
+// The same types, for a world in which Y is the height.
+type (
+	plainY struct {
+		Pos entity.Vec3 `net:"position,step=0.01,up=y"`
+		Core
+	}
+	linkedY struct {
+		Pos entity.Vec3 `net:"position,step=0.01,up=y"`
+		Core
+		Links
+	}
+	oldLinkedY struct {
+		Legacy string `net:""`
+		Core
+		Pos entity.Vec3 `net:"position,step=0.5,up=y"`
+	}
+	ballY struct {
+		Pos  entity.Vec3 `net:"position,step=0.01,up=y"`
+		Vel  entity.Vec2 `net:"step=0.01"`
+		Fuel int         `net:""`
+		Core
+	}
+)
+
+func (b *plainY) parts() parts     { return (*plain)(b).parts() }
+func (b *linkedY) parts() parts    { return (*linked)(b).parts() }
+func (b *oldLinkedY) parts() parts { return (*oldLinked)(b).parts() }
+func (b *ballY) parts() parts      { return (*ball)(b).parts() }
+func (b *plain) parts() parts      { return parts{pos: &b.Pos, core: &b.Core} }
+func (b *linked) parts() parts     { return parts{pos: &b.Pos, core: &b.Core, links: &b.Links} }
+func (b *oldLinked) parts() parts  { return parts{pos: &b.Pos, core: &b.Core} }
+func (b *placeless) parts() parts  { return parts{core: &b.Core, links: &b.Links} }
+func (b *ball) parts() parts       { return parts{pos: &b.Pos, core: &b.Core, ball: b} }
 
 // roll moves a ball until its fuel runs out.
-func roll(b *ball, _ time.Duration) {
+func roll(b *ball) {
 	if b.Fuel == 0 {
 		return
 	}
@@ -130,8 +159,30 @@ func (s *skills) same(o *skills) bool {
 	return s.Stamp == o.Stamp && s.HP == o.HP && s.Secret == o.Secret && s.Plan == o.Plan &&
 		s.Born == o.Born && s.Note == o.Note && s.mine == o.mine && s.Label == o.Label && s.Target == o.Target &&
 		(s.Aim == nil) == (o.Aim == nil) && (s.Aim == nil || *s.Aim == *o.Aim) &&
-		slices.Equal(s.Items, o.Items) && slices.Equal(s.Crew, o.Crew) && bytes.Equal(s.Blob, o.Blob) &&
-		maps.Equal(s.Stock, o.Stock)
+		bytes.Equal(s.Blob, o.Blob) && s.sameCollections(o)
+}
+
+func (s *skills) sameCollections(o *skills) bool {
+	return slices.Equal(s.Items, o.Items) && slices.Equal(s.Crew, o.Crew) && sameStock(s.Stock, o.Stock)
+}
+
+var goods = []string{"ore", "oil", "ice"}
+
+// sameStock is maps.Equal without the cost of ranging over a map.
+func sameStock(a, b map[string]uint8) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	unmatched := len(a)
+	for i := 0; i < len(goods) && unmatched > 0; i++ {
+		if held, has := a[goods[i]]; has {
+			if other, has := b[goods[i]]; !has || other != held {
+				return false
+			}
+			unmatched--
+		}
+	}
+	return unmatched == 0
 }
 
 type tier struct{ beyond, rate, tolerance float64 }
@@ -146,98 +197,16 @@ type species struct {
 }
 
 var (
-	heroes  = &species{name: "hero", rate: 30, tolerance: 0.05}
+	heroes  = &species{name: "hero", rate: everyTick, tolerance: 0.05}
 	walkers = &species{name: "walker", rate: 20, tolerance: 0.05, tiers: []tier{{20, 15, 0.2}, {45, 5, 1}}}
-	bullets = &species{name: "bullet", rate: 30, smoothing: entity.Extrapolate}
-	drones  = &species{name: "drone", rate: 30, tolerance: 0.1}
+	bullets = &species{name: "bullet", rate: everyTick, smoothing: entity.Extrapolate}
+	drones  = &species{name: "drone", rate: everyTick, tolerance: 0.1}
 	crates  = &species{name: "crate", rate: 10, dormant: true}
 	balls   = &species{name: "ball", rate: 10, tolerance: 0.05}
 	banners = &species{name: "banner", rate: 15}
 )
 
-// handle is an entity.Type with its Go type hidden.
-type handle struct {
-	spawn func(*replica.Manager) (netid.ID, parts)
-	tune  func(entity.Server, ...entity.Setting)
-	count func(entity.World) int
-	watch func(*player)
-}
-
-// release is one build of the game.
-type release struct {
-	schema  *entity.Schema
-	types   map[*species]handle
-	steer   *replica.Input[stick]
-	shout   *replica.Event[int]
-	predict func(entity.World)
-	check   func(*replica.Manager)
-	snaps   bool
-}
-
-var (
-	current  = newRelease(false, false)
-	snapping = newRelease(true, false)
-	older    = newRelease(false, true)
-)
-
-func newRelease(snaps, old bool) *release {
-	r := &release{schema: entity.NewSchema("simulation"), types: map[*species]handle{}, snaps: snaps}
-	if old {
-		replica.DefineEvent[string](r.schema, "retired")
-		replica.DefineInput[bool](r.schema, "retired")
-		entity.Define[plain](r.schema, "retired")
-		define[oldLinked](r, walkers)
-	}
-	r.steer, r.shout = replica.DefineInput[stick](r.schema, "steer"), replica.DefineEvent[int](r.schema, "shout")
-	hero := define[linked](r, heroes)
-	define[plain](r, bullets)
-	drone := define[plain](r, drones)
-	define[plain](r, crates)
-	define[ball](r, balls, entity.Simulate(roll))
-	if !old {
-		define[linked](r, walkers)
-		define[placeless](r, banners)
-	}
-	r.predict = func(end entity.World) {
-		replica.Predict(end, hero, r.steer, func(h *linked, in stick, _ time.Duration) { walk(&h.Pos, in) })
-	}
-	r.check = func(m *replica.Manager) {
-		replica.CheckWrites(m, drone, func(_ replica.From, _, proposed *plain) bool { return proposed.Note%3 != 0 })
-	}
-	return r
-}
-
-func define[T any, P interface {
-	*T
-	body
-}](r *release, s *species, options ...entity.Option) *entity.Type[T] {
-	options = append(options, entity.Rate(s.rate), entity.Dormant(s.dormant), s.smoothing)
-	if s.tolerance > 0 {
-		options = append(options, entity.Tolerance(s.tolerance))
-	}
-	for _, far := range s.tiers {
-		options = append(options, entity.Tier(far.beyond, far.rate, far.tolerance))
-	}
-	if r.snaps {
-		options = append(options, entity.Snap)
-	}
-	t := entity.Define[T](r.schema, s.name, options...)
-	r.types[s] = handle{
-		tune: t.Tune, count: t.Len,
-		spawn: func(m *replica.Manager) (netid.ID, parts) {
-			value := new(T)
-			return t.Spawn(m, value), P(value).parts()
-		},
-		watch: func(p *player) {
-			t.OnEnter(p.client, func(id netid.ID, value *T) { p.entered(id, s, P(value).parts()) })
-			t.OnChange(p.client, func(id netid.ID, _, _ *T) { p.changed(id) })
-			t.OnExit(p.client, func(id netid.ID, _ *T, why entity.Exit) { p.exited(id, why) })
-		},
-	}
-	return t
-}
-
-func (s *skills) String() string {
+func (s skills) String() string {
 	aim := "nil"
 	if s.Aim != nil {
 		aim = fmt.Sprint(*s.Aim)

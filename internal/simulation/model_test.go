@@ -12,6 +12,7 @@ import (
 
 // room is the model of one world.
 type room struct {
+	s        *sim
 	m        *replica.Manager
 	things   []*thing
 	byID     map[netid.ID]*thing
@@ -48,14 +49,17 @@ type thing struct {
 	nudgedAt int64 // when the game last did to it what no step function would
 	hidden   bool  // from the game's own predicate
 
-	history         []moment
+	shovedAt int64 // when something last happened to it that its owner could not predict
+
+	record
 	gone, destroyed bool
 }
 
-// moment is an entity's true skills at a tick on which its rate allowed a send.
-type moment struct {
-	tick int64
-	skills
+// record is what a client could come to hold of an entity.
+type record struct {
+	firstAt int64
+	offered skills // as of the latest tick on which its rate allowed a send
+	slow    int64  // offered.Slow, when that field was last due
 }
 
 func (t *thing) root() *thing {
@@ -84,53 +88,54 @@ func (t *thing) band(tier int) (rate, tolerance float64) {
 	return rate, tolerance
 }
 
+// cycle is the ticks in which the protocol counts a rate.
+const cycle = 3600
+
+// pace returns on how many ticks of a cycle a rate allows a send.
+func (s *sim) pace(rate float64) int64 { return min(int64(rate*cycle/float64(s.tickRate)+.5), cycle) }
+
 // due spreads a rate evenly over the ticks, so that it is kept on average.
-func due(rate float64, tick int64) bool {
-	return tick*int64(rate)/tickRate > (tick-1)*int64(rate)/tickRate
+func (s *sim) due(rate float64) bool {
+	pace := s.pace(rate)
+	return s.tick*pace/cycle > (s.tick-1)*pace/cycle
 }
 
 // promise sums up a range of tiers: whether all of them are due, whether any is, and the loosest
 // tolerance.
-func (t *thing) promise(tiers span, tick int64) (all, some bool, tolerance float64) {
+func (t *thing) promise(tiers span) (all, some bool, tolerance float64) {
+	s := t.room.s
 	all = true
 	for tier := tiers.from; tier <= tiers.to; tier++ {
 		rate, allowed := t.band(tier)
-		sends := due(rate, tick) || t.jumpedAt == tick || len(t.history) == 0 || t.history[0].tick == tick
+		sends := s.due(rate) || t.jumpedAt == s.tick || t.firstAt == 0 || t.firstAt == s.tick
 		all, some, tolerance = all && sends, some || sends, max(tolerance, allowed)
 	}
 	// The rate of a simulated entity only spaces its corrections out.
-	if rate, _ := t.band(0); t.ball != nil {
-		return all && float64(tick-t.nudgedAt)*rate >= tickRate, true, tolerance
+	if t.ball != nil {
+		rate, _ := t.band(0)
+		return all && (s.tick-t.nudgedAt)*s.pace(rate) >= cycle, true, tolerance
 	}
 	return all, some, tolerance
 }
 
-// record notes the true skills, if a client could come to hold them.
-func (t *thing) record(tick int64) {
-	if _, some, _ := t.promise(span{0, len(t.species.tiers)}, tick); !some {
-		return
-	}
-	now := moment{tick, skillsOf(t.parts, false)}
-	if len(t.history) > 0 {
-		now.Born = t.history[0].Born
-	}
-	if last := len(t.history) - 1; last < 0 || !now.same(&t.history[last].skills) || now.Slow != t.history[last].Slow || t.jumpedAt == tick {
-		t.nudgedAt = tick
-	}
-	t.history = append(t.history, now)
-}
-
-// slowAt returns the value that the field with a rate of its own had when it was last due.
-func (t *thing) slowAt(tick int64) int64 {
-	for !due(fieldRate, tick) {
-		tick--
-	}
-	for _, m := range slices.Backward(t.history) {
-		if m.tick <= tick {
-			return m.Slow
+// offer notes the true skills, if a client could come to hold them.
+func (t *thing) offer() {
+	s := t.room.s
+	if _, some, _ := t.promise(span{0, len(t.species.tiers)}); some {
+		now := skillsOf(t.parts, false)
+		if t.firstAt == 0 {
+			t.firstAt, t.nudgedAt = s.tick, s.tick
+		} else {
+			now.Born = t.offered.Born
 		}
+		if t.ball != nil && (!now.same(&t.offered) || now.Slow != t.offered.Slow || t.jumpedAt == s.tick) {
+			t.nudgedAt = s.tick
+		}
+		t.offered = now
 	}
-	return 0
+	if s.due(fieldRate) {
+		t.slow = t.offered.Slow
+	}
 }
 
 // span is a range of tiers.
@@ -183,7 +188,7 @@ func (s *sim) carry(head *thing, to *room, mover *player) {
 	family := s.remove(head, false)
 	for _, t := range family {
 		moved := *t
-		moved.room, moved.gone, moved.history = to, false, nil
+		moved.room, moved.gone, moved.record = to, false, record{}
 		if t.owner != mover {
 			moved.owner = nil
 		}
@@ -196,6 +201,6 @@ func (s *sim) carry(head *thing, to *room, mover *player) {
 }
 
 func (r *room) add(t *thing) {
-	r.things = append(r.things, t)
+	r.things, t.shovedAt = append(r.things, t), r.s.tick
 	r.byID[t.id] = t
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/transport/netsim"
 )
 
@@ -14,32 +15,39 @@ const crowdSeed = 20
 type feature string
 
 const (
-	churn      feature = "churn" // spawns and despawns
-	comings    feature = "joins and leaves"
-	resumes    feature = "resumes"
-	moves      feature = "room moves"
-	rules      feature = "scope rules"
-	families   feature = "families"
-	rights     feature = "owners and teams"
-	large      feature = "large values"
-	teleports  feature = "teleports"
-	retuning   feature = "retuning"
-	writes     feature = "client fields"
-	events     feature = "events"
-	skew       feature = "schema skew"
-	partitions feature = "partitions"
-	pauses     feature = "pauses"
-	budgets    feature = "budgets"
+	churn       feature = "churn" // spawns and despawns
+	comings     feature = "joins and leaves"
+	resumes     feature = "resumes"
+	moves       feature = "room moves"
+	rules       feature = "scope rules"
+	families    feature = "families"
+	rights      feature = "owners and teams"
+	collections feature = "collections"
+	large       feature = "large values"
+	teleports   feature = "teleports"
+	retuning    feature = "retuning"
+	writes      feature = "client fields"
+	events      feature = "events"
+	skew        feature = "schema skew"
+	partitions  feature = "partitions"
+	pauses      feature = "pauses"
+	budgets     feature = "budgets"
+	calls       feature = "calls"
+	requests    feature = "spawn requests"
+	vandals     feature = "hostile peers"
 )
 
 var features = []feature{
-	churn, comings, resumes, moves, rules, families, rights, large, teleports, retuning, writes, events, skew,
-	partitions, pauses, budgets,
+	churn, comings, resumes, moves, rules, families, rights, collections, large, teleports, retuning, writes, events, skew,
+	partitions, pauses, budgets, calls, requests, vandals,
 }
 
 // plan is what a seed decides before the first tick. Leaving features out matters as much as putting
 // them in: a busy world hides a missed update behind the next one.
 type plan struct {
+	releases
+	yUp             bool
+	tickRate        int64
 	on              map[feature]bool
 	link            netsim.Conditions
 	players, things int
@@ -52,8 +60,12 @@ type plan struct {
 
 func newPlan(seed uint64, r *rand.Rand) plan {
 	p := plan{
-		on: map[feature]bool{}, players: 2 + r.IntN(4), things: pick(r, 3, 12, 30, 60), liveliness: pick(r, 0.01, 0.05, 0.3),
+		on: map[feature]bool{}, players: 2 + r.IntN(4), things: pick(r, 3, 3, 6, 6, 12, 20), liveliness: pick(r, 0.01, 0.05, 0.3),
 		workers: 2, stormTicks: 300, calmTicks: pick(r, 0, 0, 120),
+	}
+	p.releases, p.tickRate = zUp, pick[int64](r, 30, 30, 30, 10, 20, 60, 64)
+	if p.yUp = r.IntN(3) == 0; p.yUp {
+		p.releases = yUp
 	}
 	everything := seed%4 == 0
 	for _, f := range features {
@@ -73,12 +85,31 @@ func newPlan(seed uint64, r *rand.Rand) plan {
 		p.link.Jitter = pick[time.Duration](r, 0, 10, 60) * time.Millisecond
 		p.link.Duplicate, p.link.Reorder = pick(r, 0, 0.05), pick(r, 0, 0.1)
 	}
-	if seed%40 == crowdSeed {
+	// Large worlds and crowds cost the most, and put the fewest events on each entity.
+	if seed%25 == 8 {
+		p.things = 60
+	}
+	if seed%400 == crowdSeed {
 		// Send shares its work out only among this many viewers.
 		p.players, p.things, p.stormTicks, p.calmTicks = 140, 6, 60, 0
 		p.on[moves], p.on[comings], p.on[budgets] = false, false, false
 	}
 	return p
+}
+
+func (p *plan) interval() time.Duration { return time.Second / time.Duration(p.tickRate) }
+
+// ticks returns how many ticks cover a time.
+func (p *plan) ticks(d time.Duration) int64 {
+	return (int64(d)*p.tickRate + int64(time.Second) - 1) / int64(time.Second)
+}
+
+// upright turns a vector whose height is Z into one of this world, or back.
+func (p *plan) upright(v entity.Vec3) entity.Vec3 {
+	if p.yUp {
+		v.Y, v.Z = v.Z, v.Y
+	}
+	return v
 }
 
 func (p *plan) String() string {
@@ -88,7 +119,8 @@ func (p *plan) String() string {
 			on = append(on, f)
 		}
 	}
-	return fmt.Sprintf("%d players, %d entities, %d+%d ticks, link %+v, with %q", p.players, p.things, p.stormTicks, p.calmTicks, p.link, on)
+	return fmt.Sprintf("%d players, %d entities, %d+%d ticks at %d Hz, y-up %v, link %+v, with %q",
+		p.players, p.things, p.stormTicks, p.calmTicks, p.tickRate, p.yUp, p.link, on)
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

@@ -37,7 +37,7 @@ func (s *sim) sometimes(f feature, p float64) bool {
 func (s *sim) between(low, high float64) float64 { return low + s.rand.Float64()*(high-low) }
 
 func (s *sim) anyPlace() entity.Vec3 {
-	return entity.Vec3{X: s.between(-10, side), Y: s.between(-10, side), Z: pick(s.rand, 0, s.between(0, 20))}
+	return s.upright(entity.Vec3{X: s.between(-10, side), Y: s.between(-10, side), Z: pick(s.rand, 0, s.between(0, 20))})
 }
 
 func (s *sim) anyThing(r *room) *thing {
@@ -49,7 +49,7 @@ func (s *sim) anyThing(r *room) *thing {
 
 func (s *sim) spawn(r *room, of *species) *thing {
 	t := &thing{species: of, room: r, priority: 1, dormant: of.dormant, zone: pick(s.rand, zones...), team: pick(s.rand, teams...)}
-	t.id, t.parts = current.types[of].spawn(r.m)
+	t.id, t.parts = s.current.types[of].spawn(r.m)
 	if t.id <= s.lastID {
 		s.fail("lifecycle: the ID %v is given after %v", t.id, s.lastID)
 	}
@@ -99,11 +99,14 @@ func (s *sim) changeGait(t *thing) {
 	t.gait = gait(s.rand.IntN(int(gaits)))
 	t.velocity = entity.Vec3{X: s.between(-.6, .6), Y: s.between(-.6, .6), Z: pick(s.rand, 0, 0, s.between(-.1, .1))}
 	if t.ball != nil {
-		t.ball.Vel, t.ball.Fuel = entity.Vec2{X: t.velocity.X, Y: t.velocity.Y}, s.rand.IntN(80)
+		t.ball.Vel, t.ball.Fuel = entity.Vec2{X: t.velocity.X, Y: t.velocity.Y}, s.rand.IntN(50)
 		t.nudgedAt = s.tick
 	}
 	if t.species == crates && s.chance(0.8) {
 		t.gait = resting
+	}
+	if t.species == bullets && s.chance(0.5) {
+		t.gait = straight
 	}
 	t.room.m.Wake(t.id)
 }
@@ -118,7 +121,7 @@ func (s *sim) move(t *thing) {
 	case creeping:
 		*v = entity.Vec3{X: 0.003}
 	}
-	*t.pos = t.pos.Add(*v)
+	*t.pos = t.pos.Add(s.upright(*v))
 	t.room.m.Wake(t.id)
 }
 
@@ -132,19 +135,10 @@ func (s *sim) changeSkill(t *thing) {
 	switch s.rand.IntN(13) {
 	case 0:
 		c.HP = pick[uint8](s.rand, 0, 50, 100)
-	case 1:
-		c.Items = append(slices.Clone(c.Items[:s.rand.IntN(len(c.Items)+1)]), make([]int16, s.rand.IntN(4))...)
-	case 2:
-		if c.Items = slices.Clone(c.Items); len(c.Items) > 0 {
-			c.Items[s.rand.IntN(len(c.Items))] = int16(s.rand.IntN(3))
+	case 1, 2, 3:
+		if s.sometimes(collections, 1) {
+			s.changeCollection(t)
 		}
-	case 3:
-		stock, key := map[string]uint8{}, pick(s.rand, "ore", "oil", "ice")
-		maps.Copy(stock, c.Stock)
-		if stock[key] = uint8(s.rand.IntN(3)); s.chance(0.4) {
-			delete(stock, key)
-		}
-		c.Stock = stock
 	case 4:
 		c.Aim = pick(s.rand, nil, new(s.rand.Int32N(2)))
 	case 5:
@@ -159,6 +153,29 @@ func (s *sim) changeSkill(t *thing) {
 		s.changeBlob(c)
 	default:
 		s.changeLink(t)
+	}
+}
+
+func (s *sim) changeCollection(t *thing) {
+	// A map is dear to compare on every tick, so one entity in three has one.
+	c, kinds := t.core, 2
+	if t.id%3 == 0 {
+		kinds = 4
+	}
+	switch s.rand.IntN(kinds) {
+	case 0:
+		c.Items = append(slices.Clone(c.Items[:s.rand.IntN(len(c.Items)+1)]), make([]int16, s.rand.IntN(4))...)
+	case 1:
+		if c.Items = slices.Clone(c.Items); len(c.Items) > 0 {
+			c.Items[s.rand.IntN(len(c.Items))] = int16(s.rand.IntN(3))
+		}
+	default:
+		stock, key := map[string]uint8{}, pick(s.rand, goods...)
+		maps.Copy(stock, c.Stock)
+		if stock[key] = uint8(s.rand.IntN(3)); s.chance(0.4) {
+			delete(stock, key)
+		}
+		c.Stock = stock
 	}
 }
 
@@ -193,10 +210,10 @@ func (s *sim) meddle(t *thing) {
 	if s.sometimes(events, 0.2) {
 		s.shouts++
 		r.shouts = append(r.shouts, shout{t, s.shouts})
-		s.must(current.shout.Send(replica.About(m, t.id), s.shouts))
+		s.must(s.current.shout.Send(replica.About(m, t.id), s.shouts))
 	}
 	if t.pos != nil && s.sometimes(teleports, 0.05) {
-		*t.pos, t.jumpedAt = s.anyPlace(), s.tick
+		*t.pos, t.jumpedAt, t.shovedAt = s.anyPlace(), s.tick, s.tick
 		m.Teleport(t.id)
 	}
 	if s.sometimes(rules, 0.15) {
@@ -208,6 +225,7 @@ func (s *sim) meddle(t *thing) {
 		m.SetTeam(t.id, t.team)
 	}
 	if s.sometimes(rights, 0.08) {
+		t.shovedAt = s.tick
 		if t.owner = pick(s.rand, s.players...); t.owner.room == r {
 			t.owner.peer.Own(t.id)
 		} else {
@@ -252,7 +270,7 @@ func (s *sim) adopt(child, parent *thing) {
 
 func (s *sim) retune(t *thing) {
 	m := t.room.m
-	rate, tolerance := pick[float64](s.rand, 30, 20, 10, 6, 3), pick(s.rand, 0, 0.02, 0.05, 0.5)
+	rate, tolerance := pick[float64](s.rand, everyTick, 20, 10, 6, 3), pick(s.rand, 0, 0.02, 0.05, 0.5)
 	switch s.rand.IntN(7) {
 	case 0:
 		t.rate = &rate
@@ -274,7 +292,7 @@ func (s *sim) retune(t *thing) {
 		m.Tune(t.id, entity.Reset())
 	default:
 		t.room.tuned[t.species] = tuning{&rate, &tolerance}
-		current.types[t.species].tune(m, entity.Rate(rate), entity.Tolerance(tolerance))
+		s.current.types[t.species].tune(m, entity.Rate(rate), entity.Tolerance(tolerance))
 	}
 }
 
@@ -287,9 +305,15 @@ func (s *sim) direct(p *player) {
 		p.teams = []string{pick(s.rand, teams...), pick(s.rand, teams...)}
 		p.peer.SetTeams(p.teams...)
 	}
+	if s.sometimes(calls, 0.02) {
+		p.askClient()
+	}
 	if s.sometimes(moves, 0.004) {
 		from, to := p.room, s.otherRoom(p.room)
 		p.peer.Move(to.m.Name(), func(err error) {
+			if err == nil {
+				s.tally["peers moved"]++
+			}
 			for _, t := range from.things {
 				if err == nil && t.owner == p && !t.gone && !p.ownsAncestorOf(t) {
 					s.carry(t, to, p)

@@ -1,8 +1,13 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+	"testing/synctest"
 	"time"
 
 	"github.com/reckon/reckon/netid"
@@ -14,7 +19,7 @@ import (
 
 const (
 	timeout = 3 * time.Second
-	// maxHeroes keeps a crowd cheap: later players only watch.
+	// maxHeroes keeps a crowd cheap: later honest players only watch.
 	maxHeroes = 10
 	// longDelay is a ClientConfig.Delay that covers the slowest rate.
 	longDelay = 600 * time.Millisecond
@@ -27,13 +32,17 @@ type player struct {
 
 	// On the server. room is nil before it joins, between rooms and after it leaves.
 	peer      *replica.Peer
+	loadedAs  *replica.Peer
 	room      *room
 	rule      rule
 	teams     []string
 	budget    int
-	witness   *witness // of the latest stay
-	witnesses map[uint64]*witness
+	witness   *witness            // of the latest stay
+	witnesses map[string]*witness // by welcome
 	lastInput int64
+	missedAt  int64   // when one of its inputs was last passed over
+	asked     []*talk // the server's calls that are not done
+	usage
 
 	// On the client.
 	release     *release
@@ -42,6 +51,8 @@ type player struct {
 	tap         *clientTap
 	delay       time.Duration
 	predicts    bool
+	vandal      *vandal   // nil if it is honest
+	redialer    *redialer // nil if the game resumes by itself
 	quit        bool
 	pausedUntil int64
 	cutUntil    int64
@@ -49,28 +60,45 @@ type player struct {
 	stay, next  *witness // differ from a welcome's arrival until OnRoom
 	copies      []*replicated
 	byID        map[netid.ID]*replicated
+	guesses     []guess
+	standIns    map[netid.ID]*standIn
+	ordering    *standIn // while it is inside RequestSpawn
+	awaited     int      // its calls that are not done
 }
 
 func (p *player) String() string { return fmt.Sprint("player ", p.number) }
 
-func (s *sim) join() {
+func (s *sim) newPlayer() *player {
 	p := &player{
-		s: s, number: len(s.players), witnesses: map[uint64]*witness{}, byID: map[netid.ID]*replicated{},
-		release: pick(s.rand, current, current, snapping), delay: pick(s.rand, 0, longDelay), predicts: s.chance(0.7),
-	}
-	if s.sometimes(skew, 0.3) {
-		p.release = older
+		s: s, number: s.joins, witnesses: map[string]*witness{}, byID: map[netid.ID]*replicated{}, standIns: map[netid.ID]*standIn{},
+		release: s.current, usage: usage{since: s.tick},
 	}
 	if s.sometimes(budgets, 0.6) {
 		p.budget = pick(s.rand, 1000, 2500, 8000, 40000)
 	}
+	s.joins++
 	s.players = append(s.players, p)
-	p.client = replica.NewClient(p.dial(), p.release.schema, replica.ClientConfig{Room: s.rooms[0].m.Name(), Delay: p.delay})
+	return p
+}
+
+func (s *sim) join() {
+	p := s.newPlayer()
+	p.release, p.delay, p.predicts = pick(s.rand, s.current, s.current, s.snapping), pick(s.rand, 0, longDelay), s.chance(0.7)
+	if s.sometimes(skew, 0.3) {
+		p.release = s.older
+	}
+	config := replica.ClientConfig{Room: s.rooms[0].m.Name(), Delay: p.delay}
+	if s.chance(0.5) {
+		p.redialer = &redialer{conns: make(chan transport.Conn)}
+		config.Redial = p.redialer.dial
+	}
+	p.client = replica.NewClient(p.dial(), p.release.schema, config)
 	p.client.OnRoom(p.enteredRoom)
 	for _, t := range p.release.types {
 		t.watch(p)
 	}
 	p.release.shout.Handle(p.client, p.heard)
+	p.release.ask.Handle(p.client, p.onAsk)
 	p.release.steer.Sample(p.client, p.steer)
 	if p.predicts {
 		p.release.predict(p.client)
@@ -80,9 +108,48 @@ func (s *sim) join() {
 func (p *player) dial() transport.Conn {
 	s := p.s
 	p.socket = s.net.Socket(p.conditions())
-	s.lines[p.socket.Addr().String()] = &line{player: p}
-	p.tap = &clientTap{Conn: udp.Connect(p.socket, s.address, udp.DialConfig{Timeout: timeout}), p: p}
+	s.lines[p.socket.Addr()] = &line{player: p}
+	socket, config := transport.Socket(p.socket), udp.DialConfig{Timeout: timeout}
+	if p.vandal != nil {
+		socket, config.Timeout = earplugs{socket, p.vandal}, time.Hour
+	}
+	p.tap = &clientTap{Conn: udp.Connect(socket, s.address, config), p: p}
 	return p.tap
+}
+
+// redialer is a ClientConfig.Redial that returns when the seed says.
+type redialer struct {
+	conns    chan transport.Conn
+	dialling atomic.Bool
+}
+
+func (r *redialer) dial(ctx context.Context) (transport.Conn, error) {
+	r.dialling.Store(true)
+	defer r.dialling.Store(false)
+	select {
+	case conn := <-r.conns:
+		if conn == nil {
+			return nil, transport.ErrTimeout
+		}
+		return conn, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// answerRedial may end a dial that the client has begun, so that its next Update finds the outcome.
+func (p *player) answerRedial() {
+	s, r := p.s, p.redialer
+	if synctest.Wait(); !r.dialling.Load() || s.phase == storm && s.chance(0.7) {
+		return
+	}
+	if s.phase == storm && s.chance(0.3) {
+		r.conns <- nil
+	} else {
+		r.conns <- p.dial()
+		s.tally["automatic redials"]++
+	}
+	synctest.Wait()
 }
 
 func (p *player) conditions() netsim.Conditions {
@@ -111,10 +178,10 @@ func (p *player) steer() stick {
 func (p *player) misfortune() {
 	s := p.s
 	if s.sometimes(partitions, 0.005) {
-		p.cutUntil = s.tick + pick[int64](s.rand, 5, 20, 50, 120)
+		p.cutUntil = s.tick + s.ticks(pick[time.Duration](s.rand, 150, 650, 1650, 4000)*time.Millisecond)
 	}
 	if s.sometimes(pauses, 0.005) {
-		p.pausedUntil = s.tick + pick[int64](s.rand, 3, 20, 120)
+		p.pausedUntil = s.tick + s.ticks(pick[time.Duration](s.rand, 100, 650, 4000)*time.Millisecond)
 	}
 	if p.tap.witness == nil {
 		return
@@ -129,6 +196,9 @@ func (p *player) misfortune() {
 func (p *player) leave() {
 	p.quit = true
 	p.s.must(p.client.Close())
+	if err := p.client.Update(p.s.net.Now()); err == nil || p.awaited > 0 {
+		p.s.fail("%v has closed, and its Update returns %v with %d calls not done", p, err, p.awaited)
+	}
 }
 
 // frame is one Update of the real client, and its checks.
@@ -137,12 +207,19 @@ func (p *player) frame() {
 	if p.quit || s.tick < p.pausedUntil {
 		return
 	}
+	if p.vandal != nil {
+		p.vandal.frame()
+		return
+	}
+	if p.redialer != nil && !p.client.Connected() {
+		p.answerRedial()
+	}
 	err := p.client.Update(s.net.Now())
 	switch {
 	case errors.Is(err, transport.ErrTimeout) && p.next == nil:
 		p.leave() // it has no secret to resume with
 		s.join()
-	case errors.Is(err, transport.ErrTimeout):
+	case errors.Is(err, transport.ErrTimeout) && p.redialer == nil:
 		s.tally["timeouts"]++
 		p.client.Resume(p.dial())
 	case err != nil:
@@ -150,6 +227,7 @@ func (p *player) frame() {
 	default:
 		p.checkCopies()
 		p.write()
+		p.talk()
 	}
 }
 
@@ -166,10 +244,10 @@ func (p *player) write() {
 func (s *sim) onJoin(r *room, peer *replica.Peer) {
 	p, moved := peer.Data.(*player)
 	if !moved {
-		p = s.lines[peer.Addr().String()].player
+		p = s.lines[peer.Addr().(*net.UDPAddr).AddrPort()].player
 		peer.Data = p
 		peer.SetBudget(p.budget)
-		if p.number < maxHeroes {
+		if p.number < maxHeroes || p.vandal != nil {
 			hero := s.spawn(r, heroes)
 			hero.owner = p
 			peer.Own(hero.id)
@@ -180,12 +258,23 @@ func (s *sim) onJoin(r *room, peer *replica.Peer) {
 	s.newRule(p)
 }
 
+func (s *sim) onLoaded(peer *replica.Peer) {
+	p := peer.Data.(*player)
+	if p.witness.loaded, p.missedAt = true, s.tick; p.loadedAs == peer {
+		s.tally["peers resumed"]++
+	}
+	p.loadedAs = peer
+}
+
 func (s *sim) onLeave(r *room, peer *replica.Peer, reason error) {
 	p := peer.Data.(*player)
 	if p.room = nil; errors.Is(reason, replica.ErrMoved) {
 		return
 	}
-	if !p.quit && p.next != nil {
+	if p.vandal != nil {
+		p.vandal.dropped(reason)
+		s.players = slices.DeleteFunc(slices.Clone(s.players), func(other *player) bool { return other == p })
+	} else if !p.quit && p.next != nil {
 		s.fail("the server dropped %v: %v", p, reason)
 	}
 	for _, t := range r.things {
@@ -203,12 +292,17 @@ func (s *sim) onLeave(r *room, peer *replica.Peer, reason error) {
 
 func (s *sim) onInput(peer *replica.Peer, in stick) {
 	p := peer.Data.(*player)
-	if in.Serial == 0 {
+	p.useInput()
+	if in.Serial == 0 || p.vandal != nil {
 		return
 	}
 	if in.Serial <= p.lastInput {
 		s.fail("input %d of %v was applied after its input %d", in.Serial, p, p.lastInput)
 	}
+	if in.Serial != p.lastInput+1 {
+		p.missedAt = s.tick
+	}
 	p.lastInput = in.Serial
+	p.checkGuesses(in)
 	s.tally["inputs"]++
 }

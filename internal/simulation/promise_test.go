@@ -18,7 +18,8 @@ func (tr *trace) shown() parts { return tr.ghost.Value.(body).parts() }
 // possibleTiers allows for the ticks by which a viewer's tier may follow the world.
 func (tr *trace) possibleTiers() span { return tr.tiers[0].with(tr.tiers[1]).with(tr.tiers[2]) }
 
-// view returns what the player may know, at this tick, of some true skills.
+// view returns what the player may know, at this tick, of some true skills. It is valid until the
+// next call.
 func (w *witness) view(t *thing, truth *skills) skills {
 	v := *truth
 	if v.mine = t.owner == w.player; !v.mine {
@@ -33,10 +34,14 @@ func (w *witness) view(t *thing, truth *skills) skills {
 		}
 		return netid.None
 	}
-	v.Target, v.Crew = visible(v.Target), slices.Clone(v.Crew)
-	for i, id := range v.Crew {
-		v.Crew[i] = visible(id)
+	if t.links == nil {
+		return v
 	}
+	w.crew = w.crew[:0]
+	for _, id := range v.Crew {
+		w.crew = append(w.crew, visible(id))
+	}
+	v.Target, v.Crew = visible(v.Target), w.crew
 	return v
 }
 
@@ -46,7 +51,7 @@ func (w *witness) checkEnter(tr *trace) {
 	if t.pos == nil {
 		return
 	}
-	if _, _, tolerance := t.promise(tr.possibleTiers(), w.s.tick); !near(*tr.shown().pos, *t.pos, tolerance) {
+	if _, _, tolerance := t.promise(tr.possibleTiers()); !near(*tr.shown().pos, *t.pos, tolerance) {
 		w.s.fail("secrecy: %v entered %v at %v, and is at %v", t.id, w.player, *tr.shown().pos, *t.pos)
 	}
 }
@@ -71,11 +76,28 @@ func (w *witness) checkSkills(tr *trace) {
 	if last := len(tr.states) - 1; last >= 0 && tr.states[last].visit == now.visit && tr.states[last].same(&now.skills) && tr.states[last].Slow == now.Slow {
 		return
 	}
-	if want := w.view(t, &t.history[len(t.history)-1].skills); !now.same(&want) || now.Slow > t.core.Slow {
-		s.fail("whole states or secrecy: %v was sent %s %v as\n%v, and should see\n%v", w.player, t.species.name, t.id, &now.skills, &want)
+	if want := w.view(t, &t.offered); !now.same(&want) || now.Slow > t.core.Slow {
+		s.fail("whole states or secrecy: %v was sent %s %v as\n%v, and should see\n%v", w.player, t.species.name, t.id, now.skills, want)
 	}
-	s.tally["states sent"]++
+	w.count(tr, &now)
 	tr.states, tr.changedAt = append(tr.states, now), s.tick
+}
+
+// count notes what kind of change a new state is.
+func (w *witness) count(tr *trace, now *state) {
+	tally := w.s.tally
+	if tally["states sent"]++; len(tr.states) == 0 {
+		return
+	}
+	last := &tr.states[len(tr.states)-1]
+	switch {
+	case last.visit != now.visit:
+		tally["returns to scope"]++
+	case last.mine != now.mine:
+		tally["owner changes sent"]++
+	case !last.sameCollections(&now.skills):
+		tally["collection changes sent"]++
+	}
 }
 
 // checkPromises holds an entity in scope to its rate and its tolerance.
@@ -85,8 +107,8 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 		tr.fallBehind(s.tick)
 		return
 	}
-	got, want := &tr.states[len(tr.states)-1], w.view(t, &t.history[len(t.history)-1].skills)
-	isDue, mayBeDue, tolerance := t.promise(tr.possibleTiers(), s.tick)
+	got, want := &tr.states[len(tr.states)-1], w.view(t, &t.offered)
+	isDue, mayBeDue, tolerance := t.promise(tr.possibleTiers())
 	current := got.same(&want)
 	if current || tr.changedAt == s.tick {
 		tr.behindSince = 0
@@ -97,7 +119,7 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 		return
 	}
 	// Nothing but a repair, a change of tier or one of rights may come between due ticks.
-	if !mayBeDue && tr.changedAt == s.tick && tr.crossedAt < s.tick && s.tick-w.troubledAt > 2*tickRate && w.undisturbed(tr) {
+	if !mayBeDue && tr.changedAt == s.tick && tr.crossedAt < s.tick && s.tick-w.troubledAt > s.ticks(recovery) && w.undisturbed(tr) {
 		s.fail("rate: %v was sent %v between its due ticks", p, t.id)
 	}
 	if got.mine != want.mine || !want.mine && got.Secret != 0 {
@@ -106,8 +128,8 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 	if !isDue {
 		return
 	}
-	if !current || got.Slow < t.slowAt(s.tick) {
-		s.fail("rate: %s %v is due, and %v has\n%v in place of\n%v", t.species.name, t.id, p, &got.skills, &want)
+	if !current || got.Slow < t.slow {
+		s.fail("rate: %s %v is due, and %v has\n%v in place of\n%v", t.species.name, t.id, p, got.skills, want)
 	}
 	if t.pos == nil {
 		return
@@ -115,8 +137,8 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 	if at := *tr.shown().pos; !near(at, *t.pos, tolerance) {
 		s.fail("bounded error: %v was sent %s %v at %v, which is %.4f from %v, past %v", p, t.species.name, t.id, at, at.Dist(*t.pos), *t.pos, tolerance)
 	}
-	s.tally["positions sent"]++
-	tr.fixes = append(tr.fixes, fix{s.tick, *t.pos, tolerance, t.jumpedAt == s.tick})
+	s.positionsSent++
+	tr.addFix(fix{tick: s.tick, truth: *t.pos, tolerance: tolerance, jumped: t.jumpedAt == s.tick})
 }
 
 // undisturbed reports whether an entity has kept its tier, and the player its view of the entity.
@@ -149,8 +171,8 @@ func (w *witness) checkStarvation() {
 			neediest, claim = tr, c
 		}
 	}
-	if neediest != nil && w.spent == 0 && w.budget >= transport.MaxState {
-		s.fail("starvation: %v waits for %v, and none of a budget of %d is used", w.player, neediest.thing.id, w.budget)
+	if neediest != nil && w.spent == 0 && w.allowance >= transport.MaxState {
+		s.fail("starvation: %v waits for %v, and none of a budget of %d is used", w.player, neediest.thing.id, w.allowance)
 	}
 	for _, tr := range w.active {
 		if tr.changedAt != s.tick || tr.ghost == nil && tr.crossedAt != s.tick {

@@ -48,7 +48,7 @@ func (s *sim) randomRule(in *room, depth int) rule {
 		size, reach := s.between(10, 40), s.rand.IntN(2)
 		apart := func(a, b float64) bool { return math.Abs(math.Floor(a/size)-math.Floor(b/size)) > float64(reach) }
 		return rule{scope.Cells(centre.id, size, reach), func(t *thing, _ bool) bool {
-			return t.pos != nil && !apart(t.pos.X, centre.pos.X) && !apart(t.pos.Y, centre.pos.Y)
+			return t.pos != nil && !apart(t.pos.X, centre.pos.X) && !apart(s.upright(*t.pos).Y, s.upright(*centre.pos).Y)
 		}, []*entity.Vec3{centre.pos}, []*thing{centre}}
 	case choice == 4:
 		point, radius := s.anyPlace(), s.between(20, 70)
@@ -80,7 +80,7 @@ func (s *sim) sphere(made scope.Rule, centre *entity.Vec3, enter float64) rule {
 		if t.pos == nil {
 			return false
 		}
-		d := t.pos.Sub(*centre)
+		d := s.upright(t.pos.Sub(*centre))
 		if flat {
 			d.Z = 0
 		}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/netid"
@@ -15,11 +16,12 @@ import (
 )
 
 const (
-	// patience is the ticks within which clients must converge, beside the time that the least
+	// patience is the time within which clients must converge, beside the time that the least
 	// budget needs for the large values that were made.
-	patience = 20 * tickRate
-	// silence is the ticks for which clients must stay equal, and be sent no state.
-	silence = 2 * tickRate
+	patience = 20 * time.Second
+	// silence is the time for which clients must stay equal, and be sent no state. It is longer than
+	// a packet takes to be drawn.
+	silence = time.Second
 )
 
 type phase int
@@ -39,18 +41,24 @@ type sim struct {
 	server  *replica.Rooms
 	rooms   [2]*room
 	players []*player
-	lines   map[string]*line // by the client's address
+	lines   map[netip.AddrPort]*line // by the client's address
 
 	tick   int64
+	now    time.Time // of that tick
 	phase  phase
 	lastID netid.ID
 	shouts int
-	tally  map[string]int // how often each check and each feature had its turn
+	joins  int
+	talks  []*talk // by serial
+
+	tally map[string]int // how often each check and each feature had its turn
+	// Those that come too often for a map.
+	bytes, positionsSent, statesShown int
 }
 
 func newSim(seed uint64) *sim {
 	r := rand.New(rand.NewPCG(seed, 1))
-	return &sim{plan: newPlan(seed, r), rand: r, net: netsim.New(seed), lines: map[string]*line{}, tally: map[string]int{}}
+	return &sim{plan: newPlan(seed, r), rand: r, net: netsim.New(seed), lines: map[netip.AddrPort]*line{}, tally: map[string]int{}}
 }
 
 type violation string
@@ -74,6 +82,7 @@ func (s *sim) run() (err error) {
 			err = fmt.Errorf("tick %d: panic: %v\n%s", s.tick, problem, debug.Stack())
 		}
 	}()
+	defer s.hangUp()
 	s.open()
 	for range s.stormTicks {
 		s.step()
@@ -84,28 +93,46 @@ func (s *sim) run() (err error) {
 	}
 	s.phase = rest
 	s.converge()
+	s.tally["bytes"], s.tally["positions sent"], s.tally["states shown"] = s.bytes, s.positionsSent, s.statesShown
+	s.tally["ticks"], s.tally[fmt.Sprintf("runs at %d Hz", s.tickRate)] = int(s.tick), 1
+	if s.yUp {
+		s.tally["y-up runs"]++
+	}
+	if !slices.ContainsFunc(features, func(f feature) bool { return s.tally[string(f)] == 0 }) {
+		s.tally["runs in which every feature happened"]++
+	}
 	return s.server.Close()
+}
+
+// hangUp ends the goroutines of clients that are redialling.
+func (s *sim) hangUp() {
+	for _, p := range s.players {
+		s.must(p.client.Close())
+	}
 }
 
 func (s *sim) open() {
 	var err error
-	s.server, err = replica.NewRooms(current.schema, replica.Config{
-		TickRate: tickRate, Grace: time.Hour, Workers: s.workers, Seed: 1, Logger: slog.New(slog.DiscardHandler),
+	s.server, err = replica.NewRooms(s.current.schema, replica.Config{
+		TickRate: float64(s.tickRate), Grace: time.Hour, Workers: s.workers, Seed: 1, Logger: slog.New(slog.DiscardHandler),
 	})
 	s.must(err)
 	socket := s.net.Socket(netsim.Conditions{})
 	s.address = socket.Addr()
-	s.server.Serve(tappedListener{must(udp.NewListener(meteredSocket{socket, s}, udp.Config{Timeout: timeout})), s})
+	listener, err := udp.NewListener(meteredSocket{socket, s}, udp.Config{Timeout: timeout, MaxMessage: maxMessage})
+	s.must(err)
+	s.server.Serve(tappedListener{listener, s})
 	for i, name := range []string{"hall", "yard"} {
-		r := &room{byID: map[netid.ID]*thing{}, tuned: map[*species]tuning{}}
+		r := &room{s: s, byID: map[netid.ID]*thing{}, tuned: map[*species]tuning{}}
 		r.m, err = s.server.Open(name)
 		s.must(err)
 		r.m.OnJoin(func(peer *replica.Peer) { s.onJoin(r, peer) })
-		r.m.OnLoaded(func(peer *replica.Peer) { peer.Data.(*player).witness.loaded = true })
+		r.m.OnLoaded(s.onLoaded)
 		r.m.OnLeave(func(peer *replica.Peer, reason error) { s.onLeave(r, peer, reason) })
-		current.steer.Handle(r.m, s.onInput)
-		current.predict(r.m)
-		current.check(r.m)
+		s.current.steer.Handle(r.m, s.onInput)
+		s.current.predict(r.m)
+		s.current.check(r.m, s.checkOwner)
+		s.answer(r)
 		for s.rooms[i] = r; len(r.things) < s.things && (i == 0 || s.on[moves]); {
 			s.spawn(r, pick(s.rand, s.species...))
 		}
@@ -121,6 +148,9 @@ func (s *sim) step() {
 	if s.phase == storm && s.sometimes(comings, 0.008) {
 		s.join()
 	}
+	if s.phase != rest && !slices.ContainsFunc(s.players, (*player).vandalizes) && s.sometimes(vandals, 0.1) {
+		s.intrude()
+	}
 	for _, p := range s.players {
 		if s.phase == storm && !p.quit {
 			p.misfortune()
@@ -129,6 +159,7 @@ func (s *sim) step() {
 	}
 
 	now := s.net.Now()
+	s.now = now
 	s.server.Receive(now)
 	for _, r := range s.rooms {
 		for _, t := range r.arriving {
@@ -138,7 +169,7 @@ func (s *sim) step() {
 		r.m.Receive(now)
 		for _, t := range r.things {
 			if t.ball != nil && t.ball.Fuel > 0 {
-				roll(t.ball, interval)
+				roll(t.ball)
 				r.m.Wake(t.id)
 			}
 		}
@@ -151,27 +182,32 @@ func (s *sim) step() {
 		s.check(r)
 	}
 
-	first := time.Duration(s.rand.Int64N(int64(interval)))
+	first := time.Duration(s.rand.Int64N(int64(s.interval())))
 	s.net.Advance(first)
 	for _, p := range s.players {
 		p.frame()
 	}
-	s.net.Advance(interval - first)
+	s.net.Advance(s.interval() - first)
 }
 
 func (s *sim) check(r *room) {
-	if held := r.m.Stats().Entities; held != len(r.things) {
-		s.fail("room %s holds %d entities, and the model %d", r.m.Name(), held, len(r.things))
-	}
 	for _, t := range r.things {
-		t.record(s.tick)
+		t.offer()
 	}
-	fed := 0
+	peers, fed := 0, 0
 	for _, p := range s.players {
-		if p.room == r && p.peer.Connected() && p.witness.loaded {
+		if p.room != r {
+			continue
+		}
+		peers++
+		p.checkHoldings()
+		if p.peer.Connected() && p.witness.loaded {
 			p.witness.check()
 			fed++
 		}
+	}
+	if held := r.m.Stats(); held.Entities != len(r.things) || held.Peers != peers {
+		s.fail("room %s holds %d entities and %d peers, and the model %d and %d", r.m.Name(), held.Entities, held.Peers, len(r.things), peers)
 	}
 	if fed >= 128 {
 		s.tally["ticks with several workers"]++
@@ -180,11 +216,11 @@ func (s *sim) check(r *room) {
 
 // converge waits until every client equals the server and is sent nothing more.
 func (s *sim) converge() {
-	deadline, unsettledAt := s.tick+patience+int64(s.tally[string(large)])*3*tickRate, s.tick
-	for s.tick-unsettledAt < silence {
+	deadline, unsettledAt := s.tick+s.ticks(patience+time.Duration(s.tally[string(large)])*3*time.Second), s.tick
+	for s.tick-unsettledAt < s.ticks(silence) {
 		s.step()
 		for _, p := range s.players {
-			if p.quit {
+			if p.quit || p.vandal != nil {
 				continue
 			}
 			problem := p.difference()
@@ -199,12 +235,4 @@ func (s *sim) converge() {
 			}
 		}
 	}
-	s.tally["ticks"] += int(s.tick)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"errors"
+	"net"
 	"net/netip"
 	"time"
 
@@ -27,11 +29,13 @@ type line struct {
 	// A leaky bucket: over any span of time, the bytes sent are at most the budget and one burst.
 	rate, level float64
 	drainedAt   time.Time
+
+	intake
 }
 
 func (m meteredSocket) Send(to netip.AddrPort, data []byte) {
-	m.s.tally["bytes"] += len(data)
-	if l, now := m.s.lines[to.String()], m.Now(); l.rate > 0 {
+	m.s.bytes += len(data)
+	if l, now := m.s.lines[to], m.Now(); l.rate > 0 {
 		l.level = max(l.level-l.rate*now.Sub(l.drainedAt).Seconds(), 0) + float64(len(data))
 		l.drainedAt = now
 		m.s.tally["datagrams under a budget"]++
@@ -52,7 +56,8 @@ func (l tappedListener) Accept() (transport.Conn, bool) {
 	if !ok {
 		return nil, false
 	}
-	return &serverTap{Conn: conn, s: l.s, line: l.s.lines[conn.RemoteAddr().String()]}, true
+	line := l.s.lines[conn.RemoteAddr().(*net.UDPAddr).AddrPort()]
+	return &serverTap{Conn: conn, s: l.s, line: line}, true
 }
 
 // serverTap shows a witness all that the server sends on one connection.
@@ -69,8 +74,8 @@ func (t *serverTap) SetBudget(bytesPerSecond int) {
 }
 
 func (t *serverTap) Allowance(now time.Time) int {
-	t.witness.budget = t.Conn.Allowance(now)
-	return t.witness.budget
+	t.witness.allowance = t.Conn.Allowance(now)
+	return t.witness.allowance
 }
 
 func (t *serverTap) SendState(now time.Time, data []byte) (uint64, error) {
@@ -90,7 +95,11 @@ func (t *serverTap) Send(data []byte, how transport.Delivery) error {
 	case wire.KindEvent:
 		t.witness.hearEvent(&message)
 	}
-	return t.Conn.Send(data, how)
+	err = t.Conn.Send(data, how)
+	if errors.Is(err, transport.ErrQueueFull) {
+		t.s.tally["messages past a full queue"]++
+	}
+	return err
 }
 
 func (t *serverTap) Receive() (transport.Event, bool) {
@@ -103,6 +112,7 @@ func (t *serverTap) Receive() (transport.Event, bool) {
 				p.givenUp = true
 			}
 		case transport.Message:
+			t.line.take(t.s)
 			if message, _ := wire.Parse(event.Data); message.Kind == wire.KindGotBulk && message.Number == w.stay {
 				w.bulks--
 			}
@@ -118,6 +128,21 @@ type clientTap struct {
 	witness *witness
 }
 
+// stay returns the number of the stay that the client is in, or 0.
+func (t *clientTap) stay() uint64 {
+	if t.witness == nil {
+		return 0
+	}
+	return t.witness.stay
+}
+
+func (t *clientTap) Send(data []byte, how transport.Delivery) error {
+	if v := t.p.vandal; v != nil {
+		return v.tamper(t.Conn, data, how)
+	}
+	return t.Conn.Send(data, how)
+}
+
 func (t *clientTap) Receive() (transport.Event, bool) {
 	event, ok := t.Conn.Receive()
 	switch {
@@ -125,7 +150,7 @@ func (t *clientTap) Receive() (transport.Event, bool) {
 		t.witness.received(event.Seq)
 	case ok && event.Kind == transport.Message:
 		if message, _ := wire.Parse(event.Data); message.Kind == wire.KindWelcome {
-			t.witness = t.p.witnesses[t.p.s.welcomeOf(message.Body).Stay]
+			t.witness = t.p.witnesses[string(message.Body)]
 			t.p.next = t.witness
 		} else if message.Kind == wire.KindBulk && t.witness != nil && message.Number == t.witness.stay {
 			t.witness.newest = max(t.witness.newest, wire.ReadHeader(bitio.NewReader(message.Body), 0).Tick)

@@ -18,22 +18,28 @@ type witness struct {
 	s      *sim
 	player *player
 	stay   uint64
+	since  int64
 	mirror *mirror.Mirror
 	loaded bool
+	exited bool // something did, in the mirror's latest frame
 	traces map[netid.ID]*trace
 	active []*trace // those in scope or shown
 
-	budget, spent int   // of this tick
-	bulks         int   // unconfirmed
-	crossedAt     int64 // the last tick on which anything entered or left scope
-	troubledAt    int64 // the last tick on which a packet was reported lost, or the budget was short
-	heard         []int // this tick's events
-	events        map[int]event
+	allowance, spent int   // of this tick
+	bulks            int   // unconfirmed
+	crossedAt        int64 // the last tick on which anything entered or left scope
+	troubledAt       int64 // the last tick on which a packet was reported lost, or the budget was short
+	heard            []int // this tick's events
+	events           map[int]event
 
-	packets []packet
-	sentAt  int64
-	newest  int64   // the latest tick of which the real client has had a packet
-	shortAt []int64 // the ticks with no budget to spare
+	crew []netid.ID // for view
+
+	packets      []packet
+	sentAt       int64
+	newest       int64   // the latest tick of which the real client has had a packet
+	newestPacket int64   // the same, leaving out bulks
+	skippedAt    int64   // the latest tick whose packet it had before any of the tick before
+	shortAt      []int64 // the ticks with no budget to spare
 }
 
 type packet struct {
@@ -67,7 +73,7 @@ type trace struct {
 	// For the real client's checks.
 	states  []state
 	exits   []entity.Exit // by visit
-	fixes   []fix
+	fixes   *fixes
 	read    int // the earliest of states that it can be showing
 	entered bool
 }
@@ -77,34 +83,21 @@ type state struct {
 	visit int
 }
 
-// fix is a tick at which an entity's position was promised.
-type fix struct {
-	tick      int64
-	truth     entity.Vec3
-	tolerance float64
-	jumped    bool
-}
-
 // noInputs predicts nothing.
 type noInputs struct{ mirror.Inputs }
 
 func (noInputs) Predicts(*schema.Type) bool { return false }
 func (noInputs) Newest() (uint64, float64)  { return 0, 0 }
 
-func (s *sim) welcomeOf(body []byte) *wire.Welcome {
+func newWitness(s *sim, p *player, body []byte) *witness {
 	welcome := new(wire.Welcome)
 	s.must(pack.Unmarshal(body, welcome))
-	return welcome
-}
-
-func newWitness(s *sim, p *player, body []byte) *witness {
-	welcome := s.welcomeOf(body)
 	s.must(welcome.Validate())
-	m, err := mirror.New(store.New((*schema.Schema)(snapping.schema)), welcome, s.net.Now(), 0)
+	m, err := mirror.New(store.New((*schema.Schema)(s.snapping.schema)), welcome, s.net.Now(), 0)
 	s.must(err)
-	w := &witness{s: s, player: p, stay: welcome.Stay, mirror: m, traces: map[netid.ID]*trace{}, events: map[int]event{}}
+	w := &witness{s: s, player: p, stay: welcome.Stay, since: s.tick, mirror: m, traces: map[netid.ID]*trace{}, events: map[int]event{}}
 	m.Inputs, m.Observe = noInputs{}, w.observe
-	p.witness, p.witnesses[w.stay] = w, w
+	p.witness, p.witnesses[string(body)] = w, w
 	return w
 }
 
@@ -134,17 +127,18 @@ func (w *witness) hearEvent(message *wire.Message) {
 // check holds what was sent this tick to the model.
 func (w *witness) check() {
 	s, p := w.s, w.player
-	if w.spent > w.budget {
-		s.fail("budget: %v was sent %d bytes of state, with room for %d", p, w.spent, w.budget)
+	if w.spent > w.allowance {
+		s.fail("budget: %v was sent %d bytes of state, with room for %d", p, w.spent, w.allowance)
 	}
 	// There was budget to spare if another full packet would have fitted.
-	spare := min(w.budget, 32<<10)*9/10-w.spent >= transport.MaxState && w.bulks == 0
+	spare := min(w.allowance, 32<<10)*9/10-w.spent >= transport.MaxState && w.bulks == 0
 	if !spare {
 		w.shortAt = append(w.shortAt, s.tick)
 	}
 	w.checkScope()
 	// An entity that leaves and enters in one tick takes two frames.
-	for range 2 {
+	for w.exited = true; w.exited; {
+		w.exited = false
 		w.mirror.Advance()
 		w.mirror.Retire()
 	}
@@ -166,7 +160,7 @@ func (w *witness) check() {
 	if !spare {
 		w.troubledAt = s.tick + 1
 	}
-	w.budget, w.spent, w.heard = 0, 0, w.heard[:0]
+	w.allowance, w.spent, w.heard = 0, 0, w.heard[:0]
 }
 
 // checkScope compares the server's scope with brute force. It may lag, but moves only towards the truth.
@@ -233,7 +227,7 @@ func (w *witness) observe(what mirror.Happening, g *mirror.Ghost, _ []int) {
 			s.fail("lifecycle: %v was told that %v left (%v), and is owed %v", p, g.ID, entity.Exit(g.Why), tr.owed)
 		}
 		s.tally["exits: "+tr.owed.String()]++
-		tr.ghost, tr.owed, tr.exits = nil, nil, append(tr.exits, *tr.owed)
+		tr.ghost, tr.owed, tr.exits, w.exited = nil, nil, append(tr.exits, *tr.owed), true
 	case tr == nil || !tr.inScope || tr.owed != nil:
 		s.fail("secrecy: %v was sent %v, which is outside its scope", p, g.ID)
 	case what == mirror.Entered:
