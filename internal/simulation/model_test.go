@@ -51,6 +51,8 @@ type thing struct {
 
 	shovedAt int64 // when something last happened to it that its owner could not predict
 
+	displacedAt, regrantedAt, shoutedAt int64
+
 	record
 	gone, destroyed bool
 }
@@ -58,15 +60,13 @@ type thing struct {
 // record is what a client could come to hold of an entity.
 type record struct {
 	firstAt int64
-	offered skills // as of the latest tick on which its rate allowed a send
-	slow    int64  // offered.Slow, when that field was last due
+	offered skills
+	slow    int64 // offered.Slow, when that field was last due
 }
 
-func (t *thing) root() *thing {
-	for t.parent != nil {
-		t = t.parent
-	}
-	return t
+// displaced reports whether the game has just done something that may hide the entity at once.
+func (t *thing) displaced() bool {
+	return t != nil && (t.displacedAt == t.room.s.tick || t.parent.displaced())
 }
 
 func (t *thing) descendsFrom(ancestor *thing) bool {
@@ -118,23 +118,19 @@ func (t *thing) promise(tiers span) (all, some bool, tolerance float64) {
 	return all, some, tolerance
 }
 
-// offer notes the true skills, if a client could come to hold them.
+// offer notes the true skills at the end of a tick.
 func (t *thing) offer() {
-	s := t.room.s
-	if _, some, _ := t.promise(span{0, len(t.species.tiers)}); some {
-		now := skillsOf(t.parts, false)
-		if t.firstAt == 0 {
-			t.firstAt, t.nudgedAt = s.tick, s.tick
-		} else {
-			now.Born = t.offered.Born
-		}
-		if t.ball != nil && (!now.same(&t.offered) || now.Slow != t.offered.Slow || t.jumpedAt == s.tick) {
-			t.nudgedAt = s.tick
-		}
-		t.offered = now
+	s, now := t.room.s, skillsOf(t.parts, false)
+	if t.firstAt == 0 {
+		t.firstAt, t.nudgedAt = s.tick, s.tick
+	} else {
+		now.Born = t.offered.Born
 	}
-	if s.due(fieldRate) {
-		t.slow = t.offered.Slow
+	if t.ball != nil && (!now.same(&t.offered) || now.Slow != t.offered.Slow || t.jumpedAt == s.tick) {
+		t.nudgedAt = s.tick
+	}
+	if t.offered = now; s.due(fieldRate) || t.regrantedAt == s.tick {
+		t.slow = now.Slow
 	}
 }
 

@@ -209,28 +209,38 @@ func (s *sim) meddle(t *thing) {
 	r, m := t.room, t.room.m
 	if s.sometimes(events, 0.2) {
 		s.shouts++
+		t.shoutedAt = s.tick
 		r.shouts = append(r.shouts, shout{t, s.shouts})
 		s.must(s.current.shout.Send(replica.About(m, t.id), s.shouts))
 	}
 	if t.pos != nil && s.sometimes(teleports, 0.05) {
-		*t.pos, t.jumpedAt, t.shovedAt = s.anyPlace(), s.tick, s.tick
+		*t.pos, t.jumpedAt, t.shovedAt, t.displacedAt = s.anyPlace(), s.tick, s.tick, s.tick
 		m.Teleport(t.id)
 	}
 	if s.sometimes(rules, 0.15) {
-		t.zone, t.hidden = pick(s.rand, zones...), s.chance(0.4)
+		if zone := pick(s.rand, zones...); zone != t.zone {
+			t.zone, t.displacedAt = zone, s.tick
+		}
+		t.hidden = s.chance(0.4)
 		m.SetZone(t.id, t.zone)
 	}
 	if s.sometimes(rights, 0.05) {
-		t.team = pick(s.rand, teams...)
+		if team := pick(s.rand, teams...); team != t.team {
+			t.team, t.regrantedAt = team, s.tick
+		}
 		m.SetTeam(t.id, t.team)
 	}
 	if s.sometimes(rights, 0.08) {
 		t.shovedAt = s.tick
+		before := t.owner
 		if t.owner = pick(s.rand, s.players...); t.owner.room == r {
 			t.owner.peer.Own(t.id)
 		} else {
 			t.owner = nil
 			m.Disown(t.id)
+		}
+		if t.owner != before {
+			t.regrantedAt = s.tick
 		}
 	}
 	if s.sometimes(families, 0.04) {
@@ -264,12 +274,12 @@ func (s *sim) adopt(child, parent *thing) {
 	if cycle := parent.descendsFrom(child); cycle != (err != nil) {
 		s.fail("SetParent(%v, %v) returned %v", child.id, id, err)
 	} else if !cycle {
-		child.parent = parent
+		child.parent, child.displacedAt = parent, s.tick
 	}
 }
 
 func (s *sim) retune(t *thing) {
-	m := t.room.m
+	m, always := t.room.m, t.always
 	rate, tolerance := pick[float64](s.rand, everyTick, 20, 10, 6, 3), pick(s.rand, 0, 0.02, 0.05, 0.5)
 	switch s.rand.IntN(7) {
 	case 0:
@@ -293,6 +303,9 @@ func (s *sim) retune(t *thing) {
 	default:
 		t.room.tuned[t.species] = tuning{&rate, &tolerance}
 		s.current.types[t.species].tune(m, entity.Rate(rate), entity.Tolerance(tolerance))
+	}
+	if always && !t.always {
+		t.displacedAt = s.tick
 	}
 }
 

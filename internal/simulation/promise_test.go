@@ -69,7 +69,7 @@ func (w *witness) checkSecrecy(tr *trace) {
 }
 
 // checkSkills demands that each new state is the whole truth, as far as the player may see it, of
-// the latest tick on which the rate allowed a send.
+// this tick.
 func (w *witness) checkSkills(tr *trace) {
 	s, t := w.s, tr.thing
 	now := state{skillsOf(tr.shown(), tr.ghost.Mine), len(tr.exits)}
@@ -118,8 +118,12 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 	if !spare {
 		return
 	}
-	// Nothing but a repair, a change of tier or one of rights may come between due ticks.
-	if !mayBeDue && tr.changedAt == s.tick && tr.crossedAt < s.tick && s.tick-w.troubledAt > s.ticks(recovery) && w.undisturbed(tr) {
+	shouted := t.shoutedAt == s.tick && t.ball == nil
+	if shouted && !current {
+		s.fail("events: %v was sent one about %v, and has\n%v in place of\n%v", p, t.id, got.skills, want)
+	}
+	// Nothing but an event, a repair, a change of tier or one of rights may come between due ticks.
+	if !mayBeDue && !shouted && tr.changedAt == s.tick && tr.crossedAt < s.tick && s.tick-w.troubledAt > s.ticks(recovery) && w.undisturbed(tr) {
 		s.fail("rate: %v was sent %v between its due ticks", p, t.id)
 	}
 	if got.mine != want.mine || !want.mine && got.Secret != 0 {

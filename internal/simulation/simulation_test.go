@@ -21,7 +21,7 @@ var outcomes = []string{
 	"positions sent", "positions snapped", "positions interpolated", "positions interpolated on a lossy or healed link",
 	"positions extrapolated", "positions predicted",
 	"states sent", "states shown", "bulks", "collection changes sent", "owner changes sent", "frames of an older release",
-	"exits: destroyed", "exits: out of scope", "returns to scope", "events surfaced", "inputs",
+	"exits: destroyed", "exits: out of scope", "returns to scope", "entities hidden at once", "events surfaced", "inputs",
 	"timeouts", "automatic redials", "peers resumed", "peers moved",
 	"calls answered", "calls refused", "calls with no reply", "calls to a hostile peer",
 	"stand-ins: matched", "stand-ins: destroyed", "stand-ins: out of scope",

@@ -174,10 +174,10 @@ func (w *witness) checkScope() {
 			w.cross(tr, false)
 		}
 	}
-	var owned, roots []*thing
+	var owned []*thing
 	for _, t := range p.room.things {
 		if t.owner == p {
-			owned, roots = append(owned, t), append(roots, t.root())
+			owned = append(owned, t)
 		}
 		if tr := w.traces[t.id]; tr == nil {
 			w.traces[t.id] = &trace{thing: t}
@@ -186,9 +186,12 @@ func (w *witness) checkScope() {
 		}
 	}
 	for _, t := range p.room.things {
-		tr, root := w.traces[t.id], t.root()
-		should := root.always || slices.Contains(roots, root) || p.rule.picks(root, w.traces[root.id].wasInScope)
-		sees := p.peer.Sees(t.id)
+		tr, should, sees := w.traces[t.id], w.shouldSee(t), p.peer.Sees(t.id)
+		if tr.inScope && !should && t.displaced() {
+			if s.tally["entities hidden at once"]++; sees {
+				s.fail("secrecy: %v still sees %v, which the game has just hidden", p, t.id)
+			}
+		}
 		if tr.wrongFor++; sees == should {
 			tr.wrongFor = 0
 		} else if sees != tr.inScope || tr.wrongFor >= 3 {
@@ -203,6 +206,16 @@ func (w *witness) checkScope() {
 	for _, tr := range w.active {
 		tr.wasInScope = tr.wasInScope && (tr.inScope || tr.thing.gone)
 	}
+}
+
+func (w *witness) shouldSee(t *thing) bool {
+	switch {
+	case t.always || t.owner == w.player:
+		return true
+	case t.parent != nil:
+		return w.shouldSee(t.parent)
+	}
+	return w.player.rule.picks(t, w.traces[t.id].wasInScope)
 }
 
 func (w *witness) cross(tr *trace, in bool) {
