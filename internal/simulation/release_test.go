@@ -98,7 +98,7 @@ func defineCommon[Plain, Linked, Ball any, P bodyOf[Plain], L bodyOf[Linked], B 
 }
 
 func define[T any, P bodyOf[T]](r *release, s *species, options ...entity.Option) *entity.Type[T] {
-	options = append(options, entity.Rate(s.rate), entity.Dormant(s.dormant), s.smoothing)
+	options = append(options, entity.Rate(s.rate), entity.Dormant(s.dormant))
 	if s.tolerance > 0 {
 		options = append(options, entity.Tolerance(s.tolerance))
 	}
@@ -107,6 +107,8 @@ func define[T any, P bodyOf[T]](r *release, s *species, options ...entity.Option
 	}
 	if r.snaps {
 		options = append(options, entity.Snap)
+	} else {
+		options = append(options, s.smoothing)
 	}
 	t := entity.Define[T](r.schema, s.name, options...)
 	r.types[s] = handle{
