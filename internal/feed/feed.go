@@ -25,6 +25,7 @@ type Feed struct {
 	free    []int32
 	slots   map[netid.ID]int32 // made when first needed
 	visible int
+	widest  int // the most that visible has been
 	leaving int
 
 	scopedVersion uint64

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// maxLeaving is how many leaves a client may have unconfirmed before it counts as hostile.
+	// maxLeaving is how many leaves a client may have unconfirmed before it counts as hostile,
+	// beyond those of its widest view, all of which the game may end in one tick.
 	maxLeaving = 1 << 18
 	// maxStay is the ticks that a stamp can count: four and a half years at 30 Hz.
 	maxStay int64 = math.MaxUint32
@@ -120,7 +121,7 @@ func (f *Feed) commit(e *entry) {
 // Send hands the scheduled packets to the transport, and returns the number of the last, or 0.
 // sendBulk must deliver a packet as a message, and have ConfirmBulk called when it has arrived.
 func (f *Feed) Send(now time.Time, conn transport.Conn, sendBulk func([]byte) error) (last uint64, err error) {
-	if f.leaving > maxLeaving {
+	if f.leaving > f.widest+maxLeaving {
 		return 0, errDeaf
 	}
 	if f.world.Tick-f.epoch >= maxStay {

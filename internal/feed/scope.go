@@ -160,6 +160,7 @@ func (f *Feed) enter(number int32) {
 	f.watches[slot] = watch{number, tierMask(p.tier)}
 	f.need(slot, needsSkills)
 	f.visible++
+	f.widest = max(f.widest, f.visible)
 	if p.first {
 		f.unconfirmed++
 	}
