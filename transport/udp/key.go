@@ -80,7 +80,7 @@ func parseKey(text []byte) (Key, error) {
 		return Key{}, errors.New("the file is UTF-16: save it as UTF-8")
 	}
 	var tidy []byte
-	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+	for line := range bytes.FieldsFuncSeq(bytes.TrimPrefix(text, []byte("\ufeff")), func(r rune) bool { return r == '\r' || r == '\n' }) {
 		tidy = append(append(tidy, bytes.TrimSpace(line)...), '\n')
 	}
 	block, _ := pem.Decode(tidy)

@@ -43,7 +43,7 @@ func TestAKeyFileLoadsAsEditorsSaveItOrSaysWhatIsWrong(t *testing.T) {
 	}
 	for _, text := range []string{
 		clean, "\ufeff" + clean, strings.TrimSpace(clean), "# the server\n\n" + clean,
-		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", " \n\n\t"),
+		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "\n", " \n\n\t"),
 	} {
 		key, err := load(text)
 		require.NoError(t, err, "%q", text)
