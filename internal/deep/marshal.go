@@ -16,7 +16,7 @@ import (
 var (
 	errCycle = errors.New("it leads back to itself; refer to entities by netid.ID, " + leaveOut)
 	errDeep  = fmt.Errorf("it is nested more than %d deep; keep long chains in a slice, %s", maxDepth, leaveOut)
-	errLarge = fmt.Errorf("the state is larger than %d MB; make it smaller, %s", maxSize>>20, leaveOut)
+	errLarge = fmt.Errorf("the state is larger than %d MiB; make it smaller, %s", maxSize>>20, leaveOut)
 )
 
 // Marshal encodes what pointer points to. Equal states give equal bytes.
@@ -31,6 +31,12 @@ func Marshal(pointer any) ([]byte, error) {
 	if err := w.follow(v.Addr(), func() error { return w.write(v, 0) }); err != nil {
 		return nil, explain(v.Type(), err)
 	}
+	if w.buf.Len() > maxSize { // write looks only before each value
+		return nil, explain(v.Type(), errLarge)
+	}
+	if w.memory > affordable(w.buf.Len()) { // Unmarshal would refuse it
+		return nil, explain(v.Type(), fmt.Errorf("%w; keep what is large and not saved behind a pointer", errCostly))
+	}
 	return w.buf.Bytes(), nil
 }
 
@@ -38,6 +44,8 @@ type writer struct {
 	buf  bytes.Buffer
 	enc  *msgpack.Encoder
 	open map[visit]bool // the pointers, slices and maps being written
+
+	memory int64 // that a reader will charge for those
 }
 
 type visit struct {
@@ -110,8 +118,21 @@ func (w *writer) follow(v reflect.Value, write func() error) error {
 		return errCycle
 	}
 	w.open[key] = true
+	w.memory += memoryOf(v)
 	defer delete(w.open, key)
 	return write()
+}
+
+// memoryOf returns what a reader charges for a pointer, slice or map, apart from what that holds.
+func memoryOf(v reflect.Value) int64 {
+	each := int64(v.Type().Elem().Size())
+	switch v.Kind() {
+	case reflect.Pointer:
+		return each
+	case reflect.Map:
+		each += int64(v.Type().Key().Size())
+	}
+	return each * int64(v.Len())
 }
 
 func (w *writer) writePointee(v reflect.Value, depth int) error {

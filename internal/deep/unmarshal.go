@@ -3,7 +3,6 @@ package deep
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -21,7 +20,9 @@ const (
 	bytesPerByte = 256
 )
 
-var errCostly = errors.New("the state would take far more memory than its data justifies")
+var errCostly = fmt.Errorf("the state would take more memory than %d MiB, and %d bytes for each byte saved", freeBytes>>20, bytesPerByte)
+
+func affordable(dataSize int) int64 { return freeBytes + bytesPerByte*int64(dataSize) }
 
 // Unmarshal decodes data into what pointer points to. Fields that data lacks keep their values.
 // After an error, nothing has changed.
@@ -36,7 +37,7 @@ func Unmarshal(data []byte, pointer any) error {
 	if err := pack.CheckNested(data[1:], maxDepth); err != nil {
 		return explain(v.Type(), fmt.Errorf("the state is damaged: %w", err))
 	}
-	r := reader{msgpack.NewDecoder(bytes.NewReader(data[1:])), freeBytes + bytesPerByte*int64(len(data))}
+	r := reader{msgpack.NewDecoder(bytes.NewReader(data[1:])), affordable(len(data))}
 	loaded := addressable(v)
 	if err := r.read(loaded); err != nil {
 		return explain(v.Type(), err)

@@ -55,8 +55,13 @@ type Type struct {
 // Tier loosens an entity's tuning for viewers further away than Beyond.
 type Tier struct{ Beyond, Rate, Tolerance float64 }
 
-// New returns an empty schema.
-func New(name string) *Schema { return &Schema{name: name} }
+// New returns an empty schema, or panics.
+func New(name string) *Schema {
+	if len(name) > maxName {
+		panic(fmt.Sprintf("reckon: schema %q: give it a name of at most %d bytes", name, maxName))
+	}
+	return &Schema{name: name}
+}
 
 // Name returns the game's name.
 func (s *Schema) Name() string { return s.name }
