@@ -223,7 +223,7 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 	}
 	m.unweighed += keyWeight
 	g, repair := m.slots[at].ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked
-	if repair {
+	if repair = repair && (g == nil || !g.Path.Has(&delta)); repair {
 		m.repairedAt = max(m.repairedAt, h.Tick)
 	}
 	if g != nil && (repair || m.gapped) {

@@ -279,6 +279,17 @@ func TestFieldsThatGrowToGigabytesAreRefused(t *testing.T) {
 	}
 }
 
+func TestARepeatedKeyframeIsNoSignOfALoss(t *testing.T) {
+	repeat := open(4, 1, wire.Motion)
+	(&motion.Delta{Tick: 3, Base: 1, Pos: motion.Vector{900}, Stopped: true}).Write(repeat, 4, 1)
+	m := newMirror(t)
+	m.take(t, enter(1, 0, ships, 7), onlyTick(2, 1), move(3, 1, 1, 900), repeat.Bytes())
+	m.drawAt(2)
+	m.drawAt(2.5)
+	require.EqualValues(t, 450, m.Get(7).Value.(*ship).Pos.X)
+	require.Zero(t, m.repairedAt)
+}
+
 func TestStateAboutNothingIsRefused(t *testing.T) {
 	require.ErrorIs(t, newMirror(t).Apply(1, skills(2), time.Time{}), errBase)
 }
