@@ -1,6 +1,6 @@
 // msgpack made fit for a network: bounded, and exact for 64-bit integers.
 
-import { fromUTF8 } from "./bytes.js";
+import { fromUTF8, toUTF8 } from "./bytes.js";
 import { must } from "./errors.js";
 import { Decoder, Encoder } from "./msgpack/index.mjs";
 
@@ -13,8 +13,14 @@ const mark = "$";
 const encoder = new Encoder({ useBigInt64: true, ignoreUndefined: true, sortKeys: true, maxDepth: maxDepth + 1 });
 const decoder = new Decoder({
   useBigInt64: true,
-  keyDecoder: { canBeCached: () => true, decode: (bytes, at, size) => mark + fromUTF8(bytes.subarray(at, at + size)) },
   mapKeyConverter: (key) => (typeof key === "string" ? key : mark + String(key)),
+});
+// The library's own takes overlong UTF-8, so "<" could pass a server's filter, and reads past a cut character.
+Object.assign(decoder, {
+  /** @this {any} @param {number} size @param {number} offset */
+  decodeUtf8String(size, offset) {
+    return (this.stateIsMapKey() ? mark : "") + fromUTF8(this.decodeBinary(size, offset));
+  },
 });
 
 /** @param {unknown} value */
@@ -28,16 +34,20 @@ export function unpack(data) {
 
 /** @param {any} value @param {number} depth @returns {unknown} */
 function outward(value, depth) {
-  if (depth > maxDepth) throw new TypeError("the value is nested too deeply, or cyclic");
+  if (typeof value === "string") return fromUTF8(toUTF8(value)); // the library keeps a lone surrogate, which is not UTF-8
+  if (typeof value === "bigint" && (value >= 2n ** 64n || value < -(2n ** 63n))) throw new TypeError(`${value} does not fit in 64 bits`);
+  if (value instanceof Date && Number.isNaN(value.getTime())) throw new TypeError("an invalid Date cannot be sent as msgpack");
+  if (value instanceof ArrayBuffer) return new Uint8Array(value);
   // The library would send these as floats, which Go does not take for an integer or an ID.
   if (Number.isSafeInteger(value) && (value >= 2 ** 32 || value < -(2 ** 31))) return BigInt(value);
-  if (Array.isArray(value)) return value.map((item) => outward(item, depth + 1));
   if (!isRecord(value)) return value;
+  if (depth === maxDepth) throw new TypeError("the value is nested too deeply, or cyclic");
+  if (Array.isArray(value)) return value.map((item) => outward(item, depth + 1));
   const entries = value instanceof Map ? [...value] : Object.entries(value);
   if (value instanceof Set || entries.some(([key]) => typeof key !== "string")) {
     throw new TypeError("a Set, or a Map with keys other than strings, cannot be sent as msgpack");
   }
-  return Object.fromEntries(entries.map(([key, item]) => [key, outward(item, depth + 1)]));
+  return Object.fromEntries(entries.map(([key, item]) => [outward(key, depth), outward(item, depth + 1)]));
 }
 
 /** @param {any} value @returns {any} */

@@ -69,7 +69,8 @@ export class Socket {
     ws.onmessage = (/** @type {MessageEvent} */ event) => this.#receive(event.data);
     const broke = () => this.#end(new ReckonError("timeout", `the connection to ${url} failed`));
     ws.onerror = broke;
-    ws.onclose = (/** @type {CloseEvent} */ event) => (event.code === 1006 ? broke() : this.#end(new ReckonError("closed")));
+    // Any other code is a broken socket, or a proxy with trouble of its own.
+    ws.onclose = (/** @type {CloseEvent} */ { code }) => (code === 1000 || code === 1005 ? this.#end(new ReckonError("closed")) : broke());
     this.#timer = setInterval(() => this.#keepAlive(timeout), 100);
   }
 
