@@ -16,6 +16,8 @@ const (
 	maxQueued    = 4096 // events waiting for NATS
 )
 
+var errBacklog = fmt.Errorf("%w: %d events are waiting for NATS", transport.ErrQueueFull, maxQueued)
+
 // Event is a typed message between rooms, wherever they run. Its value travels as msgpack, of at
 // most 64 KiB. Its methods belong to the goroutine of the room that they are given, and never wait.
 type Event[T any] struct{ name string }
@@ -57,7 +59,7 @@ func (e *Event[T]) Send(from *Room, to string, value T) error {
 		return nil
 	}
 	if t.writer.length() >= maxQueued {
-		return transport.ErrQueueFull
+		return errBacklog
 	}
 	n.mu.Lock()
 	t.changes++
@@ -92,7 +94,7 @@ func (e *Event[T]) Broadcast(from *Room, value T) error {
 	case n.outbox <- broadcast{e.name, from.Name(), body}:
 		return nil
 	default:
-		return transport.ErrQueueFull
+		return errBacklog
 	}
 }
 

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 
 	code "github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -15,7 +16,7 @@ const (
 )
 
 var (
-	errCostly    = errors.New("msgpack: the value would take far more memory than its data justifies")
+	errCostly    = fmt.Errorf("msgpack: the value would take more memory than %d MiB, and %d bytes for each byte sent", freeBytes>>20, bytesPerByte)
 	errTimeAsMap = errors.New("msgpack: a timestamp stands where a map should")
 )
 

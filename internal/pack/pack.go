@@ -26,7 +26,7 @@ var (
 func Marshal(v any) (data []byte, err error) {
 	defer catch(&err)
 	if tooDeep(reflect.ValueOf(v), 0) {
-		return nil, errDeep
+		return nil, deeperThan(MaxDepth)
 	}
 	var buf bytes.Buffer
 	enc := msgpack.GetEncoder()
@@ -82,9 +82,13 @@ func CheckNested(data []byte, depth int) error {
 	rest, err := skip(data, depth)
 	if err == nil && len(rest) > 0 {
 		return errTrailing
+	} else if errors.Is(err, errDeep) {
+		return deeperThan(depth)
 	}
 	return err
 }
+
+func deeperThan(depth int) error { return fmt.Errorf("%w: it may be %d deep", errDeep, depth) }
 
 func catch(err *error) {
 	if r := recover(); r != nil {

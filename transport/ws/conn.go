@@ -223,7 +223,7 @@ func (c *conn) Flush(time.Time) { c.update(c.s.meter.Advance) }
 func (c *conn) Allowance(time.Time) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.s.budget(time.Now())
+	return c.s.allowance(time.Now())
 }
 
 func (c *conn) SetBudget(bytesPerSecond int) {

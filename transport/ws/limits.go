@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"github.com/reckon/reckon/internal/admit"
 )
 
 // Every limit is here, and in docs/protocol-ws.md.
 const (
 	maxPacket     = 16 << 10 // one WebSocket message
-	maxCredential = 8 << 10  // room for a signed token
-	maxPiece      = 4096     // of a message, before another channel has its turn
-	minPiece      = 256      // with less room than this, waiting beats paying for headers
+	maxCredential = admit.MaxCredential
+	maxPiece      = 4096 // of a message, before another channel has its turn
+	minPiece      = 256  // with less room than this, waiting beats paying for headers
 
 	defaultMaxMessage = 16 << 20
 	queueSlack        = 1 << 20 // what may be queued, or half received, beside the largest message

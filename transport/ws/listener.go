@@ -73,6 +73,9 @@ func NewListener(config Config) (*Listener, error) {
 	if config.TLS != nil {
 		return nil, errors.New("ws: TLS is for Listen: give it to the HTTP server in which this listener is mounted")
 	}
+	if err := admit.Check(config.Admission); err != nil {
+		return nil, fmt.Errorf("ws: %w", err)
+	}
 	limits, err := newLimits(config.Timeout, config.MaxMessage)
 	if err != nil {
 		return nil, err

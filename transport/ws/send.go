@@ -15,8 +15,8 @@ func (s *session) send(data []byte, how transport.Delivery) error {
 	if err := outbox.Check(len(data), s.maxMessage, how); err != nil {
 		return err
 	}
-	if s.messages.Cost()+len(data)+outbox.Overhead > s.maxMessage+queueSlack {
-		return transport.ErrQueueFull
+	if err := outbox.CheckRoom(s.messages.Cost()+len(data)+outbox.Overhead, s.maxMessage+queueSlack); err != nil {
+		return err
 	}
 	s.messages.Push(data, how)
 	return nil
@@ -30,7 +30,7 @@ func (s *session) sendState(now time.Time, data []byte) (uint64, error) {
 	case len(data) > transport.MaxState:
 		return 0, fmt.Errorf("%w: %d bytes of state, and the limit is %d", transport.ErrTooLarge, len(data), transport.MaxState)
 	case len(s.fates)+s.unreadNotices >= maxNotices:
-		return 0, transport.ErrQueueFull
+		return 0, fmt.Errorf("%w: %d notices are owed or unread", transport.ErrQueueFull, maxNotices)
 	}
 	goes := s.stateRoom(now) > 0
 	s.seq++
@@ -57,13 +57,13 @@ func (s *session) stateRoom(now time.Time) int {
 	return min(s.window.room(outbox.State), s.meter.Credit(outbox.State))
 }
 
-func (s *session) budget(now time.Time) int {
+func (s *session) allowance(now time.Time) int {
 	const packet = stateHeader + transport.MaxState
 	room := max(s.stateRoom(now), 0)
 	return room/packet*transport.MaxState + max(room%packet-stateHeader, 0)
 }
 
-// messageRoom returns what the window and the limit each leave for messages. A closing end has no
+// messageRoom returns what the window and the budget each leave for messages. A closing end has no
 // more state to protect, and leaves the pace to TCP.
 func (s *session) messageRoom() (window, limit int) {
 	if s.reason != nil {
