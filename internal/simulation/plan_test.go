@@ -12,6 +12,9 @@ import (
 // crowdSeed is the first with a crowd of players.
 const crowdSeed = 20
 
+// longStorm is the most ticks of bad weather. A shorter storm has as many misfortunes, closer together.
+const longStorm = 300
+
 type feature string
 
 const (
@@ -54,14 +57,15 @@ type plan struct {
 	species         []*species
 	liveliness      float64 // the chance each tick that an entity's skills change
 	stormTicks      int
-	calmTicks       int // of play on healed links, before the world stops
+	stormOdds       float64 // the unit of a misfortune's chance each tick
+	calmTicks       int     // of play on healed links, before the world stops
 	workers         int
 }
 
 func newPlan(seed uint64, r *rand.Rand) plan {
 	p := plan{
 		on: map[feature]bool{}, players: 2 + r.IntN(4), things: pick(r, 3, 3, 6, 6, 12, 20), liveliness: pick(r, 0.01, 0.05, 0.3),
-		workers: 2, stormTicks: 300, calmTicks: pick(r, 0, 0, 120),
+		workers: 2, stormTicks: pick(r, 75, 150, 150, longStorm), calmTicks: pick(r, 0, 0, 120),
 	}
 	p.releases, p.tickRate = zUp, pick[int64](r, 30, 30, 30, 10, 20, 60, 64)
 	if p.yUp = r.IntN(3) == 0; p.yUp {
@@ -86,12 +90,13 @@ func newPlan(seed uint64, r *rand.Rand) plan {
 		p.link.Duplicate, p.link.Reorder = pick(r, 0, 0.05), pick(r, 0, 0.1)
 	}
 	// Large worlds and crowds cost the most, and put the fewest events on each entity.
-	if seed%25 == 8 {
-		p.things = 60
+	if seed%100 == 8 {
+		p.things, p.stormTicks = 60, longStorm
 	}
+	p.stormOdds = 0.3 / float64(p.stormTicks)
 	if seed%400 == crowdSeed {
 		// Send shares its work out only among this many viewers.
-		p.players, p.things, p.stormTicks, p.calmTicks = 140, 6, 60, 0
+		p.players, p.things, p.stormTicks, p.stormOdds, p.calmTicks = 140, 6, 60, 0.001, 0
 		p.on[moves], p.on[comings], p.on[budgets] = false, false, false
 	}
 	return p

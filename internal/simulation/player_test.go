@@ -155,9 +155,9 @@ func (p *player) answerRedial() {
 func (p *player) conditions() netsim.Conditions {
 	c := p.s.link
 	if p.s.phase != storm {
-		return netsim.Conditions{Latency: c.Latency}
+		c = netsim.Conditions{Latency: c.Latency}
 	}
-	if p.s.tick < p.cutUntil {
+	if p.s.tick < p.cutUntil { // which may outlast the storm
 		c.Loss = 1
 	}
 	return c
@@ -177,18 +177,19 @@ func (p *player) steer() stick {
 // misfortune is what befalls a player during the storm.
 func (p *player) misfortune() {
 	s := p.s
-	if s.sometimes(partitions, 0.005) {
+	odds := s.stormOdds
+	if s.sometimes(partitions, 5*odds) {
 		p.cutUntil = s.tick + s.ticks(pick[time.Duration](s.rand, 150, 650, 1650, 4000)*time.Millisecond)
 	}
-	if s.sometimes(pauses, 0.005) {
+	if s.sometimes(pauses, 5*odds) {
 		p.pausedUntil = s.tick + s.ticks(pick[time.Duration](s.rand, 100, 650, 4000)*time.Millisecond)
 	}
 	if p.tap.witness == nil {
 		return
 	}
-	if s.sometimes(resumes, 0.003) {
+	if s.sometimes(resumes, 3*odds) {
 		p.client.Resume(p.dial())
-	} else if s.sometimes(comings, 0.002) {
+	} else if s.sometimes(comings, 2*odds) {
 		p.leave()
 	}
 }

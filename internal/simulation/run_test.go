@@ -214,19 +214,30 @@ func (s *sim) check(r *room) {
 	}
 }
 
+// unsettled says why a run cannot end yet for a player's sake, or is empty.
+func (p *player) unsettled() string {
+	switch {
+	case p.quit:
+		return ""
+	case p.vandal != nil && p.vandal.deafSince != 0 && p.room != nil:
+		return "acknowledges nothing, and is still connected"
+	case p.vandal != nil:
+		return ""
+	case p.s.tick < p.cutUntil:
+		return "is cut off"
+	case p.witness != nil && p.witness.sentAt == p.s.tick:
+		return "is still sent state"
+	}
+	return p.difference()
+}
+
 // converge waits until every client equals the server and is sent nothing more.
 func (s *sim) converge() {
 	deadline, unsettledAt := s.tick+s.ticks(patience+time.Duration(s.tally[string(large)])*3*time.Second), s.tick
 	for s.tick-unsettledAt < s.ticks(silence) {
 		s.step()
 		for _, p := range s.players {
-			if p.quit || p.vandal != nil {
-				continue
-			}
-			problem := p.difference()
-			if problem == "" && p.witness.sentAt == s.tick {
-				problem = "is still sent state"
-			}
+			problem := p.unsettled()
 			if problem != "" && s.tick > deadline {
 				s.fail("convergence: %v %s", p, problem)
 			} else if problem != "" {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const defaultSeeds = 30
+const defaultSeeds = 40
 
 // outcomes is what the default seeds must each reach, beside every feature and trick, lest a check
 // pass for want of a turn.

@@ -68,7 +68,7 @@ func (s *sim) intrude() {
 	p := s.newPlayer()
 	p.vandal = &vandal{
 		player: p, tricks: []trick{pick(s.rand, tricks...), pick(s.rand, garbles, babbles, pick(s.rand, tricks...))},
-		from: s.tick + pick[int64](s.rand, 0, 20, 40), until: s.tick + 100,
+		from: s.tick + pick[int64](s.rand, 0, 15, 30), until: s.tick + 75,
 	}
 	p.client = replica.NewClient(p.dial(), p.release.schema, replica.ClientConfig{Room: s.rooms[0].m.Name()})
 	p.release.ask.Handle(p.client, p.onAsk)
@@ -122,7 +122,7 @@ func (v *vandal) misbehave() {
 	if v.plays(babbles, 0.1) {
 		v.babble()
 	}
-	if v.plays(floods, 0.02) {
+	if v.plays(floods, 0.1) {
 		v.flood()
 	}
 	if v.plays(hurries, 1) {
@@ -134,13 +134,13 @@ func (v *vandal) misbehave() {
 	if v.plays(inflates, 0.05) {
 		v.inflate()
 	}
-	if v.plays(hoards, 0.02) {
+	if v.plays(hoards, 0.05) {
 		for range 12 * maxRate {
 			v.send(v.call("fetch", len(zeros), netid.None), transport.Delivery{})
 		}
 		v.tricks = []trick{deafens}
 	}
-	if v.deafSince == 0 && v.plays(deafens, 0.05) {
+	if v.deafSince == 0 && v.plays(deafens, 0.1) {
 		v.deafSince = s.tick
 	}
 }

@@ -3,6 +3,8 @@ package simulation
 import (
 	"slices"
 
+	"github.com/vmihailenco/msgpack/v5"
+
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/mirror"
 	"github.com/reckon/reckon/internal/pack"
@@ -91,8 +93,7 @@ func (noInputs) Newest() (uint64, float64)  { return 0, 0 }
 
 func newWitness(s *sim, p *player, body []byte) *witness {
 	welcome := new(wire.Welcome)
-	s.must(pack.Unmarshal(body, welcome))
-	s.must(welcome.Validate())
+	s.must(msgpack.Unmarshal(body, welcome)) // the real client does it with all the checks
 	m, err := mirror.New(store.New((*schema.Schema)(s.snapping.schema)), welcome, s.net.Now(), 0)
 	s.must(err)
 	w := &witness{s: s, player: p, stay: welcome.Stay, since: s.tick, mirror: m, traces: map[netid.ID]*trace{}, events: map[int]event{}}
