@@ -200,7 +200,8 @@ func (w *World) EndTick() {
 
 // SetParent makes child be seen, and die, with parent. A nil parent frees it.
 func (w *World) SetParent(child, parent *Entity) error {
-	for above := parent; above != nil; above = above.Parent {
+	// Without children it is no ancestor of another, so adding to a long chain does not walk it.
+	for above := parent; above != nil && (above == child || len(child.Children) > 0); above = above.Parent {
 		if above == child {
 			return fmt.Errorf("entity %v cannot be its own ancestor", child.ID)
 		}
