@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -22,10 +23,13 @@ var errBacklog = fmt.Errorf("%w: %d events are waiting for NATS", transport.ErrQ
 // most 64 KiB. Its methods belong to the goroutine of the room that they are given, and never wait.
 type Event[T any] struct{ name string }
 
-// DefineEvent declares an event. It panics on an empty name.
+// DefineEvent declares an event. It panics on an empty name, or a type that msgpack cannot carry.
 func DefineEvent[T any](name string) *Event[T] {
 	if name == "" {
-		panic("cluster: an event needs a name")
+		panic("reckon: a cluster's event needs a name")
+	}
+	if err := pack.CheckType(reflect.TypeFor[T]()); err != nil {
+		panic(fmt.Sprintf("reckon: %q: %v", name, err))
 	}
 	return &Event[T]{name}
 }

@@ -34,8 +34,9 @@ func (t *Type[T]) OnEnter(c Client, f func(id netid.ID, value *T)) {
 	callbacks.Enter = append(callbacks.Enter, func(id netid.ID, value any) { f(id, value.(*T)) })
 }
 
-// OnChange adds a function that the client's Update calls when fields other than the position, or
-// the entity's owner, have changed. old holds the tagged fields as they were, until f returns.
+// OnChange adds a function that the client's Update calls when a field other than the position has
+// changed, or the client has gained or lost the entity as its owner. old holds the tagged fields as
+// they were, until f returns.
 func (t *Type[T]) OnChange(c Client, f func(id netid.ID, old, value *T)) {
 	callbacks := store.Of(c).Callbacks(t.def)
 	callbacks.Change = append(callbacks.Change, func(id netid.ID, old, value any) { f(id, old.(*T), value.(*T)) })

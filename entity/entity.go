@@ -36,7 +36,8 @@ type (
 // these by name, so their order does not matter. Declare everything before the schema's first use.
 type Schema schema.Schema
 
-// NewSchema returns an empty schema. A client joins only a server whose schema has the same name.
+// NewSchema returns an empty schema. A client joins only a server whose schema has the same name,
+// or with the empty name any server.
 func NewSchema(name string) *Schema { return (*Schema)(schema.New(name)) }
 
 // The ends of a connection, as this package sees them.
@@ -65,6 +66,9 @@ func Define[T any](s *Schema, name string, options ...Option) *Type[T] {
 			panic(fmt.Sprintf("reckon: type %q: %v", name, err))
 		}
 	}
+	if err := conflict(def, (*schema.Schema)(s).Types()); err != nil {
+		panic(fmt.Sprintf("reckon: type %q: %v", name, err))
+	}
 	(*schema.Schema)(s).AddType(def)
 	return &Type[T]{def}
 }
@@ -73,7 +77,8 @@ func Define[T any](s *Schema, name string, options ...Option) *Type[T] {
 func (t *Type[T]) Name() string { return t.def.Name }
 
 // Spawn adds an entity and returns its new ID. The game keeps the pointer and changes the struct
-// as it likes; each Send finds what changed. It is safe inside a loop or a callback.
+// as it likes; each Send finds what changed. Give each entity a struct of its own. It is safe
+// inside a loop or a callback.
 func (t *Type[T]) Spawn(s Server, value *T) netid.ID {
 	if value == nil {
 		panic(fmt.Sprintf("reckon: Spawn of a nil %q", t.def.Name))

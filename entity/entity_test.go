@@ -30,6 +30,15 @@ func TestAMistakePanicsAndSaysWhatItIs(t *testing.T) {
 	type backwards struct {
 		HP int `net:"min=9,max=1"`
 	}
+	type upright struct {
+		Pos entity.Vec3 `net:"position,up=y"`
+	}
+	type flat struct {
+		Pos entity.Vec3 `net:"position"`
+	}
+	type dial struct {
+		Turn float64 `net:"angle,smooth"`
+	}
 	tier := func(beyond float64) entity.Option { return entity.Tier(beyond, 1, 1) }
 	server := func(s *entity.Schema) *replica.Manager {
 		m, err := replica.NewManager(s, replica.Config{})
@@ -49,10 +58,17 @@ func TestAMistakePanicsAndSaysWhatItIs(t *testing.T) {
 		`at most 3 Tiers`:    func(s *entity.Schema) { entity.Define[ship](s, "x", tier(1), tier(2), tier(3), tier(4)) },
 		`choose Interpolate`: func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Smoothing(9)) },
 		`function of.*ship`:  func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Simulate(func(*flag, time.Duration) {})) },
-		`Rate\(-1\)`:         func(*entity.Schema) { entity.Rate(-1) },
-		`Tolerance\(NaN\)`:   func(*entity.Schema) { entity.Tolerance(math.NaN()) },
-		`Priority\(0\)`:      func(*entity.Schema) { entity.Priority(0) },
-		`Tier\(\+Inf\)`:      func(*entity.Schema) { entity.Tier(1, 1, math.Inf(1)) },
+		`"x".*"y".*up=y`:     func(s *entity.Schema) { entity.Define[upright](s, "y"); entity.Define[flat](s, "x") },
+		`Tolerance needs`:    func(s *entity.Schema) { entity.Define[flag](s, "x", entity.Tolerance(1)) },
+		`remove its Tiers`: func(s *entity.Schema) {
+			entity.Define[ship](s, "x", tier(1), entity.Simulate(func(*ship, time.Duration) {}))
+		},
+		`step.*smooth`:     func(s *entity.Schema) { entity.Define[dial](s, "x", entity.Simulate(func(*dial, time.Duration) {})) },
+		`Snap.*smooth`:     func(s *entity.Schema) { entity.Define[dial](s, "x", entity.Snap) },
+		`Rate\(-1\)`:       func(*entity.Schema) { entity.Rate(-1) },
+		`Tolerance\(NaN\)`: func(*entity.Schema) { entity.Tolerance(math.NaN()) },
+		`Priority\(0\)`:    func(*entity.Schema) { entity.Priority(0) },
+		`Tier\(\+Inf\)`:    func(*entity.Schema) { entity.Tier(1, 1, math.Inf(1)) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			defer func() { require.Regexp(t, "^reckon: .*"+want, fmt.Sprint(recover())) }()

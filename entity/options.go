@@ -69,7 +69,7 @@ func mustBeAtLeast(name string, value, least float64) {
 }
 
 // Tier slows and loosens updates for clients further away than beyond: they get at most hz updates
-// a second, within at least the given tolerance. Give up to three, nearest first.
+// a second (zero slows nothing), within at least the given tolerance. Give up to three, nearest first.
 func Tier(beyond, hz, tolerance float64) Option {
 	for _, value := range [...]float64{beyond, hz, tolerance} {
 		mustBeAtLeast("Tier", value, 0)

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/pack"
@@ -11,9 +12,10 @@ import (
 // Call is a typed request with a reply, which either end can make. Both travel as msgpack.
 type Call[Request, Reply any] struct{ topic *topic }
 
-// DefineCall declares a call. It panics on a name that is taken, or an impossible option.
+// DefineCall declares a call. It panics on a name that is taken, an impossible option, or a
+// type that msgpack cannot carry.
 func DefineCall[Request, Reply any](s *entity.Schema, name string, options ...Option) *Call[Request, Reply] {
-	return &Call[Request, Reply]{newTopic(s, name, wire.KindCall, options)}
+	return &Call[Request, Reply]{newTopic(s, name, wire.KindCall, options, reflect.TypeFor[Request](), reflect.TypeFor[Reply]())}
 }
 
 // Send makes the call and does not wait. Unless it returns an error, done is called exactly once,

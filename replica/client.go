@@ -44,6 +44,10 @@ type Client struct {
 	serial uint64
 	err    error // why the connection ended
 	redial redialer
+	busy   busy
+
+	helloAt     time.Time // by the first Update after it
+	loadedEarly bool      // FinishLoading came before the first welcome
 
 	// Of the present stay.
 	welcome  wire.Welcome
@@ -77,6 +81,7 @@ func NewClient(conn transport.Conn, s *entity.Schema, config ClientConfig) *Clie
 
 func (c *Client) hello(conn transport.Conn) {
 	c.link, c.joined, c.loaded = link{conn: conn, serial: &c.serial, now: c.link.now}, false, false
+	c.helloAt = time.Time{}
 	body, err := pack.Marshal(wire.Hello{Version: wire.Version, Schema: c.store.Schema.Name(), Room: c.config.Room, Resume: c.welcome.Secret})
 	if c.err = err; err == nil {
 		c.tell(wire.Message{Kind: wire.KindHello, Body: body})
@@ -97,6 +102,8 @@ func (c *Client) Resume(conn transport.Conn) {
 // now, and calls the callbacks. Call it once a frame. Once the connection has ended it returns
 // why, and the entities stay as they were.
 func (c *Client) Update(now time.Time) error {
+	c.busy.begin("Update")
+	defer c.busy.end()
 	c.link.now = now
 	c.receive(false)
 	if c.err != nil {
@@ -146,7 +153,7 @@ func (c *Client) announceRoom() {
 }
 
 // Close leaves the game. Reliable events already sent are still delivered, if the process lives for
-// another round trip or so: Close does not wait.
+// another round trip or so: Close does not wait. One more Update fails the calls that await a reply.
 func (c *Client) Close() error {
 	c.redial.stop()
 	c.fail(transport.ErrClosed)
@@ -175,7 +182,9 @@ func (c *Client) OnRoom(f func(name string)) { c.onRoom = append(c.onRoom, f) }
 
 // FinishLoading tells the server that the game is ready for this room's state: see ClientConfig.Loads.
 func (c *Client) FinishLoading() {
-	if c.joined && !c.loaded {
+	if c.mirror == nil {
+		c.loadedEarly = true
+	} else if c.joined && !c.loaded {
 		c.loaded = true
 		c.tell(wire.Message{Kind: wire.KindLoaded, Number: c.welcome.Stay})
 	}

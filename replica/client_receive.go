@@ -12,8 +12,12 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// maxEventsPerUpdate keeps a server that floods from stalling a frame for good.
-const maxEventsPerUpdate = 1 << 14
+const (
+	// maxEventsPerUpdate keeps a server that floods from stalling a frame for good.
+	maxEventsPerUpdate = 1 << 14
+	// welcomeTimeout leaves a cluster the time to place a room, and the game to set it up.
+	welcomeTimeout = time.Minute
+)
 
 // receive takes the transport's events, or if asked only those up to the welcome.
 func (c *Client) receive(untilJoined bool) {
@@ -24,6 +28,7 @@ func (c *Client) receive(untilJoined bool) {
 		}
 		event, ok := c.link.conn.Receive()
 		if !ok {
+			c.awaitWelcome()
 			return
 		}
 		var err error
@@ -38,6 +43,16 @@ func (c *Client) receive(untilJoined bool) {
 			c.err = restore(event.Err)
 		}
 		c.blame(err)
+	}
+}
+
+func (c *Client) awaitWelcome() {
+	switch {
+	case c.joined:
+	case c.helloAt.IsZero():
+		c.helloAt = c.link.now
+	case c.link.now.Sub(c.helloAt) > welcomeTimeout:
+		c.fail(fmt.Errorf("%w: no welcome in %v: the server's room is not calling Receive", transport.ErrTimeout, welcomeTimeout))
 	}
 }
 
@@ -137,7 +152,8 @@ func (c *Client) hearWelcome(body []byte, arrived time.Time) error {
 	c.joined, c.entering, c.loaded, c.synced, c.syncedAt = true, true, false, false, 0
 	c.redial.giveUpAt = time.Time{}
 	c.redial.trail.arrive()
-	if !c.config.Loads {
+	if !c.config.Loads || c.loadedEarly {
+		c.loadedEarly = false
 		c.FinishLoading()
 	}
 	return nil

@@ -121,7 +121,7 @@ func (r *Rooms) join(conn transport.Conn, name string) error {
 	missing, onMissing := r.rooms[name] == nil, r.onMissing
 	r.mu.Unlock()
 	if missing && onMissing != nil && r.cluster == nil {
-		if err := onMissing(name); err != nil {
+		if err := onMissing(name, conn.Identity()); err != nil {
 			return fmt.Errorf("%w: %w: %s", transport.ErrDenied, ErrNoRoom, err.Error())
 		}
 	}

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/pack"
@@ -13,9 +14,10 @@ import (
 // server sends About an entity wait for that entity, so they keep their order only among themselves.
 type Event[T any] struct{ topic *topic }
 
-// DefineEvent declares an event. It panics on a name that is taken, or an impossible option.
+// DefineEvent declares an event. It panics on a name that is taken, an impossible option, or a
+// type that msgpack cannot carry.
 func DefineEvent[T any](s *entity.Schema, name string, options ...Option) *Event[T] {
-	return &Event[T]{newTopic(s, name, wire.KindEvent, options)}
+	return &Event[T]{newTopic(s, name, wire.KindEvent, options, reflect.TypeFor[T]())}
 }
 
 // Send queues the event and does not wait.

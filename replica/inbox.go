@@ -39,6 +39,9 @@ type arrival struct {
 // the calls. It is safe from any goroutine and does not wait. It fails with transport.ErrShutdown
 // once the Manager is closed, and with transport.ErrQueueFull while 65,536 functions are waiting.
 func (m *Manager) Do(f func()) error {
+	if f == nil {
+		panic("reckon: Do of a nil function") // here, rather than on the room's goroutine
+	}
 	m.inbox.mu.Lock()
 	defer m.inbox.mu.Unlock()
 	switch {

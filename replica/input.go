@@ -31,7 +31,7 @@ func DefineInput[T any](s *entity.Schema, name string) *Input[T] {
 }
 
 // Sample sets the function from which a client's Update reads the controls, once for each tick
-// that has passed, whatever the frame rate.
+// that has passed, whatever the frame rate. A stall of eight ticks or more is not made up.
 func (in *Input[T]) Sample(c *Client, read func() T) {
 	in.on(c).sample = func() any { value := read(); return &value }
 }

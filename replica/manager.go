@@ -31,6 +31,8 @@ type Manager struct {
 	joined  int // ever
 	inbox   inbox
 	closed  atomic.Bool
+	running atomic.Bool
+	busy    busy
 	viewers viewers
 	clock   runStats
 	pace    pace
@@ -108,7 +110,8 @@ func (m *Manager) Connect(config ClientConfig) *Client {
 }
 
 // Close disconnects the peers and ends Run. Unless the Manager is one of Rooms, it closes the
-// listeners too. It is safe from any goroutine.
+// listeners too. It is safe from any goroutine. In a loop of the game's own, one more Receive lets
+// the peers leave.
 func (m *Manager) Close() error {
 	if m.alone {
 		return m.rooms.Close()

@@ -34,7 +34,7 @@ type subject struct {
 // Move sends the peer to another room at the end of this tick, on the same connection, with the
 // entities that it owns and their children. They keep their IDs and all of their state, and this
 // room must not touch their structs, nor the peer's Data, after OnLeave. It leaves here with
-// ErrMoved, and then joins there.
+// ErrMoved, and then joins there, with no teams and seeing everything until OnJoin says otherwise.
 //
 // done, if not nil, is told the outcome on this room's goroutine. After an error, all is still here.
 // Otherwise a function that done gives to the other room's Do finds all of it there.

@@ -15,9 +15,10 @@ const (
 // pace notices a game whose own loop does not tick at TickRate. Clients time their inputs and their
 // drawing by that, so the game would stutter with nothing to say why.
 type pace struct {
-	since  time.Time
-	ticks  int
-	warned bool
+	since    time.Time
+	ticks    int
+	received bool // Receive has been called
+	warned   bool
 }
 
 func (p *pace) tick(now time.Time, config *Config) {
@@ -30,7 +31,12 @@ func (p *pace) tick(now time.Time, config *Config) {
 	if elapsed < paceWindow {
 		return
 	}
-	if rate := float64(p.ticks) / elapsed.Seconds(); !p.warned && math.Abs(rate/config.TickRate-1) > paceSlack {
+	switch rate := float64(p.ticks) / elapsed.Seconds(); {
+	case p.warned:
+	case !p.received:
+		p.warned = true
+		config.Logger.Warn("reckon: Send is called, but never Receive, so nobody can join")
+	case math.Abs(rate/config.TickRate-1) > paceSlack:
 		p.warned = true
 		config.Logger.Warn("reckon: Send is not called at Config.TickRate", "measured", math.Round(rate*10)/10, "configured", config.TickRate)
 	}

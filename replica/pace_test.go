@@ -17,7 +17,9 @@ func TestALoopOffTheTickRateIsLoggedOnce(t *testing.T) {
 		var log strings.Builder
 		m := must(replica.NewManager(game, replica.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}))
 		for tick := range 40 * hz {
-			m.Send(time.Unix(1, 0).Add(tick * time.Second / hz))
+			now := time.Unix(1, 0).Add(tick * time.Second / hz)
+			m.Receive(now)
+			m.Send(now)
 		}
 		require.Equal(t, warnings, strings.Count(log.String(), fmt.Sprintf("measured=%d configured=30", hz)), log.String())
 		require.Equal(t, warnings, strings.Count(log.String(), "\n"))

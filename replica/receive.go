@@ -10,6 +10,9 @@ import (
 // Receive begins a tick. It runs the functions given to Do, lets peers join and leave, and calls
 // the handlers of their events, calls and inputs.
 func (m *Manager) Receive(now time.Time) {
+	m.busy.begin("Receive")
+	defer m.busy.end()
+	m.pace.received = true
 	if m.alone {
 		m.rooms.Receive(now)
 	}

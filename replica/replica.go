@@ -5,8 +5,11 @@
 // that are already smoothed. [Rooms] puts many worlds behind one port.
 //
 // A Manager with its peers, or a Client, belongs to one goroutine at a time, and every callback
-// runs there, inside Receive, Send or Update. Callbacks may spawn, despawn, send and kick. From
-// any other goroutine, use [Manager.Do].
+// runs there. Callbacks may spawn, despawn, send and kick, but not call Receive, Send or Update.
+// From any other goroutine, use [Manager.Do].
+//
+// A method whose name starts with On adds a function. Handle, Sample, Predict and CheckWrites set
+// one, in place of any that was set before.
 package replica
 
 import (
@@ -43,8 +46,8 @@ type Config struct {
 	// Grace is how long a peer whose connection timed out keeps its place and its entities, so
 	// that it can resume. The default is none.
 	Grace time.Duration
-	// Workers is the most goroutines over which Send spreads the work for viewers. The bytes sent
-	// do not depend on it. The default is GOMAXPROCS.
+	// Workers is the most goroutines over which Send spreads its work. The bytes sent do not depend
+	// on it. The default is GOMAXPROCS.
 	Workers int
 	// Seed is the value of Seed on both ends. The default is a random one for each room.
 	Seed uint64

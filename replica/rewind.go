@@ -17,7 +17,8 @@ const (
 
 // Rewind calls f with the entities that the peer sees put back where it drew them when it made its
 // latest input, so that a shot aimed at what it saw can hit. Its own entities stay where they are.
-// Afterwards the positions are restored; whatever else f changes, such as health, stands.
+// Afterwards the positions are restored, but for those that f has set and given to Teleport, as for
+// a respawn. Whatever else f changes, such as health, stands.
 //
 // A client cannot claim an older view than the round trip that the server measured, plus four
 // times its jitter, plus 250 ms; nor one older than a second.
@@ -31,8 +32,8 @@ func (p *Peer) Rewind(f func()) {
 	oldest := now - min(stats.RTT+4*stats.Jitter+rewindSlack, maxRewind).Seconds()*w.TickRate
 
 	type moved struct {
-		entity *world.Entity
-		pos    [3]float64
+		entity    *world.Entity
+		pos, then [3]float64
 	}
 	present := make([]moved, 0, p.feed.Visible())
 	p.feed.Each(func(e *world.Entity, tier int) {
@@ -56,12 +57,15 @@ func (p *Peer) Rewind(f func()) {
 			key, next = next, nil
 		}
 		then := motion.Between(key, next, tick)
-		present = append(present, moved{e, e.Kind.Binding.Position(e.Ptr)})
+		pos := e.Kind.Binding.Position(e.Ptr)
 		e.Kind.Binding.SetPosition(e.Ptr, [3]float64{then[0] * position.Step, then[1] * position.Step, then[2] * position.Step})
+		present = append(present, moved{e, pos, e.Kind.Binding.Position(e.Ptr)})
 	})
 	defer func() {
 		for _, m := range present {
-			m.entity.Kind.Binding.SetPosition(m.entity.Ptr, m.pos)
+			if e := m.entity; e.JumpTick <= w.Tick || e.Kind.Binding.Position(e.Ptr) == m.then {
+				e.Kind.Binding.SetPosition(e.Ptr, m.pos)
+			}
 		}
 	}()
 	f()

@@ -39,7 +39,7 @@ type Rooms struct {
 	rooms     map[string]*Manager
 	sessions  map[seam.Hash]*session
 	newcomers []newcomer
-	onMissing func(name string) error
+	onMissing func(name, identity string) error
 	closed    bool
 }
 
@@ -115,10 +115,10 @@ func (r *Rooms) All() iter.Seq[*Manager] {
 	return slices.Values(slices.SortedFunc(maps.Values(r.rooms), func(a, b *Manager) int { return strings.Compare(a.name, b.name) }))
 }
 
-// OnMissing sets a function that Receive calls when a newcomer asks for a room that is not open. It
-// may Open it. The name is the client's to choose, so bound how many rooms it opens. An error is
-// the reason that the newcomer is given.
-func (r *Rooms) OnMissing(f func(name string) error) {
+// HandleMissing sets the function that Receive calls when a newcomer, of the given Peer.Identity,
+// asks for a room that is not open. It may Open it. The name is the client's to choose, so bound how
+// many rooms it opens. An error is the reason that the newcomer is given.
+func (r *Rooms) HandleMissing(f func(name, identity string) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.onMissing = f

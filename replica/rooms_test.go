@@ -26,7 +26,7 @@ func TestAPlayerJoinsARoomByName(t *testing.T) {
 	r.until(func() bool { return lost.err != nil })
 	require.ErrorIs(t, lost.err, replica.ErrNoRoom)
 
-	r.rooms.OnMissing(func(name string) error {
+	r.rooms.HandleMissing(func(name, _ string) error {
 		if name != "cave" {
 			return errors.New("only caves")
 		}

@@ -22,9 +22,13 @@ type runStats struct {
 // After a tick that overruns, the next ones follow at once until the schedule is met again. A
 // backlog of more than 250 ms is skipped instead, so the game slows and never spirals.
 //
-// A panic in step or in a callback closes this Manager alone, and is logged and returned. None of
-// the game's code runs in it again: neither OnLeave, nor what was given to Do.
+// A second call of Run fails. A panic in step or in a callback closes this Manager alone, and is
+// logged and returned. None of the game's code runs in it again: neither OnLeave, nor what was
+// given to Do.
 func (m *Manager) Run(ctx context.Context, step func(dt time.Duration)) (err error) {
+	if m.running.Swap(true) {
+		return errors.New("the Manager has been run already")
+	}
 	defer func() {
 		if problem := recover(); problem != nil {
 			stack := debug.Stack()

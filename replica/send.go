@@ -13,6 +13,8 @@ var bulkDelivery = transport.Delivery{Channel: 1, Priority: transport.Low}
 // Send ends a tick. It finds what changed in the game's structs, and sends each peer its part.
 // Call it Config.TickRate times a second; the Logger is told once if ten seconds are a fifth off.
 func (m *Manager) Send(now time.Time) {
+	m.busy.begin("Send")
+	defer m.busy.end()
 	m.pace.tick(now, &m.rooms.config)
 	m.mover.run()
 	m.world.Capture()

@@ -42,6 +42,9 @@ type about struct {
 var errManyCallees = errors.New("a call goes to one end, not to many")
 
 func (p *Peer) post(t *topic, message wire.Message, done func([]byte, error)) error {
+	if p == nil { // as Manager.Owner returns for an entity that has none
+		return ErrNotJoined
+	}
 	p.m.world.Store.Check(t.schema, t.name)
 	if !p.Connected() {
 		return ErrNotJoined
@@ -80,7 +83,7 @@ func (a about) post(t *topic, message wire.Message, done func([]byte, error)) er
 	message.Entity = a.id
 	m, server := a.end.(*Manager)
 	switch {
-	case a.id == netid.None || server && m.world.Get(a.id) == nil:
+	case a.id == netid.None || a.id >= firstStandIn || server && m.world.Get(a.id) == nil:
 		return fmt.Errorf("%w: %v", ErrNoEntity, a.id)
 	case !server:
 		return a.end.post(t, message, done)

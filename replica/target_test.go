@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/scope"
 	"github.com/reckon/reckon/transport"
@@ -66,12 +65,11 @@ func TestAPeerWithNoRoomForAnEventToAllIsDisconnected(t *testing.T) {
 	require.ErrorIs(t, r.left[0], transport.ErrQueueFull)
 }
 
-func TestAnOptionWithNoEffectPanics(t *testing.T) {
-	s := entity.NewSchema("options")
-	require.PanicsWithValue(t, `reckon: event "e" has no reply to time out: use a call`, func() {
-		replica.DefineEvent[int](s, "e", replica.Timeout(time.Second))
-	})
-	require.PanicsWithValue(t, `reckon: call "c" cannot be Unreliable: use an event`, func() {
-		replica.DefineCall[int, int](s, "c", replica.Unreliable())
-	})
+func TestATargetThatIsNotThereIsAnError(t *testing.T) {
+	r := newRig(t)
+	p := r.join(cleanLink)
+	require.ErrorIs(t, Say.Send(r.m.Owner(Units.Spawn(r.m, &Unit{})), 1), replica.ErrNotJoined)
+	require.NoError(t, Say.Send(replica.Group{nil}, 1))
+	standIn := must(replica.RequestSpawn(p.Client, Units, &Unit{}, Build, 1, nil))
+	require.ErrorIs(t, Say.Send(replica.About(p, standIn), 1), replica.ErrNoEntity)
 }

@@ -2,9 +2,11 @@ package replica
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/pack"
 	"github.com/reckon/reckon/internal/schema"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/transport"
@@ -28,31 +30,40 @@ type topic struct {
 }
 
 // Option is an argument to DefineEvent or DefineCall.
-type Option func(*topic)
+type Option interface{ define(*topic) }
+
+type option func(*topic)
+
+func (o option) define(t *topic) { o(t) }
 
 // Unreliable sends an event once, unordered, and lets it be lost.
-func Unreliable() Option { return func(t *topic) { t.how.Mode = transport.Unreliable } }
+func Unreliable() Option { return option(func(t *topic) { t.how.Mode = transport.Unreliable }) }
 
 // Compressed deflates values when that makes them smaller. Size then tells of content, so do not
 // compress a secret together with text that another player chooses.
-func Compressed() Option { return func(t *topic) { t.compressed = true } }
+func Compressed() Option { return option(func(t *topic) { t.compressed = true }) }
 
 // MaxSize sets the largest value in bytes of msgpack, before compression. The default is 64 KiB,
 // and the most is just under 16 MiB.
-func MaxSize(bytes int) Option { return func(t *topic) { t.maxSize = bytes } }
+func MaxSize(bytes int) Option { return option(func(t *topic) { t.maxSize = bytes }) }
 
 // MaxRate sets how many a client may send each second, on average over ten. The default is 100.
 // Beyond it a call is refused, an unreliable event dropped, and the sender of a reliable one
 // disconnected.
-func MaxRate(hz float64) Option { return func(t *topic) { t.maxRate = hz } }
+func MaxRate(hz float64) Option { return option(func(t *topic) { t.maxRate = hz }) }
 
 // Timeout sets how long a call waits for its reply. The default is 10 seconds.
-func Timeout(d time.Duration) Option { return func(t *topic) { t.timeout = d } }
+func Timeout(d time.Duration) Option { return option(func(t *topic) { t.timeout = d }) }
 
-func newTopic(s *entity.Schema, name string, kind wire.Kind, options []Option) *topic {
+func newTopic(s *entity.Schema, name string, kind wire.Kind, options []Option, values ...reflect.Type) *topic {
+	for _, value := range values {
+		if err := pack.CheckType(value); err != nil {
+			panic(fmt.Sprintf("reckon: %q: %v", name, err))
+		}
+	}
 	t := &topic{schema: (*schema.Schema)(s), name: name, maxSize: 64 << 10, maxRate: 100, timeout: defaultTimeout}
-	for _, option := range options {
-		option(t)
+	for _, o := range options {
+		o.define(t)
 	}
 	switch {
 	case kind == wire.KindCall && t.how.Mode == transport.Unreliable:

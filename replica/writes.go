@@ -14,10 +14,14 @@ import (
 // are tagged client. proposed holds the tagged fields as they would be. If it returns false, the
 // client's copy is put back. Without a check, any value within the declared range is taken.
 func CheckWrites[T any](m *Manager, t *entity.Type[T], allow func(from From, current, proposed *T) bool) {
+	def := typeOf(m, t)
+	if m.world.Kinds[def.Index].Writable == nil {
+		panic(fmt.Sprintf("reckon: CheckWrites of type %q, which has no field tagged client", def.Name))
+	}
 	if m.writes == nil {
 		m.writes = writeChecks{}
 	}
-	m.writes[typeOf(m, t)] = func(from From, current, proposed any) bool { return allow(from, current.(*T), proposed.(*T)) }
+	m.writes[def] = func(from From, current, proposed any) bool { return allow(from, current.(*T), proposed.(*T)) }
 }
 
 type writeChecks map[*schema.Type]func(from From, current, proposed any) bool

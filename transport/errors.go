@@ -16,7 +16,7 @@ var (
 	ErrProtocol = errors.New("peer broke the protocol or a limit")
 )
 
-// Why a send failed. The connection stays open.
+// Why a send failed. That does not end the connection, though its user may.
 var (
 	ErrQueueFull = errors.New("send queue is full")
 	ErrTooLarge  = errors.New("message is too large")

@@ -72,7 +72,7 @@ func TestClientPlaysAgainstAManager(t *testing.T) {
 			}
 		})
 	}
-	rooms.OnMissing(func(name string) error {
+	rooms.HandleMissing(func(name, _ string) error {
 		if name == "nowhere" {
 			return nil
 		}

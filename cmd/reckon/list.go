@@ -75,11 +75,7 @@ func listServers(ctx context.Context, e *env) error {
 
 func printServersAsJSON(out io.Writer, servers []lobby.Server) error {
 	for _, s := range servers {
-		line := struct {
-			lobby.Server
-			Key string `json:"key"`
-		}{s, s.Key.String()}
-		if err := json.NewEncoder(out).Encode(line); err != nil {
+		if err := json.NewEncoder(out).Encode(s); err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func (p *printer) observe(what mirror.Happening, g *mirror.Ghost, changed []int)
 	l := line{Op: "change", Type: layout.Name, ID: g.ID, Fields: map[string]any{}}
 	switch what {
 	case mirror.Exited:
-		l.Op, l.Why = "exit", map[bool]string{true: "destroyed", false: "out of scope"}[g.Why == store.Destroyed]
+		l.Op, l.Why = "exit", map[bool]string{true: "destroyed", false: "outOfScope"}[g.Why == store.Destroyed]
 		delete(p.printed, g)
 		p.print(l)
 		return

@@ -26,12 +26,15 @@ type T interface {
 }
 
 // World is a server, its clients and the network between them. Time passes only inside its methods.
-// Each tick is the server's Receive, Step and Send, and then one Update of every client.
+// Each tick is the server's Receive, Step and Send, and then one Update of every client. A client that
+// is disconnected over the protocol or a limit fails the test.
 type World struct {
 	// Server is the world that the clients join.
 	Server *replica.Manager
 	// Step, if set, is the game's work for one tick.
 	Step func(dt time.Duration)
+	// ClientConfig is given to the clients that Join adds from now on.
+	ClientConfig replica.ClientConfig
 
 	t       T
 	schema  *entity.Schema
@@ -72,7 +75,7 @@ func New(t T, s *entity.Schema, config replica.Config) *World {
 func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *replica.Client {
 	w.t.Helper()
 	p := &player{socket: w.network.Socket(link)}
-	p.client = replica.NewClient(udp.Connect(p.socket, w.socket.Addr(), udp.DialConfig{}), w.schema, replica.ClientConfig{})
+	p.client = replica.NewClient(udp.Connect(p.socket, w.socket.Addr(), udp.DialConfig{}), w.schema, w.ClientConfig)
 	w.players = append(w.players, p)
 	for _, f := range setup {
 		f(p.client)
@@ -165,8 +168,11 @@ func (w *World) tick(step func(time.Duration)) {
 	}
 	w.Server.Send(w.network.Now())
 	w.network.Advance(w.dt / 2)
-	for _, p := range w.players {
+	for i, p := range w.players {
 		p.err = p.client.Update(w.network.Now())
+		if errors.Is(p.err, transport.ErrProtocol) || errors.Is(p.err, transport.ErrTooLarge) || errors.Is(p.err, transport.ErrQueueFull) {
+			w.t.Fatalf("replicatest: client %d was disconnected: %v", i+1, p.err)
+		}
 	}
 	w.network.Advance(w.dt - w.dt/2)
 }

@@ -119,3 +119,21 @@ func TestDiffFailsForAClientThatWasSentNothing(t *testing.T) {
 	w.Until(func() bool { return c.Update(time.Now()) == nil && w.Peer(c) != nil })
 	require.ErrorContains(t, replicatest.Diff(w.Server, c), "has not arrived")
 }
+
+var Shout = replica.DefineEvent[int](schema, "shout", replica.MaxRate(1))
+
+func TestAClientThatPassesALimitFailsTheTest(t *testing.T) {
+	w := replicatest.New(exampleT{}, schema, replica.Config{})
+	Shout.Handle(w.Server, func(replica.From, int) {})
+	c := w.Join(netsim.Conditions{})
+	for range 20 {
+		require.NoError(t, Shout.Send(c, 1))
+	}
+	require.Regexp(t, "client 1 was disconnected.*MaxRate", failure(func() { w.Run(time.Second) }))
+}
+
+func TestJoinUsesTheClientConfig(t *testing.T) {
+	w := replicatest.New(t, schema, replica.Config{})
+	w.ClientConfig.Delay = 400 * time.Millisecond
+	require.GreaterOrEqual(t, w.Join(netsim.Conditions{}).Stats().Delay, 399*time.Millisecond)
+}

@@ -117,3 +117,12 @@ func ParsePublicKey(text string) (PublicKey, error) {
 
 // String returns the key in hexadecimal.
 func (p PublicKey) String() string { return hex.EncodeToString(p[:]) }
+
+// MarshalText returns the key as String does.
+func (p PublicKey) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads a key as ParsePublicKey does.
+func (p *PublicKey) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePublicKey(string(text))
+	return err
+}

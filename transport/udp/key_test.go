@@ -1,6 +1,7 @@
 package udp_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -68,4 +69,11 @@ func TestAPublicKeyParsesAsTyped(t *testing.T) {
 		_, err := udp.ParsePublicKey(text)
 		require.Error(t, err)
 	}
+}
+
+func TestAPublicKeyIsHexadecimalInJSON(t *testing.T) {
+	var key udp.PublicKey
+	require.NoError(t, json.Unmarshal([]byte(`"`+fixturePublic+`"`), &key))
+	require.JSONEq(t, `"`+fixturePublic+`"`, string(must(json.Marshal(key))))
+	require.ErrorContains(t, json.Unmarshal([]byte(`"abc"`), &key), "64 hexadecimal digits")
 }
