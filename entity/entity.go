@@ -37,7 +37,7 @@ type (
 type Schema schema.Schema
 
 // NewSchema returns an empty schema. A client joins only a server whose schema has the same name,
-// or with the empty name any server.
+// or with the empty name any server. It panics on a name over 128 bytes.
 func NewSchema(name string) *Schema { return (*Schema)(schema.New(name)) }
 
 // The ends of a connection, as this package sees them.

@@ -56,7 +56,7 @@ func (a *addressed) send(p *Peer) {
 		p.offer(a.events[i])
 	}
 	if len(p.unheard) > maxUnheard {
-		p.end(fmt.Errorf("%w: events outran the budget", transport.ErrQueueFull))
+		p.end(fmt.Errorf("%w: more than %d events wait for entities that the budget holds back", transport.ErrQueueFull, maxUnheard))
 	}
 }
 

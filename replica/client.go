@@ -12,6 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/mirror"
 	"github.com/reckon/reckon/internal/pack"
 	"github.com/reckon/reckon/internal/schema"
+	"github.com/reckon/reckon/internal/seam"
 	"github.com/reckon/reckon/internal/store"
 	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/netid"
@@ -83,7 +84,9 @@ func (c *Client) hello(conn transport.Conn) {
 	c.link, c.joined, c.loaded = link{conn: conn, serial: &c.serial, now: c.link.now}, false, false
 	c.helloAt = time.Time{}
 	body, err := pack.Marshal(wire.Hello{Version: wire.Version, Schema: c.store.Schema.Name(), Room: c.config.Room, Resume: c.welcome.Secret})
-	if c.err = err; err == nil {
+	if c.err = err; len(c.config.Room) > seam.MaxRoomName {
+		c.fail(errLongRoom) // the server might not read so long a hello
+	} else if err == nil {
 		c.tell(wire.Message{Kind: wire.KindHello, Body: body})
 	}
 }

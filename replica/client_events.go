@@ -1,7 +1,7 @@
 package replica
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,7 +58,7 @@ func (q *eventQueue) add(message wire.Message, now time.Time) error {
 	message.Body = slices.Clone(message.Body)
 	q.waiting = append(q.waiting, heldEvent{message, now})
 	if q.bytes += len(message.Body) + eventCost; q.bytes > maxEventBytes {
-		return errors.New("server sent more events than a client holds")
+		return fmt.Errorf("the events that wait for their tick or their entity are over %d MiB", maxEventBytes>>20)
 	}
 	return nil
 }

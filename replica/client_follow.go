@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/reckon/reckon/internal/follow"
@@ -36,7 +37,7 @@ func (c *Client) hearRedirect(body []byte) error {
 		return err
 	}
 	if t.redirects++; t.redirects > maxRedirects {
-		return errors.New("too many redirects")
+		return fmt.Errorf("more than %d redirects came in a row", maxRedirects)
 	}
 	t.search.Abandon()
 	t.redirect, t.servers.Wait, c.config.Room = &redirect, redirect.Wait, redirect.Room

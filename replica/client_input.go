@@ -91,7 +91,6 @@ func (c *Client) sendInputs(now time.Time) {
 }
 
 func (s *sampler) sample(drawn, lead float64) error {
-	s.number++
 	values := make([]any, len(s.byInput))
 	s.bits.Reset()
 	for i := range s.remotes {
@@ -101,7 +100,7 @@ func (s *sampler) sample(drawn, lead float64) error {
 			continue
 		}
 		h := &s.byInput[remote.index]
-		remote.binding.Capture(&remote.state, codec.PtrOf(h.sample()), int64(s.number), nil, nil)
+		remote.binding.Capture(&remote.state, codec.PtrOf(h.sample()), int64(s.number+1), nil, nil)
 		remote.binding.Layout.Encode(&s.bits, &remote.state, 0, &codec.View{Access: codec.Public})
 		if len(h.steps) > 0 {
 			// Prediction must see the input as the server will.
@@ -116,6 +115,7 @@ func (s *sampler) sample(drawn, lead float64) error {
 	if len(s.frames) == 2*rememberedFrames {
 		s.frames, s.values = slices.Delete(s.frames, 0, rememberedFrames), slices.Delete(s.values, 0, rememberedFrames)
 	}
+	s.number++
 	s.frames = append(s.frames, input.Frame{Number: s.number, Drawn: drawn, Lead: lead, Body: body})
 	s.values = append(s.values, values)
 	return nil

@@ -1,7 +1,7 @@
 package replica
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/reckon/reckon/internal/mirror"
@@ -45,7 +45,7 @@ func (w *writer) hear(message *wire.Message) error {
 	w.bytes += len(message.Body) - len(r.fields)
 	r.number, r.fields, r.ghost, r.unsure = message.Number, slices.Clone(message.Body), nil, false
 	if w.bytes > maxOverrideBytes {
-		return errors.New("server granted more than a client holds")
+		return fmt.Errorf("the fields that the server has granted are over %d MiB", maxOverrideBytes>>20)
 	}
 	return nil
 }

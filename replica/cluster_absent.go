@@ -2,6 +2,7 @@ package replica
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ func (a *absent) Send(data []byte, how transport.Delivery) error {
 	switch {
 	case how.Mode == transport.Unreliable:
 	case a.size+len(data) > maxHeld:
-		return transport.ErrQueueFull
+		return fmt.Errorf("%w: at most %d bytes wait for a player who is changing servers", transport.ErrQueueFull, maxHeld)
 	default:
 		a.held, a.size = append(a.held, transport.Event{Data: bytes.Clone(data), Delivery: how}), a.size+len(data)
 	}

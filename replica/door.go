@@ -20,6 +20,8 @@ const (
 
 var errEnded = fmt.Errorf("%w: the session has ended, and cannot be resumed", transport.ErrDenied)
 
+var errLongRoom = fmt.Errorf("%w: %w: a name has at most %d bytes", transport.ErrDenied, ErrNoRoom, seam.MaxRoomName)
+
 // newcomer is a connection that has not yet said where it is going.
 type newcomer struct {
 	conn     transport.Conn
@@ -67,7 +69,7 @@ func (r *Rooms) Receive(now time.Time) {
 		}
 		waits, err := r.greet(n.conn)
 		if waits && now.After(n.deadline) {
-			err = fmt.Errorf("%w: no hello", transport.ErrTimeout)
+			err = fmt.Errorf("%w: no hello came in %v", transport.ErrTimeout, helloTimeout)
 		}
 		if err != nil {
 			n.conn.Close(err)
@@ -103,11 +105,13 @@ func (r *Rooms) greet(conn transport.Conn) (waits bool, err error) {
 	switch {
 	case err != nil || event.Kind != transport.Message || message.Kind != wire.KindHello || len(message.Body) > maxHello,
 		pack.Unmarshal(message.Body, &hello) != nil:
-		return false, fmt.Errorf("%w: expected a hello", transport.ErrProtocol)
+		return false, fmt.Errorf("%w: expected a hello, of at most %d bytes", transport.ErrProtocol, maxHello)
 	case hello.Version != wire.Version:
 		return false, fmt.Errorf("%w: the server speaks replication protocol %d, the client %d", transport.ErrVersion, wire.Version, hello.Version)
 	case hello.Schema != "" && hello.Schema != r.schema.Name():
 		return false, fmt.Errorf("%w: %w: the server's is %q, the client's %q", transport.ErrVersion, ErrSchema, r.schema.Name(), hello.Schema)
+	case len(hello.Room) > seam.MaxRoomName:
+		return false, errLongRoom
 	case r.cluster != nil:
 		return false, r.direct(conn, hello)
 	case hello.Resume != "":

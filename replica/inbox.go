@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/reckon/reckon/internal/world"
@@ -48,7 +49,7 @@ func (m *Manager) Do(f func()) error {
 	case m.closed.Load():
 		return transport.ErrShutdown
 	case len(m.inbox.jobs) >= maxJobs:
-		return transport.ErrQueueFull
+		return fmt.Errorf("%w: %d functions are waiting", transport.ErrQueueFull, maxJobs)
 	}
 	m.inbox.jobs = append(m.inbox.jobs, job{do: f})
 	return nil

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -45,6 +46,14 @@ func (l *link) send(message wire.Message, how transport.Delivery) error {
 		l.buffer = data
 	}
 	return l.conn.Send(data, how)
+}
+
+// sending names what was too large for the transport, where the game made no call that could fail.
+func sending(what string, err error) error {
+	if errors.Is(err, transport.ErrTooLarge) {
+		return fmt.Errorf("%s is over the transport's MaxMessage: %w", what, err)
+	}
+	return err
 }
 
 func (l *link) call(t *topic, message wire.Message, done func(body []byte, err error)) error {

@@ -41,7 +41,7 @@ func (in *inputHandlers) applyFrame(p *Peer, body string) error {
 		if !r.Bool() {
 			continue
 		}
-		update, h := binding.Layout.Decode(r, nil), &in.byInput[i]
+		update, h := binding.Decode(r, nil), &in.byInput[i]
 		if r.Err() != nil || h.fresh == nil {
 			continue
 		}

@@ -42,7 +42,7 @@ func (p *Peer) welcome(conn transport.Conn, now time.Time) {
 		p.end(err)
 		return
 	}
-	p.tell(wire.Message{Kind: wire.KindWelcome, Body: body})
+	p.check(sending("the schema's description", p.link.send(wire.Message{Kind: wire.KindWelcome, Body: body}, transport.Delivery{})))
 	if m.tenancy != nil {
 		p.tell(wire.Message{Kind: wire.KindServers, Body: m.tenancy.Notice()})
 	}

@@ -43,7 +43,7 @@ func (p *Peer) deliver(now time.Time) {
 		p.tell(wire.Message{Kind: wire.KindSynced, Tick: uint64(p.m.world.Tick)})
 	}
 	seq, err := p.feed.Send(now, p.link.conn, func(packet []byte) error {
-		return p.link.send(wire.Message{Kind: wire.KindBulk, Number: p.session.stay, Body: packet}, bulkDelivery)
+		return sending("an entity's state", p.link.send(wire.Message{Kind: wire.KindBulk, Number: p.session.stay, Body: packet}, bulkDelivery))
 	})
 	p.session.lastSeq = max(p.session.lastSeq, seq)
 	p.check(err)

@@ -58,7 +58,7 @@ func decodeWritten(b *codec.Binding, body []byte) (*written, error) {
 	if b.Layout.Position != nil {
 		w.place = motion.ReadVector(r).Point()
 	}
-	update := b.Layout.Decode(r, nil)
+	update := b.Decode(r, nil)
 	if r.Err() != nil {
 		return nil, fmt.Errorf("client fields of %q: %w", b.Layout.Name, r.Err())
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,11 @@ import (
 const (
 	banFileHeader  = "reckon-bans"
 	banFileVersion = "1"
+)
+
+var (
+	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	timeOfDay = regexp.MustCompile(`^\d?\d:\d\d`)
 )
 
 // Save writes the bans that have not run out to a text file, which it replaces whole or not at
@@ -76,7 +82,7 @@ func parseBans(text []byte) (*Bans, error) {
 	}
 	var bans *Bans
 	n := 0
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(lineEnds.Replace(strings.TrimPrefix(string(text), "\ufeff"))) {
 		n++
 		first, rest := cutWord(line)
 		switch {
@@ -93,8 +99,12 @@ func parseBans(text []byte) (*Bans, error) {
 		case !strings.EqualFold(first, banFileHeader):
 			return nil, fmt.Errorf("line %d: the file must start with \"%s %s\"", n, banFileHeader, banFileVersion)
 		default:
-			if version, _ := cutWord(rest); version != banFileVersion {
+			version, rest := cutWord(rest)
+			if version != banFileVersion {
 				return nil, fmt.Errorf("line %d: the file has version %q, and this release reads version %s", n, version, banFileVersion)
+			}
+			if extra, _ := cutWord(rest); extra != "" {
+				return nil, fmt.Errorf("line %d: %q follows the version: give each ban a line of its own", n, extra)
 			}
 			bans = new(Bans)
 		}
@@ -111,6 +121,9 @@ func parseBan(target, rest string) (Ban, error) {
 		return Ban{}, err
 	}
 	until, reason := cutWord(rest)
+	if len(until) == len(time.DateOnly) && timeOfDay.MatchString(reason) {
+		until += " " + timeOfDay.FindString(reason) // refused below, or the ban would end at midnight
+	}
 	if quoted, err := strconv.QuotedPrefix(reason); err == nil {
 		if after, _ := cutWord(reason[len(quoted):]); after == "" {
 			reason, _ = strconv.Unquote(quoted)

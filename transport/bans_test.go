@@ -78,11 +78,14 @@ func TestBadBanFileNamesTheCauseAndChangesNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "bans")
 	require.ErrorIs(t, bans.Load(path), fs.ErrNotExist)
 	for text, want := range map[string]string{
-		"203.0.113.7\n":                         "line 1: the file must start",
-		"reckon-bans 2\n":                       `version "2"`,
-		"reckon-bans 1\n\n203.0.113\n":          `line 3: "203.0.113"`,
-		"reckon-bans 1\n203.0.113.7 cheating\n": `line 2: "cheating" is not the end`,
-		"\xff\xfer\x00":                         "UTF-16",
+		"203.0.113.7\n":                                      "line 1: the file must start",
+		"reckon-bans 2\n":                                    `version "2"`,
+		"reckon-bans 1\n\n203.0.113\n":                       `line 3: "203.0.113"`,
+		"reckon-bans 1\n203.0.113.7 cheating\n":              `line 2: "cheating" is not the end`,
+		"reckon-bans 1 203.0.113.7\n":                        `line 1: "203.0.113.7" follows the version`,
+		"reckon-bans 1\n203.0.113.7 2031-05-01 18:00 spam\n": `line 2: "2031-05-01 18:00" is not the end`,
+		"# old line ends\rreckon-bans 1\r203.0.113\r":        `line 3: "203.0.113"`,
+		"\xff\xfer\x00":                                      "UTF-16",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		require.ErrorContains(t, bans.Load(path), want)

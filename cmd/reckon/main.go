@@ -1,5 +1,5 @@
 // Reckon is a tool for the operators and makers of games that use the Reckon library. Run
-// "reckon help" for its commands, which docs/inspect.md describes.
+// "reckon help" for its commands, which docs/inspect.md and docs/lobby.md describe.
 package main
 
 import (

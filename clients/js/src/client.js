@@ -20,7 +20,7 @@ const maxEarlyBytes = 1 << 20;
  * @typedef {object} JoinOptions
  * @property {string} [schema] The game's name, to refuse a server of any other.
  * @property {string} [room] The room to join, on a server that has Rooms.
- * @property {boolean} [loads] Holds back the state of each room until the game calls loaded.
+ * @property {boolean} [loads] Holds back the state of each room until the game calls finishLoading.
  * @property {number} [delay] The least milliseconds by which interpolated entities are drawn behind.
  *
  * @typedef {JoinOptions & import("./socket.js").SocketOptions} Options

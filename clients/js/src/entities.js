@@ -86,7 +86,7 @@ export class Entities {
     return this.#hooks.enter.add(f);
   }
 
-  /** Calls f when fields other than the position, or the owner, have changed. @param {(id: number, old: T, value: T) => void} f */
+  /** Calls f when a field other than the position, or whether the client owns it, has changed. @param {(id: number, old: T, value: T) => void} f */
   onChange(f) {
     return this.#hooks.change.add(f);
   }
