@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/cluster/internal/journal"
 	"github.com/reckon/reckon/internal/seam"
+	"github.com/reckon/reckon/internal/wire"
 	"github.com/reckon/reckon/netid"
 )
 
@@ -33,8 +34,8 @@ func decoded[T any](t *testing.T, data []byte) *T {
 	return value
 }
 
-// FuzzRecords reads all that servers store or send each other. What is inside a parcel is left to
-// FuzzAStoredWorld.
+// FuzzRecords reads all that servers store or send each other, and a returning client's credential.
+// What is inside a parcel is left to FuzzAStoredWorld.
 func FuzzRecords(f *testing.F) {
 	room := "b"
 	parcel := seam.Parcel{World: []byte("world"), IDs: []netid.ID{7}, Players: []seam.Player{{Secret: seam.Hash{1}, Owns: []netid.ID{7}}}}
@@ -50,6 +51,7 @@ func FuzzRecords(f *testing.F) {
 		require.NoError(f, err)
 		f.Add(append([]byte{byte(kind)}, data...))
 	}
+	f.Add([]byte("\x06" + wire.ReturnCredential("secret", "a:b")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if len(data) == 0 {
 			return
@@ -65,6 +67,10 @@ func FuzzRecords(f *testing.F) {
 			decoded[reply](t, data)
 		case 4:
 			decoded[broadcast](t, data)
+		case 6:
+			if secret, room, ok := wire.ParseReturnCredential(string(data)); ok {
+				require.Equal(t, string(data), wire.ReturnCredential(secret, room))
+			}
 		default:
 			if h := decoded[history](t, data); h != nil {
 				arrivals, _ := replay("a", &h.Checkpoint, h.Moves)

@@ -62,6 +62,15 @@ func TestAClientsScriptHasEveryMessageAndIsTakenWhole(t *testing.T) {
 	require.Equal(t, epoch, last.When)
 }
 
+func TestAFieldThatTheServersTypeRefusesEndsTheConnection(t *testing.T) {
+	honest, _ := record(t, false)
+	for kind, field := range map[wire.Kind]string{wire.KindInput: `type "steer", field At`, wire.KindWrite: `type "cursor", field When`} {
+		_, reason := serve(t, honest.spoilingTimes(kind))
+		require.ErrorIs(t, reason, transport.ErrProtocol)
+		require.ErrorContains(t, reason, field)
+	}
+}
+
 func FuzzAHostileClient(f *testing.F) {
 	honest, _ := record(f, false)
 	honest.seed(f)

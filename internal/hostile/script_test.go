@@ -109,11 +109,14 @@ func (s script) with(edit []byte) script {
 	return slices.Concat(s[:at], slices.Repeat(script{p}, count), s[end:])
 }
 
-// spoiling flips a bit in the first byte of some text, wherever the packets of a kind hold it.
-func (s script) spoiling(text []byte, kind transport.Kind) script {
+// spoilingTimes gives each time.Time in a message of some kind, or with 0 in state, a version that
+// its codec does not know.
+func (s script) spoilingTimes(kind wire.Kind) script {
+	text, _ := epoch.MarshalBinary()
 	s = slices.Clone(s)
 	for i := range s {
-		for at := 0; s[i].Kind == kind && at < 8*len(s[i].Data); at++ {
+		wanted := s[i].Kind == transport.State && kind == 0 || s[i].Kind == transport.Message && wire.Kind(s[i].Data[0]) == kind
+		for at := 0; wanted && at < 8*len(s[i].Data); at++ {
 			r := bitio.NewReader(s[i].Data[at/8:])
 			if r.Bits(uint(at % 8)); r.Text(uint64(len(text))) == string(text) {
 				s[i].Data = slices.Clone(s[i].Data)

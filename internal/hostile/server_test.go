@@ -89,9 +89,7 @@ func TestAServersScriptHasEveryMessageAndIsTakenWhole(t *testing.T) {
 
 func TestAFieldThatTheClientsTypeRefusesEndsTheConnection(t *testing.T) {
 	_, honest := record(t, true)
-	stamp, err := epoch.MarshalBinary()
-	require.NoError(t, err)
-	_, err = join(t, honest.spoiling(stamp, transport.State))
+	_, err := join(t, honest.spoilingTimes(0))
 	require.ErrorIs(t, err, transport.ErrProtocol)
 	require.ErrorContains(t, err, `type "bag", field Since`)
 }
