@@ -279,6 +279,17 @@ func TestFieldsThatGrowToGigabytesAreRefused(t *testing.T) {
 	}
 }
 
+func TestKeyframesThatAreNeverLetGoAddToTheWeight(t *testing.T) {
+	m := newMirror(t)
+	m.take(t, enter(1, 0, ships, 7))
+	before := m.ghosts[0].weight()
+	for tick := range int64(500) {
+		m.take(t, move(2+tick, 1, 1, tick))
+	}
+	require.GreaterOrEqual(t, m.ghosts[0].weight(), before+500*keyWeight)
+	require.GreaterOrEqual(t, m.unweighed, 500*keyWeight)
+}
+
 func TestARepeatedKeyframeIsNoSignOfALoss(t *testing.T) {
 	repeat := open(4, 1, wire.Motion)
 	(&motion.Delta{Tick: 3, Base: 1, Pos: motion.Vector{900}, Stopped: true}).Write(repeat, 4, 1)
