@@ -27,7 +27,12 @@ func serve(t *testing.T, s script) (last cursor, reason error) {
 
 	for ; hostile.tick < ticks+4; hostile.tick, now = hostile.tick+1, now.Add(dt) {
 		server.Receive(now)
-		server.step(hostile.tick)
+		if server.step(hostile.tick); hostile.tick == ticks {
+			// Inputs that still wait would keep a hero moving, and only what rests can be compared.
+			for id := range heroes.All(server) {
+				server.Disown(id)
+			}
+		}
 		server.Send(now)
 		if hostile.tick == ticks+3 {
 			now = now.Add(time.Second) // so that the bystander draws all that it was sent

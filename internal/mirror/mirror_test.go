@@ -94,9 +94,10 @@ func skills(tick int64) []byte {
 	return withSkills(w, tick, wire.Extra{})
 }
 
-func move(tick, acked, base, x int64) []byte {
+// move is based on a keyframe of tick 1.
+func move(tick, acked, x int64) []byte {
 	w := open(tick, acked, wire.Motion)
-	delta := motion.Delta{Tick: tick, Base: base, Pos: motion.Vector{x}, Stopped: true}
+	delta := motion.Delta{Tick: tick, Base: 1, Pos: motion.Vector{x}, Stopped: true}
 	delta.Write(w, tick, acked)
 	return w.Bytes()
 }
@@ -142,7 +143,7 @@ func TestSkillsInAnyOrderNeverGoBack(t *testing.T) {
 
 func TestAKeyframeThatOvertakesItsEnterIsKept(t *testing.T) {
 	m := newMirror(t)
-	m.take(t, move(2, 0, 1, 9), enter(1, 0, ships, 7))
+	m.take(t, move(2, 0, 9), enter(1, 0, ships, 7))
 	m.drawAt(2)
 	require.Equal(t, entity.Vec2{X: 9}, m.Get(7).Value.(*ship).Pos)
 }
@@ -194,10 +195,10 @@ func TestASimulatedEntityFarBehindSkipsNoStep(t *testing.T) {
 	require.EqualValues(t, 3*maxCatchUp, m.Get(7).Value.(*ship).Pos.X)
 }
 
-// crowd returns a packet in which entities of the last kind enter as many slots, with all fields zero.
-func crowd(m *Mirror, tick int64, count int, extra wire.Extra) []byte {
+// crowd returns a packet of tick 1 in which entities of the last kind enter as many slots, with all fields zero.
+func crowd(m *Mirror, count int, extra wire.Extra) []byte {
 	var w bitio.Writer
-	wire.Header{Tick: tick}.Write(&w, false)
+	wire.Header{Tick: 1}.Write(&w, false)
 	kind := m.Kinds[len(m.Kinds)-1]
 	for i := range count {
 		w.Bits(wire.Gap(0, 0))
@@ -213,7 +214,7 @@ func crowd(m *Mirror, tick int64, count int, extra wire.Extra) []byte {
 func TestSimulatedEntitiesFarBehindShareAFramesSteps(t *testing.T) {
 	const count, behind = 200, 500
 	m := newMirror(t)
-	m.take(t, crowd(m, 1, count, wire.Extra{Present: true, Posed: true}), onlyTick(1+behind, 1))
+	m.take(t, crowd(m, count, wire.Extra{Present: true, Posed: true}), onlyTick(1+behind, 1))
 	steps := func() (sum int) {
 		m.Each(func(g *Ghost) { sum += int(g.Value.(*ship).Pos.X) })
 		return sum
@@ -226,7 +227,7 @@ func TestSimulatedEntitiesFarBehindShareAFramesSteps(t *testing.T) {
 
 func TestKeepingUpWithTheClockTakesNoSharedSteps(t *testing.T) {
 	m := newMirror(t)
-	m.take(t, crowd(m, 1, 10, wire.Extra{Present: true, Posed: true}), onlyTick(4, 1))
+	m.take(t, crowd(m, 10, wire.Extra{Present: true, Posed: true}), onlyTick(4, 1))
 	m.Tick(time.Time{}.Add(100*time.Millisecond), 0)
 	m.Advance()
 	require.EqualValues(t, 3, m.Get(10).Value.(*ship).Pos.X)
@@ -248,7 +249,7 @@ func TestEntitiesThatWouldTakeGigabytesAreRefusedAsTheyEnter(t *testing.T) {
 	}
 	for count, want := range map[int]error{16_000: nil, 18_000: errHoard} {
 		m := toolMirror[wide](t)
-		require.Equal(t, want, m.ApplyBulk(crowd(m, 1, count, wire.Extra{})))
+		require.Equal(t, want, m.ApplyBulk(crowd(m, count, wire.Extra{})))
 	}
 }
 
@@ -258,7 +259,7 @@ func TestFieldsThatGrowToGigabytesAreRefused(t *testing.T) {
 	}
 	const pages, count = 1600, 20 // a tenth of the limit each
 	m := toolMirror[shelf](t)
-	m.take(t, crowd(m, 1, count, wire.Extra{}))
+	m.take(t, crowd(m, count, wire.Extra{}))
 	for slot := range count {
 		var w bitio.Writer
 		wire.Header{Tick: int64(2 + slot), Acked: 1}.Write(&w, false)
@@ -284,7 +285,7 @@ func TestKeyframesThatAreNeverLetGoAddToTheWeight(t *testing.T) {
 	m.take(t, enter(1, 0, ships, 7))
 	before := m.ghosts[0].weight()
 	for tick := range int64(500) {
-		m.take(t, move(2+tick, 1, 1, tick))
+		m.take(t, move(2+tick, 1, tick))
 	}
 	require.GreaterOrEqual(t, m.ghosts[0].weight(), before+500*keyWeight)
 	require.GreaterOrEqual(t, m.unweighed, 500*keyWeight)
@@ -294,7 +295,7 @@ func TestARepeatedKeyframeIsNoSignOfALoss(t *testing.T) {
 	repeat := open(4, 1, wire.Motion)
 	(&motion.Delta{Tick: 3, Base: 1, Pos: motion.Vector{900}, Stopped: true}).Write(repeat, 4, 1)
 	m := newMirror(t)
-	m.take(t, enter(1, 0, ships, 7), onlyTick(2, 1), move(3, 1, 1, 900), repeat.Bytes())
+	m.take(t, enter(1, 0, ships, 7), onlyTick(2, 1), move(3, 1, 900), repeat.Bytes())
 	m.drawAt(2)
 	m.drawAt(2.5)
 	require.EqualValues(t, 450, m.Get(7).Value.(*ship).Pos.X)
@@ -323,9 +324,9 @@ func TestAServerThatAcknowledgesNothingIsRefused(t *testing.T) {
 }
 
 func FuzzApply(f *testing.F) {
-	f.Add(enter(1, 0, ships, 7), move(2, 0, 1, 9), skills(3), leave(4, 3), byte(0))
+	f.Add(enter(1, 0, ships, 7), move(2, 0, 9), skills(3), leave(4, 3), byte(0))
 	f.Add(enter(1, 0, balls, 7), skills(2), leave(3, 2), enter(9, 3, balls, 7), byte(1))
-	f.Add(move(2, 0, 1, 9), enter(1, 0, ships, 7), leave(3, 0), enter(4, 3, ships, 8), byte(0x24))
+	f.Add(move(2, 0, 9), enter(1, 0, ships, 7), leave(3, 0), enter(4, 3, ships, 8), byte(0x24))
 	f.Fuzz(func(t *testing.T, a, b, c, d []byte, ways byte) {
 		m, now, shown := newMirror(t), time.Time{}, map[netid.ID]bool{}
 		m.Observe = func(what Happening, g *Ghost, _ []int) {
