@@ -188,3 +188,44 @@ func TestASimulatedTypeCostsNothingUntilItIsPushed(t *testing.T) {
 	r.run(5 * time.Second)
 	require.EqualValues(t, 1, p.Stats().Corrections)
 }
+
+func TestTheSmoothFieldsOfAnExtrapolatedTypeMoveEveryFrame(t *testing.T) {
+	type Car struct {
+		Pos     entity.Vec2 `net:"position"`
+		Heading float64     `net:"angle,bits=16,smooth"`
+		Tilt    entity.Quat `net:"bits=16,smooth"`
+		Fuel    int         `net:""`
+	}
+	schema := entity.NewSchema("race")
+	cars := entity.Define[Car](schema, "car", entity.Extrapolate, entity.Rate(10))
+	r, car := newRigOf(t, schema, replica.Config{}, linkTimeout), &Car{Heading: 1, Tilt: entity.Quat{W: 1}}
+	id := cars.Spawn(r.m, car)
+	p := r.synced(r.dial(cleanLink, schema, replica.ClientConfig{}))
+	require.InDelta(t, 1, cars.Get(p, id).Heading, .001, "it enters as it is")
+	p.frame = time.Second / 120
+	r.step = func() {
+		car.Heading, car.Fuel = car.Heading+r.dt.Seconds(), car.Fuel+1
+		car.Tilt.Z, car.Tilt.W = math.Sincos(car.Heading / 2)
+	}
+	r.run(time.Second)
+	last, frames, still := *cars.Get(p, id), 0, 0
+	p.each = func() {
+		now := *cars.Get(p, id)
+		turn, tilt := math.Remainder(now.Heading-last.Heading, 2*math.Pi), 2*math.Atan2(now.Tilt.Z, now.Tilt.W)
+		require.InDelta(t, p.frame.Seconds(), turn, p.frame.Seconds()*1.1)
+		require.InDelta(t, 0, math.Remainder(tilt-now.Heading, 2*math.Pi), .001)
+		if last, frames = now, frames+1; turn == 0 {
+			still++
+		}
+	}
+	r.run(3 * time.Second)
+	require.Less(t, still, frames/10)
+
+	p.each = nil
+	r.converge(p)
+	before := cars.Get(p, id).Heading
+	car.Heading, car.Pos.X = 1, 100
+	r.m.Teleport(id)
+	r.until(func() bool { return cars.Get(p, id).Heading != before })
+	require.InDelta(t, 1, cars.Get(p, id).Heading, .001, "a teleport snaps")
+}

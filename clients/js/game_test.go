@@ -65,6 +65,7 @@ var (
 	ships    = entity.Define[ship](game, "ship")
 	rocks    = entity.Define[rock](game, "rock", entity.Rate(10))
 	darts    = entity.Define[dart](game, "dart", entity.Extrapolate)
+	tops     = entity.Define[rock](game, "top", entity.Rate(10), entity.Extrapolate)
 	pins     = entity.Define[dart](game, "pin", entity.Snap)
 	comets   = entity.Define[comet](game, "comet", entity.Simulate(orbit))
 	cursors  = entity.Define[cursor](game, "cursor")
@@ -138,6 +139,9 @@ func (r *room) step(dt time.Duration) {
 		k.Pos.X += k.Speed * dt.Seconds()
 		k.Turn = math.Remainder(k.Turn+k.Speed*dt.Seconds(), 2*math.Pi)
 	}
+	for _, top := range tops.All(r) {
+		top.Turn = math.Remainder(top.Turn+top.Speed*dt.Seconds(), 2*math.Pi)
+	}
 	for _, t := range []*entity.Type[dart]{darts, pins} {
 		for _, d := range t.All(r) {
 			d.Pos.X += d.Speed * dt.Seconds()
@@ -158,6 +162,8 @@ func (r *room) obey(from replica.From, c command, reply func(any, error)) {
 		answer = own(ships.Spawn(r, &ship{Name: c.Text, Ammo: 5}))
 	case "spawn cursor":
 		answer = own(cursors.Spawn(r, &cursor{Pos: entity.Vec2{X: 1, Y: 2}, Label: "new"}))
+	case "spawn top":
+		answer = tops.Spawn(r, &rock{Speed: c.X})
 	case "spawn rock":
 		answer = rocks.Spawn(r, &c.Rock)
 	case "spawn racers":

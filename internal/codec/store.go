@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bytes"
-	"math"
 	"reflect"
 	"strings"
 )
@@ -34,71 +33,6 @@ func (b *Binding) storeField(p Ptr, s *State, field int) {
 	n.store(p, &v, sc)
 	sc.reset()
 	scratches.Put(sc)
-}
-
-// Blend writes the smooth fields as they are the fraction frac of the way from s to next.
-// A nil next writes them as they are in s.
-func (b *Binding) Blend(p Ptr, s *State, next *Update, frac float64) {
-	l := b.Layout
-	var coming Update
-	if next != nil && frac > 0 {
-		coming, frac = *next, min(frac, 1)
-	}
-	changes := coming.changes
-	for i := range l.Fields {
-		if !l.Fields[i].Smooth || !b.stores(i) {
-			continue
-		}
-		for len(changes) > 0 && changes[0].field < i {
-			changes = changes[1:]
-		}
-		from := s.get(l, i)
-		to := from.word
-		if len(changes) > 0 && changes[0].field == i {
-			to = changes[0].word
-		} else if coming.mode.clears(l.slots[i]) {
-			to = 0
-		}
-		if n := &b.nodes[i]; to == from.word {
-			n.store(p, &from, nil)
-		} else {
-			n.blend(p.add(n.offset), from.word, to, frac)
-		}
-	}
-}
-
-func (n *node) blend(p Ptr, from, to uint64, frac float64) {
-	t := n.wire
-	if t.Kind == kindQuat {
-		for i, x := range slerp(t.quat(from), t.quat(to), frac) {
-			n.vector[i].set(p, x)
-		}
-		return
-	}
-	a, b := t.real(from), t.real(to)
-	x := a*(1-frac) + b*frac
-	if t.Kind == kindAngle {
-		x = math.Remainder(a+math.Remainder(b-a, 2*math.Pi)*frac, 2*math.Pi)
-	}
-	p.put(n.number.size, n.number.fromFloat(x))
-}
-
-func slerp(a, b [4]float64, frac float64) (q [4]float64) {
-	if a == q || b == q { // the zero quaternion is no rotation to turn from or to
-		if frac < 1 {
-			return a
-		}
-		return b
-	}
-	cos := dot(a, b)
-	wa, wb := 1-frac, frac
-	if angle := math.Acos(min(math.Abs(cos), 1)); angle > 1e-6 {
-		wa, wb = math.Sin(wa*angle)/math.Sin(angle), math.Sin(wb*angle)/math.Sin(angle)
-	}
-	for i := range q {
-		q[i] = wa*a[i] + math.Copysign(wb, cos)*b[i]
-	}
-	return q
 }
 
 // store writes v to the node's place in the struct or element at base.

@@ -95,7 +95,8 @@ type Ghost struct {
 	fields            []int // changed during this Advance
 	old               any   // the struct before that
 	smoother
-	sim *sim
+	sim   *sim
+	easer *easer
 }
 
 type stage uint8

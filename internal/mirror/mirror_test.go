@@ -34,7 +34,9 @@ const (
 var game = func() *schema.Schema {
 	s := entity.NewSchema("game")
 	entity.Define[ship](s, "ship")
-	entity.Define[ship](s, "ball", entity.Snap, entity.Simulate(func(b *ship, _ time.Duration) { b.Pos.X++ }))
+	entity.Define[ship](s, "ball", entity.Extrapolate)
+	// Define refuses a simulated type with a smooth field, but a server may describe one.
+	(*schema.Schema)(s).Type("ball").Step = func(b any, _ time.Duration) { b.(*ship).Pos.X++ }
 	return (*schema.Schema)(s)
 }()
 

@@ -3,6 +3,7 @@ package mirror
 import (
 	"math"
 
+	"github.com/reckon/reckon/internal/motion"
 	"github.com/reckon/reckon/internal/schema"
 )
 
@@ -118,15 +119,20 @@ func (g *Ghost) fadeOffset(fade float64) {
 
 // blendSkills turns the smooth fields towards the next update, over the period before it.
 func (m *Mirror) blendSkills(g *Ghost) {
-	next, pace := &g.updates[0], g.Kind.pace
-	if g.Kind.tracked {
-		latest := g.Path.Latest()
-		if pace = latest.Style.Pace; latest.JumpTick == next.tick {
-			return
-		}
+	next := &g.updates[0]
+	if g.Kind.tracked && g.Path.Latest().JumpTick == next.tick {
+		return
 	}
-	from := float64(max(pace.Last(next.tick-1), g.appliedAt))
+	from := float64(max(g.pace().Last(next.tick-1), g.appliedAt))
 	if m.Clock.Drawn > from {
 		g.binding().Blend(g.Ptr, &g.State, &next.skills, (m.Clock.Drawn-from)/(float64(next.tick)-from))
 	}
+}
+
+// pace returns the ticks on which the server speaks of the entity.
+func (g *Ghost) pace() motion.Pace {
+	if g.Kind.tracked {
+		return g.Path.Latest().Style.Pace
+	}
+	return g.Kind.pace
 }

@@ -78,6 +78,7 @@ func (m *Mirror) advance(g *Ghost) {
 		m.surface(g, due, fresh)
 	}
 	m.draw(g)
+	m.ease(g, due > 0)
 	if g.leftAt != 0 && float64(g.leftAt) <= horizon {
 		m.exited = append(m.exited, g)
 	}

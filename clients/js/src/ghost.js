@@ -57,6 +57,12 @@ export class Ghost {
   /** It will be where it is until a keyframe comes. */
   resting = false;
 
+  /** @type {any[]} the smooth fields of an extrapolated entity, as last drawn */
+  eased = [];
+  easedAt = 0;
+  /** The drawn tick at which those reach the newest update. */
+  arrival = 0;
+
   /** @param {number} id @param {import("./welcome.js").Type} type @param {number} enteredAt */
   constructor(id, type, enteredAt) {
     this.id = id;

@@ -147,6 +147,11 @@ export class Layout {
     this.#shape.set(value, index, same(from, to) ? codec.show(from) : codec.blend?.(codec.show(from), codec.show(to), share));
   }
 
+  /** @param {any} value @param {Field} field @param {any} shown */
+  setField(value, field, shown) {
+    this.#shape.set(value, field.index, shown);
+  }
+
   /** @param {any} value @param {number[]} place in steps, with the height last */
   setPosition(value, place) {
     const { position } = this;

@@ -4,7 +4,7 @@ import { Clock } from "./clock.js";
 import { periodOf } from "./pace.js";
 import { Packets } from "./packets.js";
 import { catchUp, restart, StepBudget } from "./predict.js";
-import { blendSkills, follow, place, timeFor } from "./smooth.js";
+import { blendSkills, easeSkills, follow, place, startEasing, timeFor } from "./smooth.js";
 import { maxTick, Smoothing } from "./welcome.js";
 
 /** @typedef {import("./ghost.js").Ghost} Ghost */
@@ -152,6 +152,7 @@ export class Mirror {
     }
     if (!ghost.mine) ghost.stopWriting();
     layout.store(ghost.value, ghost.state, [...changed, ...layout.smooth].filter((field) => !ghost.written || !field.client));
+    if (layout.smooth.some((field) => changed.has(field))) startEasing(ghost);
     if (pose) {
       restart(this, ghost, { ...pose, teleported });
     } else if (ghost.model && !simulated) {
@@ -169,10 +170,12 @@ export class Mirror {
     if (ghost.model) {
       ghost.raw = catchUp(this, ghost, ghost.model);
       ghost.path.forget(this.clock.drawn);
+      ghost.eased.length = 0;
     } else {
       if (ghost.type.tracked && !ghost.resting) follow(this, ghost);
       else if (ghost.type.tracked) ghost.drawnAt = timeFor(this, ghost).tick;
       blendSkills(ghost, this.clock.drawn);
+      easeSkills(ghost, this.clock.drawn);
     }
     place(ghost, this.#fade);
   }

@@ -76,3 +76,26 @@ export function blendSkills(ghost, drawn) {
     if (!ghost.written || !field.client) layout.blend(ghost.value, field, ghost.state, next.update, share);
   }
 }
+
+/** Gives an extrapolated entity's smooth fields one period to reach a new update. @param {Ghost} ghost */
+export function startEasing(ghost) {
+  const latest = ghost.type.tracked ? ghost.path.latest : undefined;
+  ghost.arrival = latest?.jumpTick === ghost.appliedAt ? 0 : ghost.easedAt + periodOf(latest?.style.pace ?? ghost.type.pace);
+}
+
+/**
+ * Moves those fields on. The entity is drawn ahead of its updates, so there is no next one to blend towards.
+ * @param {Ghost} ghost @param {number} drawn
+ */
+export function easeSkills(ghost, drawn) {
+  const { layout, smoothing } = ghost.type;
+  if (smoothing !== Smoothing.extrapolate || layout.smooth.length === 0) return;
+  const share = drawn < ghost.arrival && ghost.eased.length > 0 ? (drawn - ghost.easedAt) / (ghost.arrival - ghost.easedAt) : 1;
+  ghost.eased = layout.smooth.map((field, i) => {
+    const newest = field.codec.show(ghost.state[field.index]);
+    const shown = share < 1 && ghost.eased[i] !== newest ? field.codec.blend?.(ghost.eased[i], newest, share) : newest;
+    if (!ghost.written || !field.client) layout.setField(ghost.value, field, Array.isArray(shown) ? [...shown] : shown);
+    return shown;
+  });
+  ghost.easedAt = drawn;
+}

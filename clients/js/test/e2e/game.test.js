@@ -131,6 +131,15 @@ describe("a client", { concurrency: 6 }, () => {
     assert.equal(client.newestPosition(ids[1]).X, pin.Pos.X);
   });
 
+  test("turns an extrapolated entity between its updates", async (t) => {
+    const { client, order, until } = await join(t);
+    const ID = await order("spawn top", { X: 3 });
+    const top = await until(() => client.type("top").get(ID));
+    const unit = (2 * Math.PI) / 4096; // of an angle on the wire
+    await until(() => Math.abs(top.Turn / unit - Math.round(top.Turn / unit)) > 0.1);
+    await order("despawn", { ID });
+  });
+
   test("draws nothing between the ends of a teleport", async (t) => {
     const { client, order, until } = await join(t);
     const ID = await order("spawn rock");
