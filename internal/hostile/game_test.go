@@ -21,7 +21,10 @@ type (
 		Tilt entity.Quat `net:"smooth"`
 	}
 	comet struct {
-		Pos entity.Vec2 `net:"position"`
+		Pos  entity.Vec2 `net:"position"`
+		Heat float64     `net:"smooth"`
+		Turn float64     `net:"angle,smooth"`
+		Tilt entity.Quat `net:"smooth"`
 	}
 	body struct {
 		Pos entity.Vec2 `net:"position"`
@@ -166,7 +169,7 @@ func (s *server) scenery() func(tick int) {
 		x, word := float64(tick), []string{"ore", "gem", "fur"}
 		flier.Pos, flier.Turn = entity.Vec3{X: math.Sin(x), Y: x * x, Z: 1}, x
 		flier.Tilt = entity.Quat{X: math.Sin(x), W: math.Cos(x)}
-		streak.Pos.X = min(x, 6)
+		streak.Pos.X, streak.Heat, streak.Turn, streak.Tilt = min(x, 6), -x, x, flier.Tilt
 		roll(ball, dt)
 		loot.Items = append(loot.Items[:tick%4], item{word[tick%3], uint16(tick)})
 		loot.Counts[word[tick%3]]++

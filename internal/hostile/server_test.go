@@ -49,7 +49,7 @@ func join(t *testing.T, s script) (entities int, err error) {
 	ofBody := func(b *body) []float64 { return []float64{b.Pos.X, b.Pos.Y, b.Vel.X, b.Vel.Y} }
 	act, checks := play(c), []func(){
 		follow(t, c, birds, shown, func(b *bird) []float64 { return []float64{b.Pos.X, b.Pos.Y, b.Pos.Z, b.Turn, b.Tilt.X, b.Tilt.W} }),
-		follow(t, c, comets, shown, func(c *comet) []float64 { return []float64{c.Pos.X, c.Pos.Y} }),
+		follow(t, c, comets, shown, func(c *comet) []float64 { return []float64{c.Pos.X, c.Pos.Y, c.Heat, c.Turn, c.Tilt.X, c.Tilt.W} }),
 		follow(t, c, heroes, shown, ofBody),
 		follow(t, c, balls, shown, ofBody),
 		follow(t, c, bags, shown, func(*bag) []float64 { return nil }),
