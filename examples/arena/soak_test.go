@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/scope"
 	"github.com/reckon/reckon/transport/udp"
 )
 
@@ -140,6 +141,14 @@ func (s *soak) step(dt time.Duration) {
 		}
 	}
 	s.server.step(dt)
+
+	// Between rounds the residents see everything, or the heap would vary with where they are.
+	if s.present.Load() == soakResidents {
+		for id, ship := range ships.All(s.m) {
+			s.m.Owner(id).See(scope.Everything())
+			ship.sector = "" // so that look sets the usual rule again
+		}
+	}
 }
 
 // churn lets visitors in for a time, and returns once the server has let the last one go.
