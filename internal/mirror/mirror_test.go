@@ -34,9 +34,10 @@ const (
 var game = func() *schema.Schema {
 	s := entity.NewSchema("game")
 	entity.Define[ship](s, "ship")
-	entity.Define[ship](s, "ball", entity.Extrapolate)
+	entity.Define[ship](s, "ball")
 	// Define refuses a simulated type with a smooth field, but a server may describe one.
-	(*schema.Schema)(s).Type("ball").Step = func(b any, _ time.Duration) { b.(*ship).Pos.X++ }
+	ball := (*schema.Schema)(s).Type("ball")
+	ball.Smoothing, ball.Step = schema.Snap, func(b any, _ time.Duration) { b.(*ship).Pos.X++ }
 	return (*schema.Schema)(s)
 }()
 
