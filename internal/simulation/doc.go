@@ -5,6 +5,13 @@
 // loss and no delay, and is held to the model. The real client, behind the network, may then show
 // only what the witness showed, in the same order, and must end up equal to the server.
 //
+// A vandal plays beside them: an admitted peer that spoils its messages, floods, and stops reading
+// or acknowledging. Every check above still holds, and what the server does and keeps for it is
+// counted against the stated limits.
+//
+// Every fourth seed has all features on, and the others a random half. The default seeds fail if a
+// feature, a trick or an outcome that a check needs never comes up.
+//
 //	RECKON_SEED=17 go test ./internal/simulation -run TestGuarantees       replays one seed
 //	RECKON_SEEDS=1000 go test ./internal/simulation -run TestGuarantees    runs seeds 1 to 1000
 //

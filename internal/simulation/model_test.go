@@ -45,13 +45,15 @@ type thing struct {
 
 	gait     gait
 	velocity entity.Vec3
-	jumpedAt int64
-	nudgedAt int64 // when the game last did to it what no step function would
-	hidden   bool  // from the game's own predicate
+	hidden   bool // from the game's own predicate
 
-	shovedAt int64 // when something last happened to it that its owner could not predict
-
-	displacedAt, regrantedAt, shoutedAt int64
+	// The latest ticks at which:
+	jumpedAt    int64 // it teleported
+	nudgedAt    int64 // the game did to it what no step function would
+	shovedAt    int64 // something happened to it that its owner could not predict
+	displacedAt int64 // a call may have put it out of sight
+	regrantedAt int64 // its owner or its team changed
+	shoutedAt   int64 // an event was about it
 
 	record
 	gone, destroyed bool

@@ -1,13 +1,10 @@
 package simulation
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
-	"sync/atomic"
-	"testing/synctest"
 	"time"
 
 	"github.com/reckon/reckon/netid"
@@ -32,7 +29,7 @@ type player struct {
 
 	// On the server. room is nil before it joins, between rooms and after it leaves.
 	peer      *replica.Peer
-	loadedAs  *replica.Peer
+	loadedAs  *replica.Peer // a resume keeps the Peer, and a move does not
 	room      *room
 	rule      rule
 	teams     []string
@@ -115,41 +112,6 @@ func (p *player) dial() transport.Conn {
 	}
 	p.tap = &clientTap{Conn: udp.Connect(socket, s.address, config), p: p}
 	return p.tap
-}
-
-// redialer is a ClientConfig.Redial that returns when the seed says.
-type redialer struct {
-	conns    chan transport.Conn
-	dialling atomic.Bool
-}
-
-func (r *redialer) dial(ctx context.Context) (transport.Conn, error) {
-	r.dialling.Store(true)
-	defer r.dialling.Store(false)
-	select {
-	case conn := <-r.conns:
-		if conn == nil {
-			return nil, transport.ErrTimeout
-		}
-		return conn, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// answerRedial may end a dial that the client has begun, so that its next Update finds the outcome.
-func (p *player) answerRedial() {
-	s, r := p.s, p.redialer
-	if synctest.Wait(); !r.dialling.Load() || s.phase == storm && s.chance(0.7) {
-		return
-	}
-	if s.phase == storm && s.chance(0.3) {
-		r.conns <- nil
-	} else {
-		r.conns <- p.dial()
-		s.tally["automatic redials"]++
-	}
-	synctest.Wait()
 }
 
 func (p *player) conditions() netsim.Conditions {

@@ -14,8 +14,8 @@ import (
 
 const defaultSeeds = 40
 
-// outcomes is what the default seeds must each reach, beside every feature and trick, lest a check
-// pass for want of a turn.
+// outcomes is what the default seeds must reach among them, beside every feature and trick,
+// lest a check pass for want of a turn.
 var outcomes = []string{
 	"runs in which every feature happened", "y-up runs", "runs at 10 Hz", "runs at 30 Hz", "runs at 64 Hz", "ticks with several workers",
 	"positions sent", "positions snapped", "positions interpolated", "positions interpolated on a lossy or healed link",

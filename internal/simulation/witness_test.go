@@ -20,7 +20,7 @@ type witness struct {
 	s      *sim
 	player *player
 	stay   uint64
-	since  int64
+	since  int64 // the tick of the welcome
 	mirror *mirror.Mirror
 	loaded bool
 	exited bool // something did, in the mirror's latest frame
@@ -34,13 +34,13 @@ type witness struct {
 	heard            []int // this tick's events
 	events           map[int]event
 
-	crew []netid.ID // for view
+	crew []netid.ID // lent to what view returns
 
 	packets      []packet
 	sentAt       int64
 	newest       int64   // the latest tick of which the real client has had a packet
 	newestPacket int64   // the same, leaving out bulks
-	skippedAt    int64   // the latest tick whose packet it had before any of the tick before
+	skippedAt    int64   // the latest tick that reached it past one that it had not heard of
 	shortAt      []int64 // the ticks with no budget to spare
 }
 
