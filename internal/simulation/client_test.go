@@ -110,7 +110,7 @@ func (p *player) checkCopies() {
 	if p.s.statesShown += len(p.copies); p.release == p.s.older {
 		p.s.tally["frames of an older release"]++
 	}
-	intact := p.stay.intact(recovery)
+	intact := p.client.Connected() && p.stay.intact(recovery) // with no connection, nothing is redrawn
 	wary := intact && p.stay.wary()
 	for _, c := range p.copies {
 		p.checkSkills(c)

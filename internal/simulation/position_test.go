@@ -17,6 +17,10 @@ const (
 	wariness = 10 * time.Second
 	// fading is the time in which any correction is blended in.
 	fading = time.Second
+	// A client's clock starts from its welcome. It makes up for one that came late by running so
+	// much faster, or if it was later than leap, by a jump.
+	slew = 0.15
+	leap = 500 * time.Millisecond
 )
 
 // fix is a tick at which an entity's position was promised.
@@ -66,6 +70,10 @@ func (w *witness) received(seq uint64) {
 	p := w.packet(seq)
 	if p == nil {
 		return
+	}
+	if w.newestPacket == 0 {
+		behind := min(w.late+w.s.interval(), leap) // a welcome names the tick before its own
+		w.timedAt = w.s.tick + w.s.ticks(time.Duration(float64(behind)/slew))
 	}
 	if p.tick > w.newestPacket+1 {
 		w.skippedAt = p.tick
@@ -141,7 +149,7 @@ func (p *player) checkInterpolated(c *replicated) {
 func (p *player) checkExtrapolated(c *replicated) {
 	s := p.s
 	f, steady := c.trace.fixAt(p.stay.newest), s.link.Jitter == 0 && s.link.Reorder == 0
-	if f == nil || f.straight < s.ticks(fading) || f.velocity.Len() < step || !steady || !p.attentive() {
+	if f == nil || f.straight < s.ticks(fading) || f.velocity.Len() < step || !steady || !p.attentive() || s.tick <= p.stay.timedAt {
 		return
 	}
 	ahead := float64(s.net.Now().Sub(s.now))/float64(s.interval()) + float64(s.tick-f.tick)
@@ -154,10 +162,9 @@ func (p *player) checkExtrapolated(c *replicated) {
 	p.demand(c, "extrapolated", f.truth.Add(f.velocity.Scale(ahead)), rounding+f.velocity.Len()/2)
 }
 
-// attentive reports whether the client has had time to fade what it missed in a pause, and to find
-// the server's timing.
+// attentive reports whether the client has had time to fade what it missed in a pause, or on joining.
 func (p *player) attentive() bool {
-	return p.client.Connected() && p.s.tick-max(p.pausedUntil, p.stay.since) > p.s.ticks(recovery)
+	return p.s.tick-max(p.pausedUntil, p.stay.since) > p.s.ticks(recovery)
 }
 
 // guess is where a client drew a predicted entity, in the frame in which it made an input.

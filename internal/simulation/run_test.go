@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// patience is the time within which clients must converge, beside the time that the least
-	// budget needs for the large values that were made.
+	// patience is the time within which clients must converge, beside what their budgets need
+	// for the messages that are queued and the large values that were made.
 	patience = 20 * time.Second
 	// silence is the time for which clients must stay equal, and be sent no state. It is longer than
 	// a packet takes to be drawn.
@@ -233,7 +233,13 @@ func (p *player) unsettled() string {
 
 // converge waits until every client equals the server and is sent nothing more.
 func (s *sim) converge() {
-	deadline, unsettledAt := s.tick+s.ticks(patience+time.Duration(s.tally[string(large)])*3*time.Second), s.tick
+	var backlog time.Duration
+	for _, p := range s.players {
+		if p.peer != nil && p.budget > 0 && p.vandal == nil {
+			backlog = max(backlog, time.Duration(p.peer.Stats().Queued)*time.Second/time.Duration(p.budget))
+		}
+	}
+	deadline, unsettledAt := s.tick+s.ticks(patience+backlog+time.Duration(s.tally[string(large)])*3*time.Second), s.tick
 	for s.tick-unsettledAt < s.ticks(silence) {
 		s.step()
 		for _, p := range s.players {

@@ -151,7 +151,7 @@ func (t *clientTap) Receive() (transport.Event, bool) {
 	case ok && event.Kind == transport.Message:
 		if message, _ := wire.Parse(event.Data); message.Kind == wire.KindWelcome {
 			t.witness = t.p.witnesses[string(message.Body)]
-			t.p.next = t.witness
+			t.p.next, t.witness.late = t.witness, event.Time.Sub(t.witness.welcomedAt)-t.p.s.link.Latency
 		} else if message.Kind == wire.KindBulk && t.witness != nil && message.Number == t.witness.stay {
 			t.witness.newest = max(t.witness.newest, wire.ReadHeader(bitio.NewReader(message.Body), 0).Tick)
 		}

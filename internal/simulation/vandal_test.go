@@ -238,6 +238,8 @@ func (v *vandal) tamper(conn transport.Conn, data []byte, how transport.Delivery
 	switch {
 	case (kind == wire.KindGotBulk || kind == wire.KindReply) && v.plays(withholds, 1):
 		return nil
+	case kind == wire.KindHello && v.peer != nil:
+		// With its secret spoilt it would join as a second player, which the model cannot tell from the first.
 	case v.plays(garbles, chance):
 		data = v.mutate(slices.Clone(data), before)
 	}

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -35,6 +36,10 @@ type witness struct {
 	events           map[int]event
 
 	crew []netid.ID // lent to what view returns
+
+	welcomedAt time.Time
+	late       time.Duration // how much longer than the link's latency the welcome took
+	timedAt    int64         // the tick by which the real client has made up for that
 
 	packets      []packet
 	sentAt       int64
@@ -96,7 +101,10 @@ func newWitness(s *sim, p *player, body []byte) *witness {
 	s.must(msgpack.Unmarshal(body, welcome)) // the real client does it with all the checks
 	m, err := mirror.New(store.New((*schema.Schema)(s.snapping.schema)), welcome, s.net.Now(), 0)
 	s.must(err)
-	w := &witness{s: s, player: p, stay: welcome.Stay, since: s.tick, mirror: m, traces: map[netid.ID]*trace{}, events: map[int]event{}}
+	w := &witness{
+		s: s, player: p, stay: welcome.Stay, since: s.tick, welcomedAt: s.net.Now(), mirror: m,
+		traces: map[netid.ID]*trace{}, events: map[int]event{},
+	}
 	m.Inputs, m.Observe = noInputs{}, w.observe
 	p.witness, p.witnesses[string(body)] = w, w
 	return w
