@@ -147,7 +147,7 @@ func (g *guest) playFor(d time.Duration) error {
 
 func (g *guest) playUntilEnded(want error) error {
 	if err := g.playUntil(func() bool { return false }); !errors.Is(err, want) {
-		return fmt.Errorf("want %q: %w", want, err)
+		return fmt.Errorf("want %w, got %w", want, err)
 	}
 	return nil
 }
