@@ -109,9 +109,12 @@ func (p *player) checkHoldings() {
 	} else if weight > maxInputsWaiting*input.MaxFrame {
 		s.tally["ticks with a full queue of inputs"]++
 	}
-	// A keep-alive and a slow link may come before the first packet that it fails to acknowledge.
-	if v.deafSince != 0 && s.tick-max(v.deafSince, p.witness.since) > s.ticks(timeout+2*time.Second) {
-		s.fail("containment: %v has acknowledged nothing since tick %d, and is still connected", p, v.deafSince)
+	if v.deafSince != 0 && v.owesSince == 0 && p.witness.sentAt == s.tick {
+		v.owesSince = s.tick
+	}
+	// Acknowledgements of what it heard before may still come, and start the timeout again.
+	if v.owesSince != 0 && s.tick-max(v.owesSince, p.cutUntil, p.witness.deliveredAt) > s.ticks(timeout+time.Second) {
+		s.fail("containment: %v has not acknowledged the state of tick %d, and is still connected", p, v.owesSince)
 	}
 }
 

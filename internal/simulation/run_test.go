@@ -219,7 +219,7 @@ func (p *player) unsettled() string {
 	switch {
 	case p.quit:
 		return ""
-	case p.vandal != nil && p.vandal.deafSince != 0 && p.room != nil:
+	case p.vandal != nil && p.vandal.owesSince != 0 && p.room != nil:
 		return "acknowledges nothing, and is still connected"
 	case p.vandal != nil:
 		return ""

@@ -106,6 +106,8 @@ func (t *serverTap) Receive() (transport.Event, bool) {
 	event, ok := t.Conn.Receive()
 	if w := t.witness; ok && w != nil {
 		switch event.Kind {
+		case transport.Delivered:
+			w.deliveredAt = t.s.tick
 		case transport.Lost:
 			w.troubledAt = t.s.tick
 			if p := w.packet(event.Seq); p != nil {

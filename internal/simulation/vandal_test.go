@@ -58,6 +58,7 @@ type vandal struct {
 	tricks      []trick
 	from, until int64 // the ticks at which it starts, and makes way for the next
 	deafSince   int64 // or 0
+	owesSince   int64 // the first tick after that on which it was sent state, or 0
 	frames      uint64
 	last        []byte // real message
 }

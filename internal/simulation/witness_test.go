@@ -43,6 +43,7 @@ type witness struct {
 
 	packets      []packet
 	sentAt       int64
+	deliveredAt  int64   // the last tick on which a packet was reported delivered
 	newest       int64   // the latest tick of which the real client has had a packet
 	newestPacket int64   // the same, leaving out bulks
 	skippedAt    int64   // the latest tick that reached it past one that it had not heard of
