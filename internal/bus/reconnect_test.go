@@ -46,7 +46,11 @@ func TestALinkThatIsCutDuringLargeWritesIsGivenUp(t *testing.T) {
 	lost := b.Conn.StatusChanged(nats.RECONNECTING)
 	relay.Cut()
 	go func() {
-		for part := make([]byte, 256<<10); b.Conn.Publish("part", part) == nil; {
+		part := make([]byte, 256<<10)
+		for range 1000 { // far more than the sockets hold
+			if b.Conn.Publish("part", part) != nil {
+				return
+			}
 		}
 	}()
 	eventually(t, func() bool { return len(lost) > 0 })
