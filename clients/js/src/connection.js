@@ -11,6 +11,8 @@ import { readWelcome } from "./welcome.js";
 const version = 1;
 /** Milliseconds between attempts to resume. */
 const redialPause = 250;
+/** Leaves a cluster the time to place a room, and the game to set it up. */
+const welcomeTimeout = 60_000;
 
 /**
  * @typedef {object} Handlers
@@ -42,6 +44,7 @@ export class Connection {
   #secret = "";
   #grace = 0;
   #giveUpAt = 0;
+  #welcomeDue = Infinity;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #redial;
 
@@ -76,6 +79,7 @@ export class Connection {
     const { schema, credential } = this.#options;
     const { room } = this.#trail;
     const hello = pack({ version, schema, room, resume: this.#secret || undefined });
+    this.#welcomeDue = performance.now() + welcomeTimeout;
     /** @param {number} size @param {(arrived: number) => void | Promise<void>} job */
     const inOrder = (size, job) => {
       const arrived = performance.now();
@@ -87,6 +91,9 @@ export class Connection {
       state: (seq, data) => inOrder(data.buffer.byteLength, (at) => void (this.joined && this.#on.state(seq, data, at))),
       pulse: () => {
         if (socket === this.socket && this.joined && !this.#trail.hold) this.#watch();
+        if (socket === this.socket && performance.now() > this.#welcomeDue) {
+          socket.close(new ReckonError("timeout", "no welcome in a minute: the server's room is not calling Receive"));
+        }
         this.#on.pulse();
       },
       close: (reason) => inOrder(0, () => this.#lost(reason)),
@@ -103,6 +110,7 @@ export class Connection {
     if (message.kind === Kind.welcome) {
       const welcome = readWelcome(message.body);
       [this.joined, this.#secret, this.#grace, this.#giveUpAt] = [true, welcome.secret, welcome.grace, 0];
+      this.#welcomeDue = Infinity;
       this.#trail.arrive(welcome.room);
       this.#settle();
       this.#on.welcome(welcome);

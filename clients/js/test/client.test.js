@@ -8,7 +8,7 @@ import { guarded } from "../src/errors.js";
 import { Kind } from "../src/message.js";
 import { pack, unpack } from "../src/pack.js";
 import { ServerTime } from "../src/servertime.js";
-import { frame, fromHex, join, statePacket, vectors, welcomeWith } from "./support.js";
+import { dial, frame, fromHex, join, statePacket, vectors, welcomeWith } from "./support.js";
 
 const zoom = { name: "zoom", fields: [{ name: "value", type: { kind: 1 } }] };
 
@@ -18,6 +18,29 @@ test("acks and pongs need no timer and no update", async (t) => {
   server.state(statePacket(1));
   assert.equal(server.frames(5).length, 1);
   assert.deepEqual(server.frames(6).map((ack) => viewOf(ack).getUint32(0)), [1, 3]);
+});
+
+function keepAlive({ server, pass }, seconds) {
+  for (let i = 0; i < seconds; i++) {
+    pass(1000);
+    server.deliver(frame(4));
+  }
+}
+
+test("a live server has a minute to send its welcome", async (t) => {
+  const link = dial(t);
+  link.server.accept();
+  keepAlive(link, 60);
+  assert.equal(link.server.readyState, 1);
+  keepAlive(link, 1);
+  assert.equal(link.server.readyState, 3);
+  await assert.rejects(link.joining, { code: "timeout", message: /no welcome/ });
+});
+
+test("a welcome ends the wait for it", async (t) => {
+  const link = await join(t);
+  keepAlive(link, 120);
+  assert.equal(link.client.error, undefined);
 });
 
 test("a hidden tab takes far more events than a client holds", async (t) => {

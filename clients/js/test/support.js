@@ -50,9 +50,13 @@ class FakeSocket {
     this.deliver(frame(7, concat([[0, 0, 0, 1], data])));
   }
 
-  admit(welcome) {
+  accept() {
     this.onopen();
     this.deliver(frame(2, new Uint8Array(12)));
+  }
+
+  admit(welcome) {
+    this.accept();
     this.tell({ kind: Kind.welcome, body: welcome });
   }
 
@@ -67,8 +71,8 @@ export const welcomeWith = (schema, rest) =>
     schema: { messages: ["note"], ...schema }, ...rest,
   });
 
-/** Joins a fake server, on virtual time that pass moves on. */
-export async function join(t, welcome = welcomeWith()) {
+/** Dials a fake server, on virtual time that pass moves on. */
+export function dial(t) {
   let now = 1;
   const realNow = performance.now;
   performance.now = () => now;
@@ -89,9 +93,14 @@ export async function join(t, welcome = welcomeWith()) {
       sockets.push(this);
     }
   };
-  const joining = connect("ws://localhost/", { WebSocket });
-  sockets[0].admit(welcome);
-  return { client: await joining, server: sockets[0], sockets, pass };
+  return { joining: connect("ws://localhost/", { WebSocket }), server: sockets[0], sockets, pass };
+}
+
+/** Dials a fake server, and is welcomed. */
+export async function join(t, welcome = welcomeWith()) {
+  const { joining, ...rest } = dial(t);
+  rest.server.admit(welcome);
+  return { client: await joining, ...rest };
 }
 
 /** Returns a state packet in which, unless told otherwise, all before the tick is acknowledged. */
