@@ -18,9 +18,6 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// slotBytes is what a client allocates when a server names its last slot.
-const slotBytes = 128 * wire.MaxSlots
-
 // follow checks the order of a type's callbacks, and returns a check of what the client shows.
 func follow[T any](t *testing.T, c *replica.Client, kind *entity.Type[T], shown map[netid.ID]bool, numbers func(*T) []float64) func() {
 	kind.OnEnter(c, func(id netid.ID, _ *T) {
@@ -116,7 +113,7 @@ func FuzzAHostileServer(f *testing.F) {
 		f.Add(edit(last, inserts, data), []byte{})
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		defer allocatingAtMost(t, 4<<20+slotBytes, len(first)+len(second))()
+		defer allocatingAtMost(t, 4<<20, len(first)+len(second))()
 		_, _ = join(t, honest.with(second).with(first))
 	})
 }
@@ -140,7 +137,7 @@ func FuzzASchemaDescription(f *testing.F) {
 		for changes = changes[:min(len(changes), 64)]; len(changes) >= 4; changes = changes[4:] {
 			change(parts[(int(changes[0])|int(changes[1])<<8)%len(parts)], changes[2], int8(changes[3]))
 		}
-		defer allocatingAtMost(t, 4<<20+slotBytes, len(second))()
+		defer allocatingAtMost(t, 4<<20, len(second))()
 		_, _ = join(t, honest.with(second).with(edit(0, 0, message(t, wire.KindWelcome, &welcome))))
 	})
 }

@@ -36,13 +36,6 @@ type heard struct {
 	tick int64
 }
 
-type slot struct {
-	ghost   *Ghost   // the latest occupant heard of, which may have left
-	leftAt  int64    // of the latest leave, which may be that of an occupant never heard of
-	orphans []orphan // by tick
-	ignored bool     // its present occupant is of an ignored kind
-}
-
 // Apply takes a state packet, in whatever order it arrives. An error means a broken server.
 func (m *Mirror) Apply(seq uint64, data []byte, arrived time.Time) error {
 	after, _ := slices.BinarySearchFunc(m.heard, seq, func(h heard, seq uint64) int { return cmp.Compare(h.seq, seq) })
@@ -97,10 +90,7 @@ func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
 		if at += wire.ReadGap(r, h.GapShift); at >= wire.MaxSlots {
 			return wire.ErrState
 		}
-		if at >= len(m.slots) {
-			m.slots = append(m.slots, make([]slot, at+1-len(m.slots))...)
-		}
-		if m.applyEntry(r, h, at); m.orphans > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued || m.overweight() {
+		if m.applyEntry(r, h, m.slots.at(at)); m.orphans > maxOrphans || len(m.ghosts) > maxGhosts || m.queued > maxQueued || m.overweight() {
 			r.Fail(errHoard)
 		}
 	}
@@ -119,33 +109,32 @@ func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
 	return nil
 }
 
-func (m *Mirror) applyEntry(r *bitio.Reader, h wire.Header, at int) {
+func (m *Mirror) applyEntry(r *bitio.Reader, h wire.Header, s *slot) {
 	if residual, ok := motion.ReadShort(r); ok {
-		m.addKeyframe(r, h, at, motion.Delta{Tick: h.Tick, Base: h.Acked, Implied: true, Pos: residual})
+		m.addKeyframe(r, h, s, motion.Delta{Tick: h.Tick, Base: h.Acked, Implied: true, Pos: residual})
 		return
 	}
 	switch wire.ReadEntry(r) {
 	case wire.Motion:
-		m.addKeyframe(r, h, at, motion.ReadDelta(r, h.Tick, h.Acked))
+		m.addKeyframe(r, h, s, motion.ReadDelta(r, h.Tick, h.Acked))
 	case wire.Skills:
 		// Skills follow only an enter that is known to have arrived.
-		g := m.slots[at].ghost
+		g := s.ghost
 		if g == nil {
 			r.Fail(errBase)
 			return
 		}
 		if r.Bool() {
-			m.addKeyframe(r, h, at, motion.ReadDelta(r, h.Tick, h.Acked))
+			m.addKeyframe(r, h, s, motion.ReadDelta(r, h.Tick, h.Acked))
 		}
 		m.addSkills(r, g, h.Tick, false)
 	case wire.Enter:
-		m.enter(r, h, at)
+		m.enter(r, h, s)
 	case wire.Leave:
 		why := store.OutOfScope
 		if r.Bool() {
 			why = store.Destroyed
 		}
-		s := &m.slots[at]
 		s.leftAt, s.ignored = max(s.leftAt, h.Tick), false
 		if s.ghost != nil {
 			s.ghost.leave(h.Tick, why)
@@ -163,14 +152,14 @@ func (g *Ghost) leave(tick int64, why store.Exit) {
 // holds reports whether an entry of the given tick is about g.
 func (g *Ghost) holds(tick int64) bool { return g != nil && (g.leftAt == 0 || tick < g.leftAt) }
 
-func (m *Mirror) enter(r *bitio.Reader, h wire.Header, at int) {
+func (m *Mirror) enter(r *bitio.Reader, h wire.Header, s *slot) {
 	index := r.Bits(wire.TypeBits(len(m.Kinds)))
 	id := m.origin + netid.ID(r.Int())
 	if index >= uint64(len(m.Kinds)) || id == netid.None || id >= 1<<53 {
 		r.Fail(wire.ErrState)
 		return
 	}
-	s, kind := &m.slots[at], m.Kinds[index]
+	kind := m.Kinds[index]
 	if !s.ghost.holds(h.Tick) {
 		s.ghost = &Ghost{Item: store.Item{ID: id, Type: kind.Local}, Kind: kind, enteredAt: h.Tick}
 		m.unweighed += kind.weight
@@ -213,16 +202,16 @@ func (m *Mirror) admit(s *slot) {
 	m.ghosts = append(m.ghosts, g)
 }
 
-func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motion.Delta) {
+func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, s *slot, delta motion.Delta) {
 	if r.Err() != nil || delta.Implied && delta.Base == 0 {
 		r.Fail(wire.ErrState)
 		return
 	}
-	if m.slots[at].ignored {
+	if s.ignored {
 		return
 	}
 	m.unweighed += keyWeight
-	g, repair := m.slots[at].ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked
+	g, repair := s.ghost, delta.Tick < h.Tick || delta.Base != 0 && delta.Base < h.Acked
 	if repair = repair && (g == nil || !g.Path.Has(&delta)); repair {
 		m.repairedAt = max(m.repairedAt, h.Tick)
 	}
@@ -232,12 +221,12 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h wire.Header, at int, delta motio
 	switch {
 	case g.holds(h.Tick) && g.addKeyframe(&delta, h):
 		if delta.Base == 0 {
-			m.adopt(&m.slots[at])
+			m.adopt(s)
 		}
 	case g.holds(h.Tick) && delta.Base <= h.Acked:
 		r.Fail(errBase)
 	default:
-		m.shelter(&m.slots[at], orphan{h, delta})
+		m.shelter(s, orphan{h, delta})
 	}
 }
 

@@ -34,7 +34,7 @@ type Mirror struct {
 	repairedAt int64 // the latest tick at which a keyframe showed that others went missing
 	gapped     bool  // the packet being applied may follow a lost one
 	acked      int64
-	slots      []slot
+	slots      slots
 	orphans    int                 // in all slots
 	ghosts     []*Ghost            // in order of arrival
 	byID       map[netid.ID]*Ghost // the latest visit of each entity

@@ -77,9 +77,8 @@ func (m *Mirror) View(local *schema.Schema, most time.Duration) (*View, error) {
 
 	var packets viewPackets
 	var steps int64
-	for at, s := range m.slots {
-		g := s.ghost
-		if g == nil || g.stage != shown {
+	for at, g := range m.slots.ghosts() {
+		if g.stage != shown {
 			continue
 		}
 		kind, tick, state := kinds[g.Kind], m.Newest, &g.State

@@ -25,8 +25,8 @@ func (m *Mirror) overweight() bool {
 	for _, g := range m.ghosts {
 		weight += g.weight()
 	}
-	for i := range m.slots {
-		if g := m.slots[i].ghost; g != nil && !g.listed {
+	for _, g := range m.slots.ghosts() {
+		if !g.listed {
 			weight += g.weight()
 		}
 	}
