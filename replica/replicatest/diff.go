@@ -27,7 +27,7 @@ func Diff(m *replica.Manager, c *replica.Client) error {
 	if p == nil {
 		return errors.New("it is not among the server's peers")
 	}
-	if !c.Synced() || c.Room() != m.Name() || !p.Connected() {
+	if !c.Connected() || !c.Synced() || c.Room() != m.Name() || !p.Connected() {
 		return errors.New("it is away, or its first whole view has not arrived")
 	}
 	server, held := store.AuthorityOf(m).(*world.World), store.Of(c)

@@ -4,8 +4,10 @@ package replicatest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/reckon/reckon/entity"
@@ -35,19 +37,16 @@ type World struct {
 	Step func(dt time.Duration)
 	// ClientConfig is given to the clients that Join adds from now on.
 	ClientConfig replica.ClientConfig
+	// Identity is their Peer.Identity.
+	Identity string
 
 	t       T
 	schema  *entity.Schema
 	dt      time.Duration
+	grace   time.Duration
 	network *netsim.Network
 	socket  *netsim.Socket
 	players []*player
-}
-
-type player struct {
-	client *replica.Client
-	socket *netsim.Socket
-	err    error // why its connection ended
 }
 
 // New returns a World with no clients, which is closed when the test ends. The config's Seed, 1
@@ -59,9 +58,13 @@ func New(t T, s *entity.Schema, config replica.Config) *World {
 	if err != nil {
 		t.Fatalf("replicatest: %v", err)
 	}
-	w := &World{Server: m, t: t, schema: s, dt: time.Duration(float64(time.Second) / config.TickRate), network: netsim.New(config.Seed)}
+	w := &World{
+		Server: m, t: t, schema: s, network: netsim.New(config.Seed),
+		dt: time.Duration(float64(time.Second) / config.TickRate), grace: config.Grace,
+	}
 	w.socket = w.network.Socket(netsim.Conditions{})
-	listener, err := udp.NewListener(w.socket, udp.Config{})
+	believe := func(_ context.Context, credential []byte, _ net.Addr) (string, error) { return string(credential), nil }
+	listener, err := udp.NewListener(w.socket, udp.Config{Admission: transport.Admission{Check: believe}})
 	if err != nil {
 		t.Fatalf("replicatest: %v", err)
 	}
@@ -74,8 +77,8 @@ func New(t T, s *entity.Schema, config replica.Config) *World {
 // called before the client connects: add its callbacks and inputs there.
 func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *replica.Client {
 	w.t.Helper()
-	p := &player{socket: w.network.Socket(link)}
-	p.client = replica.NewClient(udp.Connect(p.socket, w.socket.Addr(), udp.DialConfig{}), w.schema, w.ClientConfig)
+	p := &player{identity: w.Identity, link: link}
+	p.client = replica.NewClient(w.dial(p), w.schema, w.ClientConfig)
 	w.players = append(w.players, p)
 	for _, f := range setup {
 		f(p.client)
@@ -86,11 +89,13 @@ func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *re
 	return p.client
 }
 
-// SetLink changes the link of a client that Join returned. A Loss of 1 cuts it.
+// SetLink changes the link of a client that Join returned. A Loss of 1 cuts it, and after 15
+// seconds the connection times out. Within a Config.Grace the client then dials again and resumes.
 func (w *World) SetLink(c *replica.Client, link netsim.Conditions) {
 	w.t.Helper()
 	for _, p := range w.players {
 		if p.client == c {
+			p.link = link
 			p.socket.SetConditions(link)
 			return
 		}
@@ -111,9 +116,16 @@ func (w *World) Run(d time.Duration) {
 // Until plays until done returns true, and fails the test if that takes a minute of virtual time.
 func (w *World) Until(done func() bool) {
 	w.t.Helper()
-	if !w.wait(w.Step, done) {
-		w.t.Fatalf("replicatest: the condition did not hold within %v", patience)
+	if w.wait(w.Step, done) {
+		return
 	}
+	problems := []error{fmt.Errorf("the condition did not hold within %v", patience)}
+	for i, p := range w.players {
+		if p.err != nil {
+			problems = append(problems, fmt.Errorf("client %d has ended: %w", i+1, p.err))
+		}
+	}
+	w.t.Fatalf("replicatest: %v", errors.Join(problems...))
 }
 
 // Converge runs without Step until [Diff] finds nothing for any client, and fails the test with what
@@ -169,7 +181,7 @@ func (w *World) tick(step func(time.Duration)) {
 	w.Server.Send(w.network.Now())
 	w.network.Advance(w.dt / 2)
 	for i, p := range w.players {
-		p.err = p.client.Update(w.network.Now())
+		w.update(p)
 		if errors.Is(p.err, transport.ErrProtocol) || errors.Is(p.err, transport.ErrTooLarge) || errors.Is(p.err, transport.ErrQueueFull) {
 			w.t.Fatalf("replicatest: client %d was disconnected: %v", i+1, p.err)
 		}

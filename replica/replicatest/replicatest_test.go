@@ -83,6 +83,7 @@ func TestWaitsFailInsteadOfHanging(t *testing.T) {
 	require.Contains(t, failure(func() { w.Until(func() bool { return false }) }), "did not hold")
 	require.Contains(t, failure(func() { w.Join(netsim.Conditions{Loss: 1}) }), "could not join: connection timed out")
 	require.Contains(t, failure(w.Converge), "client 1: connection timed out")
+	require.Contains(t, failure(func() { w.Until(func() bool { return false }) }), "client 1 has ended: connection timed out")
 }
 
 func TestConvergeLeavesOutClientsThatLeft(t *testing.T) {
@@ -136,4 +137,52 @@ func TestJoinUsesTheClientConfig(t *testing.T) {
 	w := replicatest.New(t, schema, replica.Config{})
 	w.ClientConfig.Delay = 400 * time.Millisecond
 	require.GreaterOrEqual(t, w.Join(netsim.Conditions{}).Stats().Delay, 399*time.Millisecond)
+}
+
+func TestAClientResumesWithinTheGraceAlone(t *testing.T) {
+	const timeout = 15 * time.Second
+	for _, test := range []struct {
+		grace, cut time.Duration
+		resumes    bool
+	}{
+		{time.Minute, timeout + time.Second, true},
+		{time.Minute, timeout + 45*time.Second, true},
+		{time.Minute, 2*timeout + 70*time.Second, false},
+		{0, timeout + time.Second, false},
+	} {
+		w := replicatest.New(t, schema, replica.Config{Grace: test.grace})
+		ship, stays := &Ship{}, 0
+		id := Ships.Spawn(w.Server, ship)
+		c := w.Join(bad, func(c *replica.Client) { c.OnRoom(func(string) { stays++ }) })
+		w.Peer(c).Own(id)
+		w.SetLink(c, netsim.Conditions{Loss: 1})
+		w.Run(test.cut)
+		require.False(t, c.Connected())
+		ship.Fuel = 7
+		w.SetLink(c, bad)
+		if !test.resumes {
+			w.Run(time.Minute)
+			require.False(t, c.Connected(), test)
+			require.Nil(t, w.Peer(c))
+			continue
+		}
+		w.Converge()
+		require.True(t, c.Owns(id), test)
+		require.Equal(t, 7, Ships.Get(c, id).Fuel)
+		require.Equal(t, 2, stays)
+	}
+}
+
+func TestAPlayerWhoseProgramRestartsIsKnownByItsIdentity(t *testing.T) {
+	w := replicatest.New(t, schema, replica.Config{Grace: time.Minute})
+	seats := map[string]netid.ID{"north": Ships.Spawn(w.Server, &Ship{}), "south": Ships.Spawn(w.Server, &Ship{})}
+	w.Server.OnJoin(func(p *replica.Peer) { p.Own(seats[p.Identity()]) })
+	w.Identity = "south"
+	crashed := w.Join(bad)
+	w.SetLink(crashed, netsim.Conditions{Loss: 1})
+	restarted := w.Join(bad)
+	w.Run(2 * time.Minute)
+	require.Nil(t, w.Peer(crashed))
+	require.True(t, restarted.Owns(seats["south"]))
+	require.False(t, restarted.Owns(seats["north"]))
 }
