@@ -19,7 +19,8 @@ import (
 //	About(c, id)  to the server, about an entity that the client owns
 //	About(m, id)  to the peers that see an entity, or as a call to its owner
 //
-// A call needs a target that is one end. A peer that is away misses what is sent meanwhile.
+// A call needs a target that is one end. A peer that is away misses what is sent meanwhile, and a
+// Send to it alone fails with ErrNotJoined.
 //
 // If one end's send queue is full, Send fails with transport.ErrQueueFull, and can be tried again.
 // An event for many cannot, so a peer with no room for a reliable one is disconnected instead.
@@ -39,15 +40,19 @@ type about struct {
 	id  netid.ID
 }
 
-var errManyCallees = errors.New("a call goes to one end, not to many")
+var (
+	errManyCallees = errors.New("a call goes to one end, not to many")
+	errNilPeer     = fmt.Errorf("%w: the peer is nil", ErrNotJoined)
+	errPeerAway    = fmt.Errorf("%w: the peer is away, or has left", ErrNotJoined)
+)
 
 func (p *Peer) post(t *topic, message wire.Message, done func([]byte, error)) error {
 	if p == nil { // as Manager.Owner returns for an entity that has none
-		return ErrNotJoined
+		return errNilPeer
 	}
 	p.m.world.Store.Check(t.schema, t.name)
 	if !p.Connected() {
-		return ErrNotJoined
+		return errPeerAway
 	}
 	if message.Tick = uint64(p.m.Tick()); done != nil {
 		return p.link.call(t, message, done)

@@ -69,6 +69,7 @@ func TestATargetThatIsNotThereIsAnError(t *testing.T) {
 	r := newRig(t)
 	p := r.join(cleanLink)
 	require.ErrorIs(t, Say.Send(r.m.Owner(Units.Spawn(r.m, &Unit{})), 1), replica.ErrNotJoined)
+	require.ErrorContains(t, Say.Send((*replica.Peer)(nil), 1), "the peer is nil")
 	require.NoError(t, Say.Send(replica.Group{nil}, 1))
 	standIn := must(replica.RequestSpawn(p.Client, Units, &Unit{}, Build, 1, nil))
 	require.ErrorIs(t, Say.Send(replica.About(p, standIn), 1), replica.ErrNoEntity)
