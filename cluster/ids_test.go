@@ -59,7 +59,7 @@ func TestALoadedWorldKeepsItsIDsToItselfAndIsCheckpointed(t *testing.T) {
 		require.NoError(t, save.Write(&file, s, save.World{Seed: 7, Entities: []world.Record{only}}))
 		return &file
 	}
-	files := map[string]*bytes.Buffer{"seldom": saved(statue), "seldom small": saved(1), "seldom huge": saved(1<<53 - 2)}
+	files := map[string]*bytes.Buffer{"seldom": saved(statue), "seldom small": saved(1), "seldom huge": saved(1 << 52)}
 	seeds := make(chan uint64, 16)
 	r := newRig(t, 0, false)
 	r.config.Open = func(ctx context.Context, room *cluster.Room) (func(time.Duration), error) {
@@ -80,7 +80,7 @@ func TestALoadedWorldKeepsItsIDsToItselfAndIsCheckpointed(t *testing.T) {
 
 	b, _ := r.runNode()
 	require.Greater(t, b.Status().Server, uint64(id/block))
-	require.ErrorContains(t, b.Open(t.Context(), "seldom huge"), "too high")
+	require.ErrorContains(t, b.Open(t.Context(), "seldom huge"), "too high to leave room")
 	r.until("the servers meet", func() bool { return a.ask("status").Servers == 2 })
 	a.commands.Close()
 	r.until("the player is back", func() bool { return a.hasEnded() && len(p.news) >= 2 && len(seeds) >= 4 })

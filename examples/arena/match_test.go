@@ -44,7 +44,7 @@ func TestLowerRateSavesBytesAndCostsFreshness(t *testing.T) {
 }
 
 func TestBotsThatCannotJoinFailTheRun(t *testing.T) {
-	r, err := simulate(t, "-bots 2 -npcs 0 -latency 1m -duration 1s").play(t.Context())
+	r, err := simulate(t, "-bots 2 -npcs 0 -latency 10s -duration 1s").play(t.Context())
 	require.ErrorContains(t, err, "2 of 2 bots could not join")
 	require.Zero(t, r.Clients)
 }

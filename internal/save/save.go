@@ -122,7 +122,7 @@ func parse(data []byte, s *schema.Schema) (World, error) {
 	case err != nil:
 		return World{}, err
 	case h.LastID > maxID:
-		return World{}, errDamaged
+		return World{}, fmt.Errorf("%w: its last ID, %v, is too high", errDamaged, h.LastID)
 	case h.Schema != s.Name():
 		return World{}, fmt.Errorf("the saved world is of schema %q, not %q", h.Schema, s.Name())
 	}
