@@ -33,7 +33,6 @@ type entityEvents struct {
 	events   []entityEvent
 	byEntity map[netid.ID][]int   // indexes of events
 	removed  map[*Peer][]netid.ID // entities that were in a peer's scope when they went, and are not in its feed
-	picked   []int                // working memory
 	round    int                  // counts the ticks
 	unsent   atomic.Bool          // there are reliable events; read by other goroutines
 }
@@ -142,7 +141,8 @@ func (a *entityEvents) isFirstReliable(index int) bool {
 }
 
 // send sends a peer the events about the entities that its feed has in scope, or had until they went.
-func (a *entityEvents) send(p *Peer) {
+// picked is working memory.
+func (a *entityEvents) send(p *Peer, picked *[]int) {
 	if !p.present() {
 		return
 	}
@@ -153,8 +153,8 @@ func (a *entityEvents) send(p *Peer) {
 	if !a.beginSending(p) {
 		return
 	}
-	a.picked = a.pick(a.picked[:0], p.feed.Mentioned(), a.removed[p])
-	for _, i := range a.picked {
+	*picked = a.pick((*picked)[:0], p.feed.Mentioned(), a.removed[p])
+	for _, i := range *picked {
 		message, e := a.events[i].message, a.events[i].entity
 		known := p.feed.Knows(e.ID)
 		switch {

@@ -7,6 +7,7 @@ import (
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/rpc"
 	"github.com/reckon/reckon/internal/state/feed"
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -66,9 +67,25 @@ func (p *Peer) closeFeed() {
 	}
 }
 
-// deliver hands the transport all that a peer gets this tick.
-func (p *Peer) deliver(now time.Time) {
-	p.room.entityEvents.send(p)
+// sender is a worker's working memory for deliver.
+type sender struct {
+	batch  batch.Batch // what deliver leaves here waits until the worker sends it
+	events []int
+}
+
+// deliversInWorker reports whether any worker may call measureLink and deliver. The other connections
+// may run the game's code, as a Hook does, or a simulation that depends on the order of the calls.
+func (p *Peer) deliversInWorker() bool {
+	_, ok := p.link.Conn.(batch.Conn)
+	return ok
+}
+
+// deliver hands the transport all that a peer gets this tick. It changes nothing that peers share.
+func (p *Peer) deliver(now time.Time, s *sender) {
+	if conn, ok := p.link.Conn.(batch.Conn); ok {
+		conn.Hold(&s.batch)
+	}
+	p.room.entityEvents.send(p, &s.events)
 	p.endOnError(p.session.Stream.Flush(now))
 	p.sendOverrides()
 	if !p.synced && p.feed.Synced() {

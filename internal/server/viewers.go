@@ -23,7 +23,9 @@ const (
 type viewers struct {
 	peers     []*Peer
 	scratches []*feed.Scratch // by worker
-	counting  int             // the number of types, once traffic is counted
+	senders   []*sender       // by worker
+	now       time.Time
+	counting  int // the number of types, once traffic is counted
 	order     []placed
 	unordered []*Peer
 	pool      workers.Pool
@@ -38,24 +40,33 @@ func (v *viewers) send(now time.Time, maxWorkers int) {
 		v.sendInParallel(now, workers)
 		return
 	}
-	for _, p := range v.peers {
-		p.feed.Scope(v.scratches[0])
-		p.feed.Schedule(v.scratches[0], p.measureLink(now))
-		p.deliver(now)
+	for peers := range slices.Chunk(v.peers, batchSize) {
+		for _, p := range peers {
+			p.feed.Scope(v.scratches[0])
+			p.feed.Schedule(v.scratches[0], p.measureLink(now))
+			p.deliver(now, v.senders[0])
+		}
+		v.senders[0].batch.Send()
 	}
 }
 
-// sendInParallel leaves the game's predicates and the transport on the caller's goroutine.
+// sendInParallel leaves the game's predicates, and transports that may run its code, on the caller's
+// goroutine.
 func (v *viewers) sendInParallel(now time.Time, workers int) {
+	v.now = now
 	for _, p := range v.peers {
-		p.capacity = p.measureLink(now)
+		if !p.deliversInWorker() {
+			p.capacity = p.measureLink(now)
+		}
 		if p.view.Asks {
 			p.feed.Scope(v.scratches[0])
 		}
 	}
 	v.pool.Run(workers, (len(v.peers)+batchSize-1)/batchSize, v.schedule)
 	for _, p := range v.peers {
-		p.deliver(now)
+		if !p.deliversInWorker() {
+			p.deliver(now, v.senders[0])
+		}
 	}
 }
 
@@ -71,7 +82,7 @@ func (v *viewers) finishTick(w *world.World) {
 // prepare makes sure that each worker has its working memory.
 func (v *viewers) prepare(workers int) {
 	for len(v.scratches) < workers {
-		v.scratches = append(v.scratches, feed.NewScratch())
+		v.scratches, v.senders = append(v.scratches, feed.NewScratch()), append(v.senders, new(sender))
 	}
 	for _, s := range v.scratches {
 		if v.counting > 0 && s.Traffic == nil {
@@ -89,8 +100,14 @@ func (v *viewers) scheduleBatch(worker, batch int) {
 		if !p.view.Asks {
 			p.feed.Scope(s)
 		}
-		p.feed.Schedule(s, p.capacity)
+		if p.deliversInWorker() {
+			p.feed.Schedule(s, p.measureLink(v.now))
+			p.deliver(v.now, v.senders[worker])
+		} else {
+			p.feed.Schedule(s, p.capacity)
+		}
 	}
+	v.senders[worker].batch.Send()
 }
 
 // collectViewers lists the peers that are to be sent state, with neighbours together. They see the
