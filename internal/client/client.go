@@ -50,6 +50,7 @@ type Client struct {
 	err      error // why the connection ended
 	redial   redialer
 	follower follower
+	locator  Locator // nil unless players host the game
 	keys     knownKeys
 	guard    store.Guard
 

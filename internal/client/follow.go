@@ -63,6 +63,8 @@ func (c *Client) handleServers(body []byte) error {
 func (c *Client) followRoom() {
 	f := &c.follower
 	switch {
+	case c.locator != nil:
+		c.followHost()
 	case f.redirect == nil && len(f.servers.Addresses) == 0:
 	case c.redial.stopped:
 		if errors.Is(c.err, errRedirected) {

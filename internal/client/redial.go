@@ -17,7 +17,7 @@ type redialer struct {
 
 // tryRedial returns nil while there is hope of resuming, and else why the connection ended.
 func (c *Client) tryRedial(now time.Time) error {
-	if c.follower.search.busy() {
+	if c.searching() {
 		return nil
 	}
 	r, grace := &c.redial, c.epoch.Welcome.Grace
@@ -64,6 +64,9 @@ func seconds(s float64) time.Duration { return time.Duration(min(s, 1e6) * float
 // stopDialing gives up on resuming and on following the room, for good.
 func (c *Client) stopDialing() {
 	c.redial.stopped = true
+	if c.locator != nil {
+		c.locator.Release()
+	}
 	c.follower.finish()
 	c.abandonDials()
 }

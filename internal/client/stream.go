@@ -53,7 +53,7 @@ func (c *Client) resuming() bool {
 		return true
 	}
 	redials := c.config.Redial != nil && c.epoch.Welcome.Grace > 0
-	return errors.Is(c.err, transport.ErrTimeout) && (redials || len(c.follower.servers.Addresses) > 0)
+	return errors.Is(c.err, transport.ErrTimeout) && (redials || c.locator != nil || len(c.follower.servers.Addresses) > 0)
 }
 
 // Unconfirmed returns how many of the reliable events sent the server has yet to confirm.

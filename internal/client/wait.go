@@ -17,7 +17,7 @@ func (c *Client) Wait(ctx context.Context) error {
 		c.link.Now = time.Now()
 		c.receive(true)
 		c.link.Conn.Flush(c.link.Now)
-		if (c.joined || c.err != nil) && !c.follower.search.busy() {
+		if (c.joined || c.err != nil) && !c.searching() {
 			return c.err
 		}
 		select {

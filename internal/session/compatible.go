@@ -54,8 +54,8 @@ func (c *Codec) encodeData(data any) (encoded []byte, typed bool, err error) {
 	}
 	encoded, err = values.Marshal(pointer)
 	if err != nil && !slices.Contains(c.Discard, dataName) {
-		return nil, typed, fmt.Errorf("a Peer.Data of type %T cannot reach another server: have the cluster's Config.NewData return one, "+
-			"or to have it nil there add %q to Config.Discard: %w", data, dataName, err)
+		return nil, typed, fmt.Errorf("a Peer.Data of type %T cannot reach another server: have Config.NewData return one, "+
+			"or in a cluster, to have it nil there, add %q to Config.Discard: %w", data, dataName, err)
 	}
 	return encoded, typed, nil
 }
