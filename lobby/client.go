@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/proto/ipaddr"
+	"github.com/reckon/reckon/internal/proto/printable"
 	"github.com/reckon/reckon/lobby/internal/wire"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
@@ -175,7 +176,7 @@ func (d Directory) exchange(ctx context.Context, method, target string, body []b
 
 func refusal(status int, answer []byte) error {
 	var r wire.Refusal
-	if json.Unmarshal(answer, &r) != nil || r.Error == "" || wire.CheckText("", r.Error, maxRefusal) != nil {
+	if json.Unmarshal(answer, &r) != nil || r.Error == "" || printable.Check("", r.Error, maxRefusal) != nil {
 		return fmt.Errorf("HTTP %d %s, in place of a directory's answer", status, http.StatusText(status))
 	}
 	switch status {

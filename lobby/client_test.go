@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/internal/proto/printable"
 	"github.com/reckon/reckon/lobby/internal/ticket"
 	"github.com/reckon/reckon/lobby/internal/wire"
 	"github.com/reckon/reckon/transport"
@@ -56,7 +57,7 @@ func TestAnAnswerThatIsNotADirectorysIsAPrintableError(t *testing.T) {
 			_, _ = io.WriteString(w, c.body)
 		}).directory().List(t.Context(), Filter{}))
 		require.ErrorContains(t, err, c.complaint)
-		require.NoError(t, wire.CheckText("the error", err.Error(), 1000))
+		require.NoError(t, printable.Check("the error", err.Error(), 1000))
 	}
 }
 

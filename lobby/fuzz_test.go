@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/internal/proto/printable"
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func FuzzAHostileDirectory(f *testing.F) {
 	f.Fuzz(func(t *testing.T, status byte, body []byte) {
 		hostile := &parrot{status: statuses[int(status)%len(statuses)], body: body}
 		d := Directory{URL: "http://127.0.0.1", HTTPClient: &http.Client{Transport: hostile}}
-		printable := func(v ...any) { require.NoError(t, wire.CheckText("it", fmt.Sprint(v...), 4096)) }
+		printable := func(v ...any) { require.NoError(t, printable.Check("it", fmt.Sprint(v...), 4096)) }
 		for s, err := range d.List(t.Context(), Filter{}) {
 			printable(s, err)
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reckon/reckon/internal/proto/printable"
 	"github.com/reckon/reckon/lobby/internal/ticket"
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
@@ -134,7 +135,7 @@ func (d *Directory) identify(r *http.Request) (string, *refusal) {
 	if err != nil {
 		return "", refusePlayer
 	}
-	if err := wire.CheckText("the player's identity", identity, ticket.MaxIdentity); err != nil {
+	if err := printable.Check("the player's identity", identity, ticket.MaxIdentity); err != nil {
 		slog.Error("directory: Identify returned what a ticket cannot hold", "error", err)
 		return "", &refusal{http.StatusInternalServerError, err.Error()}
 	}

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/reckon/reckon/internal/proto/printable"
 )
 
 // Sizes of a page, in servers.
@@ -102,7 +104,7 @@ func (q *Query) set(name, value string) (err error) {
 		q.Name = value
 	case "after":
 		q.After = value
-		return CheckText("after", value, maxCursor)
+		return printable.Check("after", value, maxCursor)
 	case "not_full":
 		q.NotFull, err = strconv.ParseBool(value)
 		if err != nil {

@@ -9,8 +9,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/reckon/reckon/internal/proto/printable"
 )
 
 // Limits, in bytes where they are of text. Together they keep an answer within a probe's size.
@@ -116,7 +116,7 @@ func (s *Server) Reachable(peer netip.Addr) bool {
 }
 
 func checkAddr(addr string) error {
-	if err := CheckText("the address", addr, maxAddr); err != nil {
+	if err := printable.Check("the address", addr, maxAddr); err != nil {
 		return err
 	}
 	host, port, err := net.SplitHostPort(addr)
@@ -131,7 +131,7 @@ func checkAddr(addr string) error {
 
 func checkTexts(name, game, version string, tags map[string]string) error {
 	for _, err := range []error{
-		CheckText("the name", name, maxName), CheckText("the game", game, maxLabel), CheckText("the version", version, maxLabel),
+		printable.Check("the name", name, maxName), printable.Check("the game", game, maxLabel), printable.Check("the version", version, maxLabel),
 	} {
 		if err != nil {
 			return err
@@ -145,7 +145,7 @@ func checkTexts(name, game, version string, tags map[string]string) error {
 		if tag == "" || len(tag) > maxLabel || !isWord(tag) {
 			return fmt.Errorf("the tag name %.40q is not 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-'", tag, maxLabel)
 		}
-		if err := CheckText("the tag "+tag, value, maxTagValue); err != nil {
+		if err := printable.Check("the tag "+tag, value, maxTagValue); err != nil {
 			return err
 		}
 		total += len(tag) + len(value)
@@ -158,23 +158,4 @@ func checkTexts(name, game, version string, tags map[string]string) error {
 
 func isWord(text string) bool {
 	return strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
-}
-
-// CheckText refuses text that is too long, or that has control characters which a terminal or a log
-// would act on.
-func CheckText(what, text string, limit int) error {
-	if len(text) > limit {
-		return fmt.Errorf("%s has %d bytes, and the limit is %d", what, len(text), limit)
-	}
-	if !utf8.ValidString(text) {
-		return fmt.Errorf("%s is not UTF-8", what)
-	}
-	for _, r := range text {
-		// unicode.IsGraphic would give different answers on ends built with different versions of
-		// Unicode.
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			return fmt.Errorf("%s holds %U, which is not printable", what, r)
-		}
-	}
-	return nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/reckon/reckon/internal/proto/printable"
 )
 
 func plain() Server {
@@ -139,7 +141,7 @@ func FuzzDatagram(f *testing.F) {
 		}
 		if s, ok := ParseAnswer(Nonce{}, datagram); ok {
 			require.False(t, isProbe, "two servers could be set to answer each other")
-			require.NoError(t, CheckText("all of it", fmt.Sprint(s), 2*ProbeSize))
+			require.NoError(t, printable.Check("all of it", fmt.Sprint(s), 2*ProbeSize))
 			require.LessOrEqual(t, len(Answer(Nonce{}, &s)), ProbeSize)
 		}
 	})
