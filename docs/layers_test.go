@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"scope", "internal/persist/...", "transport/udp/...", "transport/ws/...", "transport/netsim", "transport/transporttest"},
 	{"internal/session", "internal/rpc"},
 	{"internal/server/...", "internal/client"},
-	{"replica", "internal/bus/...", "lobby/internal/..."},
+	{"replica", "internal/bus/...", "lobby/internal/...", "mesh/internal/traverse/..."},
 	{"cluster/...", "lobby", "lobby/directory", "replica/inspect", "replica/record", "replica/replicatest", "clients/js"},
 	{"cmd/...", "examples/...", "bench/...", "docs/...", "internal/test/..."},
 }
@@ -162,6 +162,12 @@ func TestExamplesUseThePublicAPIAlone(t *testing.T) {
 			require.False(t, strings.HasPrefix(pkg, "examples/") && strings.HasPrefix(imported, "./internal/"), "%s imports %s", pkg, imported)
 		}
 	}
+}
+
+func TestLobbyLinksNoPion(t *testing.T) {
+	deps := list(t, `{{join .Deps " "}}`)
+	require.NotContains(t, strings.Join(deps["lobby"], " "), "github.com/pion/")
+	require.Contains(t, strings.Join(deps["mesh/internal/traverse"], " "), "github.com/pion/")
 }
 
 func TestReplicaLinksOnlyTheCoreDependencies(t *testing.T) {
