@@ -37,7 +37,7 @@ func connect(socket transport.Socket, server netip.AddrPort, config DialConfig, 
 	timeout, _ := timeoutOf(config.Timeout) // check has reported any error
 	config.Credential = bytes.Clone(config.Credential)
 	c := &client{conn: conn{socket: socket}, config: config, trusted: config.trusts(server), race: r, gap: firstHelloGap}
-	c.changed = c.follow
+	c.changed, c.timer = c.follow, &ownTimer{socket: socket, wake: c.wake}
 	if err == nil {
 		c.handshake = handshake.NewClient()
 	}
@@ -72,7 +72,7 @@ func (c *client) handle(now time.Time, from netip.AddrPort, datagram []byte) {
 	c.mu.Lock()
 	defer c.unlock(now)
 	if !handshake.Is(datagram) {
-		c.session.Handle(now, from, datagram)
+		c.session.Handle(now, now, from, datagram)
 		return
 	}
 	if c.handshake == nil {

@@ -1,5 +1,5 @@
 // Package udp is Reckon's default transport: encrypted, congestion-controlled connections over one
-// UDP socket, with five delivery modes and a notice of each state packet's fate.
+// UDP port, with five delivery modes and a notice of each state packet's fate.
 //
 // Listen and Dial use real sockets. NewListener and Connect take any transport.Socket, such as one of
 // package netsim. A connection reads the time from its socket: of its methods, only ServerTime uses
@@ -73,6 +73,7 @@ const (
 	maxHelloGap   = 500 * time.Millisecond
 	banSweep      = 500 * time.Millisecond
 
+	manyPeers    = 32      // with fewer, too little arrives for it to pay to read in batches
 	socketBuffer = 8 << 20 // a tick's datagrams for thousands of clients
 )
 

@@ -17,8 +17,8 @@ import (
 const conformanceMessage = 1 << 20
 
 // conformanceNetwork serves on one socket, and dials from each that open returns.
-func conformanceNetwork(o transporttest.Config, server transport.Socket, open func() transport.Socket) transporttest.Network {
-	l := must(udp.NewListener(server, udp.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: conformanceMessage}))
+func conformanceNetwork(listen listenFunc, o transporttest.Config, server transport.Socket, open func() transport.Socket) transporttest.Network {
+	l := must(listen(server, udp.Config{Admission: o.Admission, Timeout: o.Timeout, MaxMessage: conformanceMessage}))
 	return transporttest.Network{Listener: l, Dial: func(credential []byte) transport.Conn {
 		return udp.Connect(open(), server.Addr(), udp.DialConfig{ServerKey: l.PublicKey(), Credential: credential, Timeout: o.Timeout})
 	}}
@@ -28,12 +28,15 @@ func TestConformanceOnLoopback(t *testing.T) {
 	t.Parallel()
 	var all sync.WaitGroup
 	for name, addr := range map[string]string{"IPv4": "127.0.0.1:0", "IPv6": "[::1]:0"} {
-		all.Go(func() { t.Run(name, func(t *testing.T) { conformOnLoopback(t, addr) }) })
+		all.Go(func() { t.Run(name, func(t *testing.T) { conformOnLoopback(t, udp.NewListener, addr) }) })
 	}
+	all.Go(func() {
+		t.Run("portable", func(t *testing.T) { conformOnLoopback(t, udp.NewPortableListener, "127.0.0.1:0") })
+	})
 	all.Wait()
 }
 
-func conformOnLoopback(t *testing.T, addr string) {
+func conformOnLoopback(t *testing.T, listen listenFunc, addr string) {
 	probe, err := udp.Bind(addr)
 	if err != nil {
 		t.Skip("this machine lacks the address:", err)
@@ -48,7 +51,7 @@ func conformOnLoopback(t *testing.T, addr string) {
 				t.Cleanup(func() { _ = socket.Close() })
 				return socket
 			}
-			return conformanceNetwork(o, open(), open)
+			return conformanceNetwork(listen, o, open(), open)
 		},
 	})
 }
@@ -66,7 +69,7 @@ func TestConformanceOnALossyLink(t *testing.T) {
 				Start: func(_ *testing.T, o transporttest.Config) transporttest.Network {
 					sim := netsim.New(seed)
 					server := sim.Socket(netsim.Conditions{})
-					n := conformanceNetwork(o, server, func() transport.Socket { return sim.Socket(link) })
+					n := conformanceNetwork(udp.NewListener, o, server, func() transport.Socket { return sim.Socket(link) })
 					n.Now, n.Sleep = sim.Now, sim.Advance
 					n.Cut = func() { server.SetConditions(netsim.Conditions{Loss: 1}) }
 					return n

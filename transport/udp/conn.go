@@ -19,7 +19,7 @@ type conn struct {
 	mu       sync.Mutex
 	session  *session.Session
 	identity string
-	timer    transport.Timer
+	timer    timer
 	wakeAt   time.Time // zero if the timer is not set
 	done     bool
 }
@@ -45,13 +45,9 @@ func (c *conn) unlockAndSet(now time.Time, postpone bool) {
 	c.done = !alive
 	switch at := now.Add(wait); {
 	case !alive:
-		if c.timer != nil {
-			c.timer.Stop()
-		}
-	case c.timer == nil:
-		c.timer, c.wakeAt = c.socket.AfterFunc(wait, c.wake), at
+		c.timer.stop()
 	case c.wakeAt.IsZero(), at.Before(c.wakeAt), postpone && at.After(c.wakeAt):
-		c.timer.Reset(wait)
+		c.timer.reset(now, wait)
 		c.wakeAt = at
 	}
 	c.changed(c.done)

@@ -6,10 +6,11 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/internal/transport/counters"
+	"github.com/reckon/reckon/transport/udp/internal/group"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
@@ -19,52 +20,36 @@ import (
 
 type exchange struct {
 	from netip.AddrPort
+	to   netip.Addr
 	key  handshake.Ephemeral
 }
 
-// peer is a server's conn.
-type peer struct {
-	conn
-	listener *Listener
-	exchange exchange
-	id       uint32
-	index    int // in the listener's peers, under its lock
-
-	welcome    []byte // kept until the client shows that it arrived
-	welcomedAt time.Time
-	joining    bool
-	cancel     context.CancelFunc // of the game's check
-	admitted   bool
-
-	// A place under MaxClients is held until the connection has both ended and been accepted, so
-	// that a game which stops accepting does not collect dead connections.
-	holds atomic.Int32
-}
-
 // hello takes a handshake's datagram, and reports whether it was of any use.
-func (l *Listener) hello(now time.Time, from netip.AddrPort, datagram []byte) bool {
-	key, ok := handshake.ParseHello(datagram)
+func (l *Listener) hello(a *group.Arrival) bool {
+	key, ok := handshake.ParseHello(a.Data)
 	if !ok {
 		return false
 	}
-	reply := l.cookies.Check(now, from, datagram)
+	l.greeting.Lock()
+	defer l.greeting.Unlock()
+	reply := l.cookies.Check(a.Now, a.From, a.Data)
 	l.mu.Lock()
 	p, known := l.byHello[key]
-	ok = !known && (reply != nil || l.enqueue(now, exchange{from, key}))
+	ok = !known && (reply != nil || l.enqueue(a.Now, exchange{a.From, a.To, key}))
 	if ok && reply != nil {
 		l.packetsSent.Add(1)
 		l.bytesSent.Add(uint64(len(reply)))
 	}
 	l.mu.Unlock()
 	if ok && reply != nil {
-		l.socket.Send(from, reply)
+		l.port.Send(batch.Datagram{To: a.From, From: a.To, Data: reply})
 	}
 	if p != nil && reply == nil {
-		ok = p.welcomeAgain(from)
+		ok = p.welcomeAgain(a.From)
 	}
 	if ok {
 		l.packetsReceived.Add(1)
-		l.bytesReceived.Add(uint64(len(datagram)))
+		l.bytesReceived.Add(uint64(len(a.Data)))
 	}
 	return ok
 }
@@ -111,10 +96,11 @@ func (l *Listener) welcome(e exchange, id uint32) bool {
 	if err != nil {
 		return false
 	}
-	p := &peer{conn: conn{socket: l.socket}, listener: l, exchange: e, id: id, welcome: datagram, welcomedAt: now, joining: true}
-	p.changed = p.onSessionChange
+	p := &peer{conn: conn{socket: l.socket}, listener: l, local: e.to, exchange: e, id: id, welcome: datagram, welcomedAt: now, joining: true}
+	p.alarm.init(l.timers, p.wake)
+	p.changed, p.timer = p.onSessionChange, &p.alarm
 	p.session = session.New(now, session.Config{
-		Remote: e.from, Send: l.socket.Send,
+		Remote: e.from, Send: p.transmit,
 		Timeout: l.config.Timeout, MaxMessage: l.config.MaxMessage, MessageRate: l.config.MessageRate,
 	})
 	p.session.Start(now, id, keys)

@@ -1,27 +1,34 @@
 package udp
 
 import (
+	"errors"
 	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/reckon/reckon/internal/transport/admit"
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/internal/transport/counters"
 	"github.com/reckon/reckon/internal/transport/fifo"
 	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp/internal/group"
 	"github.com/reckon/reckon/transport/udp/internal/handshake"
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
 
-// Listener is a server on one socket. It is safe for concurrent use.
+// Listener is a server on one port. It is safe for concurrent use.
 type Listener struct {
-	socket  transport.Socket
+	socket  transport.Socket // for its address and its clock
+	port    port
+	batches batch.Socket // the port, if it can send in batches
+	timers  *timerQueue
 	config  Config
 	gate    *admit.Gate
-	cookies *handshake.CookieChecker // used only by the socket's handler
+
+	greeting sync.Mutex // guards cookies, and is taken before any other lock
+	cookies  *handshake.CookieChecker
 
 	// Of datagrams that belong to no connection.
 	bytesSent, bytesReceived, packetsSent, packetsReceived, rejected atomic.Uint64
@@ -61,21 +68,32 @@ func NewListener(socket transport.Socket, config Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	port, err := openPort(socket)
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return serve(socket, port, config), nil
+}
+
+func serve(socket transport.Socket, port port, config Config) *Listener {
 	l := &Listener{
-		socket: socket, config: config, gate: admit.New(config.Admission), cookies: handshake.NewCookieChecker(socket.Now()),
+		socket: socket, port: port, config: config, gate: admit.New(config.Admission), cookies: handshake.NewCookieChecker(socket.Now()),
 		byID: map[uint32]*peer{}, byHello: map[handshake.Ephemeral]*peer{},
 	}
+	l.batches, _ = port.(batch.Socket)
+	l.timers = newTimerQueue(socket, func() { port.Poll() }) // a timer may be for an answer that has come
 	if config.Bans != nil {
 		l.mu.Lock()
 		l.sweeper = socket.AfterFunc(banSweep, l.sweepBans)
 		l.mu.Unlock()
 	}
-	socket.Start(l.handle)
-	return l, nil
+	port.Start(l.handle)
+	return l
 }
 
 // Accept returns the next admitted connection, or false if none is waiting.
 func (l *Listener) Accept() (transport.Conn, bool) {
+	l.port.Poll()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.admitted.Len() == 0 {
@@ -83,6 +101,9 @@ func (l *Listener) Accept() (transport.Conn, bool) {
 	}
 	p := l.admitted.Pop()
 	p.leave()
+	if _, ok := l.socket.(*socket); ok {
+		return boundPeer{p}, true
+	}
 	return p, true
 }
 
@@ -107,10 +128,11 @@ func (l *Listener) Close() error {
 	}
 	for _, p := range l.snapshot() {
 		now := p.lock()
+		p.slot.Release()
 		p.session.Abort(now, transport.ErrShutdown)
 		p.unlock(now)
 	}
-	return l.socket.Close()
+	return l.port.Close()
 }
 
 // Stats returns the totals since the listener started, handshakes and stray datagrams included.
@@ -147,27 +169,24 @@ func (l *Listener) snapshot() []*peer {
 	return slices.Clone(l.peers)
 }
 
-func (l *Listener) handle(now time.Time, from netip.AddrPort, datagram []byte) {
-	if handshake.Is(datagram) {
-		if !l.hello(now, from, datagram) {
-			l.rejected.Add(1)
-		}
-		return
-	}
-	id, ok := session.ID(datagram)
+// handle is the port's group.Handler.
+func (l *Listener) handle(a *group.Arrival) (urgent bool) {
+	id, ok := session.ID(a.Data)
 	l.mu.Lock()
-	p := l.byID[id]
+	p, few := l.byID[id], len(l.peers) < manyPeers
 	l.mu.Unlock()
-	if !ok || p == nil {
+	switch {
+	case handshake.Is(a.Data):
+		ok = l.hello(a)
+	case ok && p != nil:
+		urgent = p.handle(a)
+	default:
+		ok = false
+	}
+	if !ok {
 		l.rejected.Add(1)
-		return
 	}
-	p.mu.Lock()
-	defer p.unlock(now)
-	p.session.Handle(now, from, datagram)
-	if credential, ok := p.session.Credential(); ok {
-		p.authenticate(now, credential)
-	}
+	return urgent || few
 }
 
 func (l *Listener) sweepBans() {

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
@@ -22,18 +24,24 @@ func Bind(addr string) (transport.Socket, error) {
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	growBuffers(s.conn)
+	return s, nil
+}
+
+func growBuffers(conn *net.UDPConn) {
 	// Linux grants what it can. macOS refuses a size over its limit outright.
 	for size := socketBuffer; size > session.MaxDatagram; size /= 2 {
-		if s.conn.SetReadBuffer(size) == nil && s.conn.SetWriteBuffer(size) == nil {
+		if conn.SetReadBuffer(size) == nil && conn.SetWriteBuffer(size) == nil {
 			break
 		}
 	}
-	return s, nil
 }
 
 type socket struct {
 	conn *net.UDPConn
 	send func(netip.AddrPort, []byte)
+	// replacement is set once a listener has closed conn, and serves on the same address by other means.
+	replacement atomic.Pointer[port]
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
@@ -66,7 +74,13 @@ func readAll(read func([]byte) (int, netip.AddrPort, error), handle func(time.Ti
 }
 
 // Send reports no error: no route or no buffer is a loss, and may pass.
-func (s *socket) Send(to netip.AddrPort, data []byte) { s.send(to, data) }
+func (s *socket) Send(to netip.AddrPort, data []byte) {
+	if p := s.replacement.Load(); p != nil {
+		(*p).Send(batch.Datagram{To: to, Data: data})
+		return
+	}
+	s.send(to, data)
+}
 
 func (s *socket) Now() time.Time { return time.Now() }
 
@@ -74,4 +88,9 @@ func (s *socket) AfterFunc(d time.Duration, f func()) transport.Timer { return t
 
 func (s *socket) Go(f func()) { go f() }
 
-func (s *socket) Close() error { return s.conn.Close() }
+func (s *socket) Close() error {
+	if p := s.replacement.Load(); p != nil {
+		return (*p).Close()
+	}
+	return s.conn.Close()
+}

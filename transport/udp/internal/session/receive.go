@@ -11,20 +11,22 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// Handle takes a datagram, which it overwrites, and sends whatever that makes due.
-func (s *Session) Handle(now time.Time, from netip.AddrPort, datagram []byte) {
+// Handle takes a datagram, which it overwrites, and sends whatever that makes due. The datagram may have
+// arrived before now, and the wait does not count towards either end's round trip. Handle reports
+// whether the datagram is genuine, and the peer's newest so far.
+func (s *Session) Handle(now, arrived time.Time, from netip.AddrPort, datagram []byte) (newest bool) {
 	if s.phase == handshaking || s.phase == done {
 		s.Reject()
-		return
+		return false
 	}
 	top := s.opener.seen.top
 	plain, number, ok := s.opener.open(datagram, headerSize(!s.client()))
 	if !ok {
 		s.Reject()
-		return
+		return false
 	}
 	s.advance(now)
-	s.receivedAt = s.now
+	s.receivedAt, s.eventAt = s.now, min(arrived.Sub(s.epoch), s.now)
 	s.Count(datagram)
 	if err := s.apply(plain, number, len(datagram)); err != nil {
 		s.Reject()
@@ -34,6 +36,7 @@ func (s *Session) Handle(now time.Time, from netip.AddrPort, datagram []byte) {
 		s.challenge(from, len(datagram))
 	}
 	s.sendDue(false)
+	return number > top
 }
 
 // Count notes a datagram that was put to use.
@@ -58,7 +61,7 @@ func (s *Session) apply(plain []byte, number int64, size int) error {
 	}
 	if p.flags&ackMask != 0 && s.onAckReceived(&p.ack) && p.flags&flagStamp != 0 && s.client() && p.ack.delay != unknownDelay {
 		stamp := time.Duration(p.stamp) * stampUnit
-		s.clock.sample(s.largestAckedSentAt, s.now, stamp, decodeDelay(p.ack.delay))
+		s.clock.sample(s.largestAckedSentAt, s.eventAt, stamp, decodeDelay(p.ack.delay))
 	}
 	wait := never
 	if p.flags&(flagPieces|flagState) != 0 {
@@ -85,7 +88,7 @@ func (s *Session) apply(plain []byte, number int64, size int) error {
 	if number < s.acks.taken.top {
 		s.onLatePacket(number)
 	}
-	s.acks.take(s.now, number, size, wait)
+	s.acks.take(s.eventAt, number, size, wait)
 	if p.flags&flagSignal != 0 {
 		s.onSignal(&p)
 	}
@@ -141,7 +144,7 @@ func (s *Session) takePayload(p *packet, number int64) (reliable bool, err error
 		if piece.lane != controlLane && s.phase == joining {
 			return false, errEarly
 		}
-		if err := s.inbox.add(s.now, piece); err != nil {
+		if err := s.inbox.add(s.eventAt, piece); err != nil {
 			return false, err
 		}
 		if piece.index == piece.count-1 {
@@ -154,7 +157,7 @@ func (s *Session) takePayload(p *packet, number int64) (reliable bool, err error
 			return false, errEarly
 		}
 		s.messagesOver++
-		s.events.pushCopy(entry{kind: transport.State, seq: number, at: s.now, data: p.body})
+		s.events.pushCopy(entry{kind: transport.State, seq: number, at: s.eventAt, data: p.body})
 	}
 	return reliable, nil
 }

@@ -147,7 +147,7 @@ func (s *Session) onAckReceived(a *ack) bool {
 		s.largestAcked, s.largestAckedSentAt = largest, s.packet(largest).at
 		sampled = a.delay != unknownDelay
 		if sampled {
-			s.updateRTT(max(s.now-s.largestAckedSentAt-delay, time.Microsecond))
+			s.updateRTT(max(s.eventAt-s.largestAckedSentAt-delay, time.Microsecond))
 		}
 	}
 	// A packet sent at horizon would have reached the peer just as it wrote this acknowledgement.
@@ -177,7 +177,8 @@ func (s *Session) onAckReceived(a *ack) bool {
 		s.waiting = s.bytesInFlight > 0
 	}
 	if sampled {
-		s.congestion.OnSample(s.now, s.largestAckedSentAt, delay, s.packet(largest).stamp)
+		unread := s.now - s.eventAt // to the link, this is as if the peer had held its acknowledgement
+		s.congestion.OnSample(s.now, s.largestAckedSentAt, delay+unread, s.packet(largest).stamp)
 	}
 	s.settle()
 	return newest && largest > 0
@@ -243,7 +244,7 @@ func (s *Session) settle() {
 		if p.status == acked {
 			kind = transport.Delivered
 		}
-		s.events.push(entry{kind: kind, seq: s.noticed, at: s.now})
+		s.events.push(entry{kind: kind, seq: s.noticed, at: s.eventAt})
 	}
 	// A packet taken for lost is kept a while: if it is acknowledged after all, the reorder window grows.
 	for s.first < s.oldest && s.first <= s.largestAcked {

@@ -47,6 +47,7 @@ type Session struct {
 
 	epoch, wall time.Time
 	now         time.Duration // since epoch, as are all other times
+	eventAt     time.Duration // now, or while a datagram is handled, when that arrived
 	receivedAt  time.Duration
 	busyAt      time.Duration
 	clock       *clockSync // nil on a server
@@ -109,6 +110,7 @@ func (s *Session) advance(now time.Time) {
 	if elapsed := now.Sub(s.epoch); elapsed > s.now {
 		s.now, s.wall = elapsed, now
 	}
+	s.eventAt = s.now
 	s.budget.Advance(s.now)
 }
 
@@ -153,7 +155,7 @@ func (s *Session) connect() {
 	s.phase, s.phaseEnds, s.connected = open, never, true
 	s.outbox.open, s.outbox.openedAt, s.released = true, s.now, true
 	s.inbox.maxMessage, s.inbox.maxCost = s.config.MaxMessage, s.config.MaxMessage+queueSlack
-	s.events.push(entry{kind: transport.Connected, at: s.now})
+	s.events.push(entry{kind: transport.Connected, at: s.eventAt})
 }
 
 // Close ends the session once its queued messages have arrived, or the timeout has passed.
@@ -344,6 +346,12 @@ func (s *Session) Stats() transport.Stats {
 		stats.RTT, stats.Jitter = s.smoothedRTT, s.rttVar
 	}
 	return stats
+}
+
+// Backlogged reports whether more than a few small messages are waiting to be sent.
+func (s *Session) Backlogged() bool {
+	_, all := s.outbox.backlog()
+	return all > smallBacklog
 }
 
 // Remote returns the peer's proven address.

@@ -58,10 +58,10 @@ func (d *sessionPair) carry() {
 		up, down := d.up, d.down
 		d.up, d.down = nil, nil
 		for _, b := range up {
-			d.server.Handle(d.now, clientAddr, b)
+			d.server.Handle(d.now, d.now, clientAddr, b)
 		}
 		for _, b := range down {
-			d.client.Handle(d.now, serverAddr, b)
+			d.client.Handle(d.now, d.now, serverAddr, b)
 		}
 	}
 }
@@ -254,7 +254,7 @@ func TestAClientThatNeverAcksCostsBoundedMemoryAndTimesOut(t *testing.T) {
 		d.now = d.now.Add(10 * time.Millisecond)
 		d.client.raw([]byte{flagPing})
 		d.down = nil
-		d.server.Handle(d.now, clientAddr, d.up[0])
+		d.server.Handle(d.now, d.now, clientAddr, d.up[0])
 		d.up = nil
 		for range 200 {
 			if _, err := d.server.SendState(d.now, nil); err == nil {
@@ -310,7 +310,7 @@ func FuzzPackets(f *testing.F) {
 			d.up, d.down = nil, nil
 			peer.raw(r.bytes(int(r.uvarint(MaxDatagram))))
 			for _, b := range *wire {
-				victim.Handle(d.now, victim.remote, b)
+				victim.Handle(d.now, d.now, victim.remote, b)
 			}
 			victim.Wake(d.now)
 			if wait, alive := victim.Deadline(); alive && wait <= 0 {
@@ -334,4 +334,29 @@ func FuzzPackets(f *testing.F) {
 			require.Empty(t, awaited)
 		}
 	})
+}
+
+func TestTheWaitToBeReadIsNoPartOfEitherRoundTrip(t *testing.T) {
+	const oneWay, unread, tick = 10 * time.Millisecond, 8 * time.Millisecond, 30 * time.Millisecond
+	d := newPair()
+	var arrived time.Time
+	for range 200 {
+		_, err := d.server.SendState(d.now, []byte("state"))
+		require.NoError(t, err)
+		d.now = d.now.Add(oneWay)
+		for _, b := range d.down {
+			d.client.Handle(d.now, d.now, serverAddr, b)
+		}
+		require.NoError(t, d.client.Send(d.now, []byte("input"), transport.Delivery{Mode: transport.Unreliable}))
+		d.client.Flush(d.now)
+		arrived = d.now.Add(oneWay)
+		for _, b := range d.up {
+			d.server.Handle(arrived.Add(unread), arrived, clientAddr, b)
+		}
+		d.now, d.up, d.down = d.now.Add(tick), nil, nil
+	}
+	require.InDelta(t, 2*oneWay, d.server.Stats().RTT, float64(time.Millisecond))
+	require.InDelta(t, 2*oneWay, d.client.Stats().RTT, float64(time.Millisecond))
+	events := drain(d.server)
+	require.Equal(t, arrived, events[len(events)-1].Time)
 }
