@@ -4,34 +4,68 @@ import (
 	"context"
 	"time"
 
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
 
-// Reckon is package udp, used as replica uses it: state packets down, and inputs up.
-var Reckon = Transport{
-	Listen: func() (Server, error) {
-		l, err := udp.Listen(Loopback, udp.Config{})
-		return &reckonServer{Listener: l}, err
-	},
-	Dial: func(ctx context.Context, addr string) (End, error) {
-		conn, err := udp.Dial(ctx, addr, udp.DialConfig{})
-		return &reckonEnd{conn: conn}, err
-	},
+// Reckon is package udp, used as replica uses it: state packets down in batches, and inputs up.
+var Reckon = reckon(true)
+
+// ReckonAlone is package udp as a program without replica uses it, which sends each packet at once.
+var ReckonAlone = reckon(false)
+
+// batchSize is how many clients replica sends to at a time.
+const batchSize = 32
+
+func reckon(batched bool) Transport {
+	return Transport{
+		Listen: func() (Server, error) {
+			l, err := udp.Listen(Loopback, udp.Config{})
+			return &reckonServer{Listener: l, batched: batched}, err
+		},
+		Dial: func(ctx context.Context, addr string) (End, error) {
+			conn, err := udp.Dial(ctx, addr, udp.DialConfig{})
+			return &reckonEnd{conn: conn}, err
+		},
+	}
 }
 
 type reckonServer struct {
 	*udp.Listener
-	ends []End
+	ends    []End
+	batched bool
+	batch   batch.Batch
 }
 
 func (s *reckonServer) Addr() string { return s.Listener.Addr().String() }
 
 func (s *reckonServer) Ends() []End {
 	for conn, ok := s.Accept(); ok; conn, ok = s.Accept() {
-		s.ends = append(s.ends, &reckonEnd{conn: conn, serves: true})
+		var end End = &reckonEnd{conn: conn, serves: true}
+		if s.batched {
+			count := len(s.ends) + 1
+			end = &batchedEnd{End: end, conn: conn.(batch.Conn), batch: &s.batch, last: count%batchSize == 0 || count == clients}
+		}
+		s.ends = append(s.ends, end)
 	}
 	return s.ends
+}
+
+// batchedEnd is an End whose packets leave with those of the ends around it.
+type batchedEnd struct {
+	End
+	conn  batch.Conn
+	batch *batch.Batch
+	last  bool // of its batch
+}
+
+func (e *batchedEnd) Tick(data []byte) {
+	e.conn.Hold(e.batch)
+	e.End.Tick(data)
+	if e.last {
+		e.batch.Send()
+	}
 }
 
 type reckonEnd struct {
