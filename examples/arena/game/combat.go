@@ -37,10 +37,13 @@ func (g *Game) handleInput(p *replica.Peer, stick Stick) {
 func (g *Game) shoot(p *replica.Peer, id netid.ID, s *Ship, aim float64) {
 	s.Ammo, s.reload = s.Ammo-1, reloadTime
 
-	// The player aimed at where things were drawn, which is in the past. Judge the shot there.
+	// The player aimed at where things were drawn, which is in the past. Judge the shot there. Only what
+	// lies in a circle around the beam has to be put back.
 	var victim Target
 	var length float64
-	p.Rewind(func() { victim, length = g.raycast(p, s, Direction(aim)) })
+	direction := Direction(aim)
+	middle := s.Pos.Add(direction.Scale(GunRange / 2.0))
+	p.RewindNear(entity.Vec3{X: middle.X, Y: middle.Y}, GunRange/2.0+hullRadius, func() { victim, length = g.raycast(p, s, direction) })
 
 	if victim.Hull != nil {
 		g.hit(victim, s)
