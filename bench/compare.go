@@ -78,9 +78,9 @@ func (l *runner) townTable() table {
 }
 
 // closeRounds is how often Reckon and bare UDP, which are close, are measured in turn.
-const closeRounds = 3
+const closeRounds = 7
 
-// transportMedian returns a figure of one of those two.
+// transportMedian returns a figure of one of those.
 func (l *runner) transportMedian(name, key string) float64 {
 	var values []float64
 	for round := range closeRounds {
@@ -98,8 +98,10 @@ func (l *runner) transportTable() table {
 	t := table{{"Transport", "µs per client per tick", "Times bare UDP", "KB per idle connection"}}
 	floor := l.transportMedian("bare", keyCPU)
 	t.add("bare UDP with AES-GCM", number(floor), "1", number(l.transportMedian("bare", keyKB)))
-	cpu, kb := l.transportMedian("reckon", keyCPU), l.transportMedian("reckon", keyKB)
-	t.add("Reckon", number(cpu), number(cpu/floor), number(kb))
+	for _, ours := range [][2]string{{"reckon", "Reckon, under `replica`"}, {"alone", "Reckon, used directly"}} {
+		cpu, kb := l.transportMedian(ours[0], keyCPU), l.transportMedian(ours[0], keyKB)
+		t.add(ours[1], number(cpu), number(cpu/floor), number(kb))
+	}
 	for _, peer := range [][2]string{{"kcp", "kcp-go, unreliable, AES-GCM"}, {"quic", "quic-go datagrams"}} {
 		f := l.transport(peer[0], 0)
 		t.add(peer[1], number(f.get(keyCPU)), number(f.get(keyCPU)/floor), number(f.get(keyKB)))

@@ -53,7 +53,7 @@ func parts() []part {
 		{"sight", false, (*runner).measureSight},
 		oneTable("hard", false, (*runner).hardTable),
 		oneTable("view", false, (*runner).viewTable),
-		oneTable("sizing", true, (*runner).sizingTable),
+		oneTable("sizing", false, (*runner).sizingTable),
 	}
 }
 
@@ -239,17 +239,6 @@ func (l *runner) viewTable() table {
 }
 
 var playerCounts = []int{100, 250, 500, 1000, 2500, 10_000}
-
-func (l *runner) sizingTable() table {
-	t := table{{"Players", "Entities", "Replication, ms per tick", "Transport, ms per tick", "Cores at 30 Hz", "Payload in all, Mbit/s", "Memory, MB"}}
-	for _, clients := range playerCounts {
-		f, n := l.town(clients, 0.05), float64(clients)
-		sockets := n * l.transportMedian("reckon", keyCPU) / 1000
-		t.add(number(n), number(10*n), number(f.get(keyTime)), number(sockets), number((f.get(keyTime)+sockets)*tickRate/1000),
-			number(f.get("payload_bytes_s")*8/1e6), number(f.get(keyMB)+n*l.transportMedian("reckon", keyKB)/1000))
-	}
-	return t
-}
 
 func (l *runner) bytesPlot() plot {
 	// An exact position is within about a step, so that is where it is plotted.
