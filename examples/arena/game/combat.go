@@ -13,7 +13,8 @@ import (
 const GunRange = 25
 
 const (
-	hullRadius  = 1 // m
+	hullRadius  = 1                         // m
+	beamRadius  = GunRange/2.0 + hullRadius // all that a beam can hit is this near to its middle
 	damage      = 25
 	reloadTime  = time.Second
 	respawnTime = 2 * time.Second
@@ -42,8 +43,8 @@ func (g *Game) shoot(p *replica.Peer, id netid.ID, s *Ship, aim float64) {
 	var victim Target
 	var length float64
 	direction := Direction(aim)
-	middle := s.Pos.Add(direction.Scale(GunRange / 2.0))
-	p.RewindNear(entity.Vec3{X: middle.X, Y: middle.Y}, GunRange/2.0+hullRadius, func() { victim, length = g.raycast(p, s, direction) })
+	middle := beamMiddle(s, direction)
+	p.RewindNear(entity.Vec3{X: middle.X, Y: middle.Y}, beamRadius, func() { victim, length = g.raycast(p, s, direction) })
 
 	if victim.Hull != nil {
 		g.hit(victim, s)
@@ -53,12 +54,16 @@ func (g *Game) shoot(p *replica.Peer, id netid.ID, s *Ship, aim float64) {
 	}
 }
 
+func beamMiddle(s *Ship, direction entity.Vec2) entity.Vec2 {
+	return s.Pos.Add(direction.Scale(GunRange / 2.0))
+}
+
 // raycast returns the first enemy on a beam, if any, and the beam's length.
 func (g *Game) raycast(p *replica.Peer, s *Ship, direction entity.Vec2) (first Target, length float64) {
 	length = GunRange
 	// Targets are indexed by where they are now. Rewind goes back a second at most, so the search
 	// reaches further by a second of flight.
-	for t := range g.Map.TargetsNear(s.Pos, GunRange+hullRadius+TopSpeed) {
+	for t := range g.Map.TargetsNear(beamMiddle(s, direction), beamRadius+TopSpeed) {
 		offset := t.Pos.Sub(s.Pos)
 		along := offset.Dot(direction)
 		if along < 0 || along > length || offset.Dist(direction.Scale(along)) > hullRadius {
