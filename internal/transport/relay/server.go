@@ -1,11 +1,11 @@
 package relay
 
 import (
+	"crypto/rand"
 	"io"
 	"net"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pion/logging"
@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	realm = "reckon"
+	tcpRealm = "reckon"
 
 	// allocationLife is how long an allocation can be kept after its credential has expired.
 	allocationLife = 2 * time.Hour
@@ -42,12 +42,14 @@ func listen(config Config, board *switchboard) (*server, error) {
 		conn = udp
 		streams = []turn.ListenerConfig{{Listener: &streamListener{Listener: tcp, board: board}, RelayAddressGenerator: board, PermissionHandler: board.permit}}
 	}
+	var realms realms
+	rand.Read(realms[:])
 	s, err := turn.NewServer(turn.ServerConfig{
-		PacketConnConfigs: []turn.PacketConnConfig{{PacketConn: &packetConn{PacketConn: conn, board: board}, RelayAddressGenerator: board, PermissionHandler: board.permit}},
+		PacketConnConfigs: []turn.PacketConnConfig{{PacketConn: &packetConn{PacketConn: conn, board: board, realms: realms}, RelayAddressGenerator: board, PermissionHandler: board.permit}},
 		ListenerConfigs:   streams,
 		LoggerFactory:     Silent,
-		Realm:             realm,
-		AuthHandler:       authenticate(config.Secret),
+		Realm:             tcpRealm,
+		AuthHandler:       authenticate(config.Secret, realms),
 		QuotaHandler:      func(_, _ string, client net.Addr) bool { return board.hasRoom(client) },
 		EventHandler:      board.events(),
 		InboundMTU:        MaxFrame + 1,
@@ -85,7 +87,7 @@ func bind(address string) (net.PacketConn, net.Listener, error) {
 	}
 }
 
-func authenticate(secret string) turn.AuthHandler {
+func authenticate(secret string, realms realms) turn.AuthHandler {
 	return func(request *turn.RequestAttributes) (id string, key []byte, ok bool) {
 		u, ok := parseUser(request.Username)
 		end := u.expiry
@@ -95,32 +97,7 @@ func authenticate(secret string) turn.AuthHandler {
 		if !ok || time.Now().After(end) {
 			return "", nil, false
 		}
+		realm := realms.of(clientAt(request.SrcAddr))
 		return request.Username, turn.GenerateAuthKey(request.Username, realm, password(secret, request.Username)), true
 	}
-}
-
-// packetConn is the UDP socket, without the datagrams that are over a limit.
-type packetConn struct {
-	net.PacketConn
-	board  *switchboard
-	closed atomic.Bool
-}
-
-// ReadFrom fails only once the socket is closed. Pion stops at any error, and some systems report
-// here that an earlier datagram was refused.
-func (c *packetConn) ReadFrom(buf []byte) (int, net.Addr, error) {
-	for {
-		n, from, err := c.PacketConn.ReadFrom(buf)
-		if err == nil && c.board.admit(clientAt(from), buf[:n]) {
-			return n, from, nil
-		}
-		if c.closed.Load() {
-			return 0, nil, net.ErrClosed
-		}
-	}
-}
-
-func (c *packetConn) Close() error {
-	c.closed.Store(true)
-	return c.PacketConn.Close()
 }

@@ -78,7 +78,7 @@ type stream struct {
 	net.Conn
 	board  *switchboard
 	client client
-	reader *bufio.Reader
+	reader io.Reader
 	frame  [MaxFrame]byte
 	once   sync.Once
 }
@@ -91,7 +91,7 @@ func (s *stream) Read(buf []byte) (int, error) {
 		}
 		// Pion would misjudge the length of one that looks like both kinds of message, or like neither.
 		frame := s.frame[:n]
-		cookie := n >= 8 && stun.IsMessage(s.frame[:])
+		cookie := stun.IsMessage(s.frame[:])
 		if isChannelData(frame) != cookie && n > 8 && s.board.admit(s.client, frame) {
 			return copy(buf, frame), nil
 		}

@@ -19,6 +19,9 @@ import (
 
 const socketBuffer = 1 << 20
 
+// tlsConfig is nil, except in tests.
+var tlsConfig *tls.Config
+
 // serverConn carries whole messages to and from one TURN server.
 type serverConn interface {
 	net.PacketConn
@@ -83,7 +86,7 @@ func dialTCP(ctx context.Context, system pion.Net, url stun.URI, network string)
 	}
 	dial := new(net.Dialer).DialContext
 	if url.Scheme == stun.SchemeTypeTURNS {
-		dial = new(tls.Dialer).DialContext
+		dial = (&tls.Dialer{Config: tlsConfig}).DialContext
 	}
 	conn, err := dial(ctx, network, net.JoinHostPort(url.Host, strconv.Itoa(url.Port)))
 	if err != nil {
