@@ -72,6 +72,7 @@ type Client struct {
 	writer   writer
 	standIns standIns
 	handlers rpc.Handlers[From]
+	relay    relaying
 	onRoom   []func(name string)
 	onSynced []func()
 
@@ -124,6 +125,9 @@ func (c *Client) Update(now time.Time) error {
 	c.link.Now = now
 	c.receive(false)
 	c.link.ExpireCalls()
+	if c.relay.Relay != nil {
+		c.relay.Update(now)
+	}
 	if c.err != nil {
 		return c.updateDisconnected(now)
 	}

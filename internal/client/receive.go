@@ -81,6 +81,8 @@ func (c *Client) handleMessage(data []byte, arrived time.Time) error {
 		return nil // An unreliable event overtook the welcome.
 	case message.Tick > wire.MaxTick:
 		return errors.New("a message's tick is out of range")
+	case c.isRelayed(&message):
+		return c.relay.Handle(message.Body, c.link.Now)
 	}
 	if message.InStream() {
 		c.stream.Count(&message)

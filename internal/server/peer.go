@@ -53,6 +53,9 @@ type Peer struct {
 	postponedEvents []wire.Message
 	grants          map[netid.ID]*grant
 
+	usesRelay bool // it has sent the room's Relay an event
+	unflushed bool // the Relay may have sent it one that has yet to leave
+
 	traffic []feed.Traffic // by type, once the game has asked for it
 }
 

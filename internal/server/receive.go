@@ -61,6 +61,9 @@ func (r *Room) Receive(now time.Time) {
 		r.scene.stepRest()
 	}
 	r.answerKicked(now)
+	if r.relay.Relay != nil {
+		r.relay.Forward(now, true)
+	}
 	if closed {
 		r.runMoves() // This fails them. There may be no further Send to do so.
 	}
@@ -86,7 +89,7 @@ func (p *Peer) receive(now time.Time) {
 		messages++
 	}
 	for p.Connected() && hasTime() {
-		event, ok := p.link.Conn.Receive()
+		event, ok := p.session.ReadAhead.Receive(p.link.Conn)
 		if !ok {
 			break
 		}

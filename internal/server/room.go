@@ -38,6 +38,7 @@ type Room struct {
 	entityEvents entityEvents
 	moves        []*move
 	observers    observers
+	relay        relaying
 
 	guard     store.Guard
 	running   atomic.Bool

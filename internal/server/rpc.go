@@ -41,6 +41,9 @@ func (p *Peer) receiveRPC(message *wire.Message) error {
 	if message.HasIndex() && message.Index >= uint64(len(p.room.server.schema.Messages())) {
 		return fmt.Errorf("there is no event or call number %d", message.Index)
 	}
+	if p.room.relay.takes(message) {
+		return p.handleRelayed(message, p.link.Now)
+	}
 	if backlog := &p.session.Backlog; message.InStream() && (backlog.First() != nil || p.isEarly(message)) {
 		return backlog.Add(*message)
 	}

@@ -41,6 +41,8 @@ type Session struct {
 	Limiters map[int]*rate.Limiter // by message type; kept here so that neither a move nor a resume refills them
 	Backlog  Backlog
 
+	ReadAhead ReadAhead // kept here, since a connection goes on from room to room
+
 	welcomed      transport.Conn // the connection of the latest welcome
 	welcomedEpoch uint64         // and its epoch
 	since         uint64         // the epoch in which the stream last restarted

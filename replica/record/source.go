@@ -38,6 +38,9 @@ func (r *Recorder) Client(conn transport.Conn) transport.Conn {
 		case e.Kind != transport.Message || !welcomed:
 			return false
 		}
+		if message, _ := wire.Parse(e.Data); e.Kind == transport.Message && message.Untimed() {
+			return false // Voice is not recorded.
+		}
 		a.data = slices.Clone(a.data)
 		r.add(a)
 		return false

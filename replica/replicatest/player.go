@@ -70,8 +70,12 @@ func (w *World) runFrames(start time.Time) {
 			p.nextFrame = middle
 		}
 	}
+	relays := w.relayTimes()
 	for {
 		next := end
+		if len(relays) > 0 {
+			next = start.Add(relays[0])
+		}
 		for _, p := range w.players {
 			if !p.nextFrame.IsZero() && p.nextFrame.Before(next) {
 				next = p.nextFrame
@@ -80,6 +84,10 @@ func (w *World) runFrames(start time.Time) {
 		w.network.Advance(next.Sub(w.network.Now()))
 		if next.Equal(end) {
 			return
+		}
+		if len(relays) > 0 && next.Equal(start.Add(relays[0])) {
+			w.relay(relays[0])
+			relays = relays[1:]
 		}
 		for i, p := range w.players {
 			if p.nextFrame.Equal(next) {

@@ -85,6 +85,10 @@ func (m *Message) InStream() bool {
 	return m.Kind == KindEvent && !m.Unreliable || m.Kind == KindCall || m.Kind == KindReply || m.Kind == KindMissed
 }
 
+// Untimed reports whether the message is an event that belongs to no tick and to no stream. From a server,
+// only voice is: every other event has a tick.
+func (m *Message) Untimed() bool { return m.Kind == KindEvent && m.Unreliable && m.Tick == 0 }
+
 // HasIndex reports whether the message names one of the schema's events or calls.
 func (m *Message) HasIndex() bool { return m.Kind == KindEvent || m.Kind == KindCall }
 

@@ -77,9 +77,27 @@ func RunRoom(ctx context.Context, r *server.Room, step func(dt time.Duration)) (
 			skipped, next = int64(behind/dt), end
 		}
 		r.RecordTick(end.Sub(start), skipped)
-		timer.Reset(next.Sub(end))
+		relayUntil(ctx, r, next, timer)
+		timer.Reset(time.Until(next))
 	}
 	err = r.CloseNow()
 	r.Receive(time.Now())
 	return err
+}
+
+// relayUntil runs the room's Relay in the time that is left before the next tick.
+func relayUntil(ctx context.Context, r *server.Room, next time.Time, timer *time.Timer) {
+	for _, offset := range r.RelayTimes() {
+		wait := time.Until(next.Add(offset - r.World().Interval()))
+		if wait < 0 {
+			continue
+		}
+		timer.Reset(wait)
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+			r.RelayNow(time.Now())
+		}
+	}
 }
