@@ -21,6 +21,7 @@ type Bot struct {
 	Blind  bool  // it holds no entities: see NewBlind
 	Err    error // why its connection ended
 
+	read      func() // reads its socket, for a Fleet
 	rng       *rand.Rand
 	untilPlan int // ticks
 	target    netid.ID

@@ -17,6 +17,12 @@ import (
 // Fleet is the bots of one process.
 type Fleet []*Bot
 
+// readEachFrame is a connection whose socket the Fleet must read: see Connect.
+type readEachFrame struct {
+	transport.Conn
+	read func()
+}
+
 // Start creates count bots, of which a share are blind, and does not wait for them to join. connect
 // opens the connection of one bot, given a seed for its simulated loss and jitter.
 func Start(count int, blindShare float64, seed uint64, connect func(seed uint64) (transport.Conn, error)) (Fleet, error) {
@@ -32,11 +38,16 @@ func Start(count int, blindShare float64, seed uint64, connect func(seed uint64)
 			}
 			return nil, fmt.Errorf("bot %d has no socket: %w", i+1, err)
 		}
+		read := func() {}
+		if c, ok := conn.(readEachFrame); ok {
+			conn, read = c.Conn, c.read
+		}
 		if float64(count-i) <= blindShare*float64(count) {
 			f = append(f, NewBlind(conn, rng))
 		} else {
 			f = append(f, New(conn, rng))
 		}
+		f[i].read = read
 	}
 	return f, nil
 }
@@ -47,6 +58,7 @@ func (f Fleet) Update(now func() time.Time, workers int) {
 	for share := range slices.Chunk(f, len(f)/workers+1) {
 		wg.Go(func() {
 			for _, b := range share {
+				b.read()
 				b.Err = b.Client.Update(now())
 			}
 		})
