@@ -1,0 +1,162 @@
+package voice
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/reckon/reckon/internal/proto/voicewire"
+)
+
+const (
+	// After hangover frames that are quieter than gateLevel, in decibels below full scale, none is sent until
+	// there is sound again.
+	gateLevel, hangover = 60, 15
+	// uplinkShare is the most of its link's rate that a client's voice takes. uplinkOverhead is the bytes a second
+	// that it costs beside its frames.
+	uplinkShare, uplinkOverhead = 0.75, 40 * framesPerSecond
+)
+
+// capture turns what the microphone hears into frames.
+type capture struct {
+	mu      sync.Mutex
+	codec   Codec
+	encoder Encoder
+	channel uint8
+	seq     uint16
+	pcm     []float32 // the start of the next frame
+	open    int       // for how many more quiet frames the speech goes on
+	sent    bool      // a frame of this speech has been sent
+}
+
+// Speak sends what the microphone has heard: any number of mono samples at SampleRate, as they are recorded.
+// Each full frame leaves at once, without waiting for Update. Silence is not sent.
+//
+// If it returns an error, such as ErrUnavailable or ErrMuted, the samples are dropped.
+func (c *Client) Speak(pcm []float32) error {
+	p := &c.capture
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	to, bitrate, err := c.uplink()
+	for len(pcm) > 0 && err == nil {
+		n := min(len(pcm), FrameSamples-len(p.pcm))
+		p.pcm, pcm = append(p.pcm, pcm[:n]...), pcm[n:]
+		if len(p.pcm) == FrameSamples {
+			err = p.sendFrame(to, bitrate)
+		}
+	}
+	if err != nil {
+		p.pcm = p.pcm[:0]
+	}
+	return err
+}
+
+// StopSpeaking sends the last of what Speak was given, and tells the listeners that no more follows. Call it
+// when the player lets go of the key. Without it they take the silence for a loss, and conceal 100 ms.
+func (c *Client) StopSpeaking() {
+	c.capture.mu.Lock()
+	defer c.capture.mu.Unlock()
+	c.stopSpeaking()
+}
+
+func (c *Client) stopSpeaking() {
+	p := &c.capture
+	if to, bitrate, err := c.uplink(); err == nil {
+		if len(p.pcm) > 0 {
+			p.pcm = append(p.pcm, make([]float32, FrameSamples-len(p.pcm))...)
+			_ = p.sendFrame(to, bitrate) // It may be lost anyway.
+		}
+		p.sendEnd(to)
+	}
+	p.pcm, p.open, p.sent = p.pcm[:0], 0, false
+}
+
+// SetChannel sets the channel of what is spoken from now on, for the server's Channel rule. It starts as 0.
+func (c *Client) SetChannel(channel uint8) {
+	p := &c.capture
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if channel != p.channel {
+		c.stopSpeaking()
+		p.channel = channel
+	}
+}
+
+// uplink returns where to send frames and at what bitrate, or why none can be sent.
+func (c *Client) uplink() (to route, bitrate int, err error) {
+	c.mu.Lock()
+	to, told := c.route, c.status
+	c.mu.Unlock()
+	switch {
+	case told.bitrate == 0:
+		return to, 0, ErrUnavailable
+	case told.muted:
+		return to, 0, ErrMuted
+	}
+	bytes := int(uplinkShare*float64(min(cmp.Or(sendRate(to.conn, to.now), unlimited), unlimited))) - uplinkOverhead
+	return to, min(told.bitrate, max(bytes*8/bitrateStep*bitrateStep, voicewire.MinBitrate)), nil
+}
+
+// sendFrame encodes and sends the frame that has been collected, unless it is silence.
+func (p *capture) sendFrame(to route, bitrate int) error {
+	pcm := p.pcm
+	p.pcm = p.pcm[:0]
+	level := clipAndMeasure(pcm)
+	p.open = max(p.open-1, 0)
+	if level < gateLevel {
+		p.open = hangover + 1
+	}
+	if p.open == 0 {
+		p.sendEnd(to)
+		return nil
+	}
+	if p.encoder == nil {
+		encoder, err := p.codec.NewEncoder()
+		if err != nil {
+			return fmt.Errorf("make an encoder: %w", err)
+		}
+		p.encoder = encoder
+	}
+	frame := make([]byte, bitrate/8/framesPerSecond)
+	n, err := p.encoder.Encode(pcm, frame)
+	if err != nil {
+		return fmt.Errorf("encode: %w", err)
+	}
+	p.sent = true
+	return p.send(to, frame[:n], level)
+}
+
+func (p *capture) sendEnd(to route) {
+	if p.sent {
+		p.sent = false
+		_ = p.send(to, nil, voicewire.Silence) // Listeners do without it if it is lost.
+	}
+}
+
+func (p *capture) send(to route, frame []byte, level uint8) error {
+	p.seq++
+	message := voicewire.Message{Kind: voicewire.KindSpeak, Channel: p.channel, Level: level, Frames: []voicewire.Frame{{Seq: p.seq, Data: frame}}}
+	if err := to.send(message, speakDelivery); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	to.conn.Flush(to.now)
+	return nil
+}
+
+// clipAndMeasure brings samples into range, and returns their level in decibels below full scale.
+func clipAndMeasure(pcm []float32) uint8 {
+	var sum float64
+	for i, x := range pcm {
+		pcm[i] = clip(x)
+		sum += float64(pcm[i] * pcm[i])
+	}
+	return uint8(min(-10*math.Log10(sum/float64(len(pcm))), voicewire.Silence))
+}
+
+func clip(x float32) float32 {
+	if math.IsNaN(float64(x)) {
+		return 0
+	}
+	return min(max(x, -1), 1)
+}

@@ -1,0 +1,123 @@
+package voice
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/reckon/reckon/replica"
+)
+
+// Rule says who hears whom. It never changes, and can be shared by any number of rooms.
+//
+// InSight, Near and SameZone pass only a speaker whose entity the listener sees whole, so they give away
+// nobody who is hidden. That voice comes from the entity. The other rules need no sight, and a voice that
+// passes by them alone comes over the radio: see Speaker.Radio.
+type Rule struct {
+	judge func(listener, speaker *member) hearing
+}
+
+// hearing is how a listener hears a speaker.
+type hearing uint8
+
+const (
+	unheard hearing = iota
+	inPerson
+	byRadio
+)
+
+func (h hearing) when(holds bool) hearing {
+	if holds {
+		return h
+	}
+	return unheard
+}
+
+// InSight passes the speakers whose entity the listener sees, so voice follows the game's scope rules.
+func InSight() Rule {
+	return Rule{func(l, s *member) hearing { return inPerson.when(l.seesWhole(s)) }}
+}
+
+// Near passes the speakers in sight whose entity is within radius of the listener's.
+func Near(radius float64) Rule {
+	if !(radius >= 0) {
+		panic(fmt.Sprintf("reckon: voice.Near(%v): give a radius of at least 0", radius))
+	}
+	return Rule{func(l, s *member) hearing {
+		return inPerson.when(l.placed && s.placed && l.squaredDistance(s) <= radius*radius && l.seesWhole(s))
+	}}
+}
+
+// SameZone passes the speakers in sight whose entity is in the same zone as the listener's: see
+// Manager.SetZone. Entities in no zone count as being in the same.
+func SameZone() Rule {
+	return Rule{func(l, s *member) hearing {
+		return inPerson.when(l.entity != nil && s.entity != nil && l.entity.FamilyZone() == s.entity.FamilyZone() && l.seesWhole(s))
+	}}
+}
+
+// SameTeam passes the speakers who share a team with the listener, in sight or not: see Peer.SetTeams.
+func SameTeam() Rule {
+	return Rule{func(l, s *member) hearing {
+		shared := func(team string) bool { return slices.Contains(s.peer.Player().Teams, team) }
+		return byRadio.when(slices.ContainsFunc(l.peer.Player().Teams, shared))
+	}}
+}
+
+// Everyone passes every speaker in the room, in sight or not. It needs no entities, so it suits a lobby.
+func Everyone() Rule { return Rule{func(_, _ *member) hearing { return byRadio }} }
+
+// Channel passes the speakers who have chosen a channel with Client.SetChannel, in sight or not. Any
+// client can choose any, so combine it by All with a rule for who may hear it.
+func Channel(channel uint8) Rule {
+	return Rule{func(_, s *member) hearing { return byRadio.when(s.channel == channel) }}
+}
+
+// Where passes the speakers for whom hears returns true, in sight or not. It is called on the room's
+// goroutine, many times a second, and must not change the world. Put it last in an All, and it is asked only
+// about those that the rules before it pass.
+func Where(hears func(listener, speaker *replica.Peer) bool) Rule {
+	if hears == nil {
+		panic("reckon: voice.Where of a nil function")
+	}
+	return Rule{func(l, s *member) hearing {
+		return byRadio.when(hears((*replica.Peer)(l.peer), (*replica.Peer)(s.peer)))
+	}}
+}
+
+// Any passes the speakers that one of the rules passes. If that is by radio, so is the result.
+func Any(rules ...Rule) Rule {
+	rules = withDefaults(rules)
+	return Rule{func(l, s *member) (best hearing) {
+		for i := 0; i < len(rules) && best != byRadio; i++ {
+			best = max(best, rules[i].judge(l, s))
+		}
+		return best
+	}}
+}
+
+// All passes the speakers that every one of the rules passes. If one needs sight, the voice comes from
+// the entity.
+func All(rules ...Rule) Rule {
+	rules = withDefaults(rules)
+	return Rule{func(l, s *member) hearing {
+		worst := byRadio.when(len(rules) > 0)
+		for i := 0; i < len(rules) && worst != unheard; i++ {
+			worst = min(worst, rules[i].judge(l, s))
+		}
+		return worst
+	}}
+}
+
+func (r Rule) orDefault() Rule {
+	if r.judge == nil {
+		return InSight()
+	}
+	return r
+}
+
+func withDefaults(rules []Rule) (filled []Rule) {
+	for _, r := range rules {
+		filled = append(filled, r.orDefault())
+	}
+	return filled
+}
