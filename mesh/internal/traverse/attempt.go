@@ -44,8 +44,14 @@ func startAttempt(p *peer, id uint64, loopback bool) (*attempt, error) {
 		addr, _ := netip.AddrFromSlice(ip)
 		return mayCheck(addr.Unmap(), loopback)
 	}
+	system := p.node.network(p.ctx)
+	if machine, ok := system.(realNet); ok {
+		if err := machine.UpdateInterfaces(); err != nil {
+			return nil, err
+		}
+	}
 	options := []ice.AgentOption{
-		ice.WithNet(p.node.config.Net),
+		ice.WithNet(system),
 		ice.WithLoggerFactory(relay.Silent),
 		ice.WithMulticastDNSMode(ice.MulticastDNSModeDisabled),
 		ice.WithNetworkTypes([]ice.NetworkType{ice.NetworkTypeUDP4, ice.NetworkTypeUDP6}),

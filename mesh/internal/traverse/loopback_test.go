@@ -1,6 +1,7 @@
 package traverse
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -48,7 +50,8 @@ func TestMembersOnOneMachineUseLoopbackAlone(t *testing.T) {
 }
 
 func TestTheRelayJoinsUDPToTCPAndRestarts(t *testing.T) {
-	g := newGame(t, "127.0.0.1")
+	t.Parallel()
+	g := newGame(t, "localhost")
 	r := g.openRelay(relay.Config{Listen: "127.0.0.1:0"})
 	a, b := g.startWith(0, Config{Self: 1, RelayOnly: true}), g.startWith(1, Config{Self: 2, RelayOnly: true})
 	introduce(t, a, b)
@@ -74,6 +77,21 @@ func TestAMemberThatCannotUseUDPReachesTheRelayOverTCP(t *testing.T) {
 	introduce(t, a, b)
 	awaitPath(t, patience, a, b, Relayed)
 	connect(t, a, b).carry(t, 1000)
+}
+
+func TestANodeClosesWhileANameIsBeingResolved(t *testing.T) {
+	asked, over := make(chan struct{}), make(chan struct{})
+	markAsked := sync.OnceFunc(func() { close(asked) })
+	defer close(over)
+	defer func(r *net.Resolver) { net.DefaultResolver = r }(net.DefaultResolver)
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		markAsked()
+		<-over
+		return nil, net.ErrClosed
+	}}
+	n := newGame(t, "").start(Config{RelayOnly: true, Servers: []Server{{URLs: []string{"turn:relay.test"}}}})
+	<-asked
+	require.NoError(t, n.Close()) // which would otherwise never return
 }
 
 func TestARelayOnIPv6ServesToo(t *testing.T) {

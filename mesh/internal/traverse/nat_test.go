@@ -2,6 +2,7 @@ package traverse
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,10 @@ func expectedPath(a, b nat) Path {
 	return Direct
 }
 
+// TestEachPairOfNATsConnects logs the table of docs/hosting.md.
 func TestEachPairOfNATsConnects(t *testing.T) {
+	var results [natKinds][natKinds]string
+	var slowest time.Duration
 	for a := range natKinds {
 		for b := range natKinds {
 			t.Run(fmt.Sprintf("%v to %v", a, b), func(t *testing.T) {
@@ -26,10 +30,10 @@ func TestEachPairOfNATsConnects(t *testing.T) {
 					x, y := w.pair()
 					require.NoError(t, x.Wait(t.Context(), 2))
 					require.NoError(t, y.Wait(t.Context(), 1))
-					first := time.Since(start)
+					slowest = max(slowest, time.Since(start))
 					want := expectedPath(a, b)
 					awaitPath(t, 5*time.Second, x, y, want)
-					t.Logf("connected in %v, %v in %v", first, want, time.Since(start))
+					results[a][b] = fmt.Sprintf("%v, %.1f s", pathOf(x, y), time.Since(start).Seconds())
 
 					link := connect(t, x, y)
 					link.carry(t, 20_000)
@@ -40,4 +44,10 @@ func TestEachPairOfNATsConnects(t *testing.T) {
 			})
 		}
 	}
+	var head, rows string
+	for kind := range natKinds {
+		head += fmt.Sprintf(" %v |", kind)
+		rows += fmt.Sprintf("| %v | %s |\n", kind, strings.Join(results[kind][:], " | "))
+	}
+	t.Logf("Every pair had a path within %v.\n| NAT |%s\n|---|%s\n%s", slowest, head, strings.Repeat("---|", int(natKinds)), rows)
 }

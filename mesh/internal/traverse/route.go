@@ -113,6 +113,9 @@ func (r *route) ping(now time.Time) {
 // receive takes a datagram that came by this route.
 func (r *route) receive(datagram []byte) {
 	p, now := r.peer, time.Now()
+	if p.ctx.Err() != nil {
+		return
+	}
 	if isData(datagram) {
 		r.heard.set(now)
 		p.node.deliver(p.id, datagram)

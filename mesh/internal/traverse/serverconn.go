@@ -11,7 +11,6 @@ import (
 
 	"github.com/pion/stun/v4"
 	pion "github.com/pion/transport/v5"
-	"github.com/pion/transport/v5/stdnet"
 	"github.com/pion/turn/v5"
 
 	"github.com/reckon/reckon/internal/transport/relay"
@@ -81,7 +80,7 @@ type tcpConn struct {
 }
 
 func dialTCP(ctx context.Context, system pion.Net, url stun.URI, network string) (serverConn, error) {
-	if _, isReal := system.(*stdnet.Net); !isReal {
+	if _, isReal := system.(realNet); !isReal {
 		return nil, errors.ErrUnsupported
 	}
 	dial := new(net.Dialer).DialContext

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/pion/stun/v4"
-	"github.com/pion/transport/v5/stdnet"
 	"github.com/pion/turn/v5"
 
 	"github.com/reckon/reckon/internal/transport/relay"
@@ -69,10 +68,7 @@ func openSession(ctx context.Context, n *Node, server server, url stun.URI, netw
 }
 
 func (s *session) allocate(ctx context.Context, server server, url stun.URI, network string) error {
-	system := s.node.config.Net
-	if system == nil {
-		system = &stdnet.Net{}
-	}
+	system := s.node.network(ctx)
 	dial := dialUDP
 	if s.overTCP {
 		dial = dialTCP
@@ -178,8 +174,8 @@ func (s *session) sendEchoes(echoed <-chan struct{}, refused func()) {
 	}
 }
 
-// works counts echoes as well as time, so that a process that has been paused does not blame the server.
-// Time alone decides if the echoes cannot even be written.
+// works goes by the echoes missed, so that a short pause of this process is not blamed on the server.
+// Time decides only when echoes cannot even be written.
 func (s *session) works() bool {
 	return s.missed.Load() <= missedEchoes && s.heard.age(time.Now()) < consentInterval
 }
