@@ -140,7 +140,8 @@ func startCoturn(t *testing.T) (urls []string, restart func()) {
 	start := func() {
 		cmd := exec.Command("turnserver", "-n", "--no-cli", "--no-dtls", "--relay-threads=1", "--realm=example.com",
 			"--listening-ip=127.0.0.1", "--relay-ip=127.0.0.1", "--allow-loopback-peers", "--no-multicast-peers", "--no-tcp-relay",
-			"--denied-peer-ip=0.0.0.0-255.255.255.255", "--allowed-peer-ip=127.0.0.1",
+			"--denied-peer-ip=0.0.0.0-255.255.255.255", "--denied-peer-ip=::-ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff",
+			"--allowed-peer-ip=127.0.0.1", "--user-quota=8", "--max-bps=1048576",
 			fmt.Sprint("--listening-port=", port), fmt.Sprint("--tls-listening-port=", tlsPort), "--cert="+cert, "--pkey="+key,
 			"--use-auth-secret", "--static-auth-secret=coturn's secret",
 			"--log-file=stdout", "--pidfile="+filepath.Join(dir, "pid"), "--userdb="+filepath.Join(dir, "db"))

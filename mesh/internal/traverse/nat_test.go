@@ -24,6 +24,9 @@ func TestEachPairOfNATsConnects(t *testing.T) {
 	var slowest time.Duration
 	for a := range natKinds {
 		for b := range natKinds {
+			if testing.Short() && a+b != natKinds-1 {
+				continue
+			}
 			t.Run(fmt.Sprintf("%v to %v", a, b), func(t *testing.T) {
 				onInternet(t, []nat{a, b}, func(t *testing.T, w *internet) {
 					start := time.Now()

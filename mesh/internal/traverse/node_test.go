@@ -15,6 +15,7 @@ import (
 )
 
 func TestSixteenMembersAreAllConnected(t *testing.T) {
+	skipIfShort(t)
 	var kinds []nat
 	for i := range MaxMembers {
 		kinds = append(kinds, nat(i)%natKinds)

@@ -25,6 +25,7 @@ func onlyRelay(c vnet.Chunk) bool {
 func everything(vnet.Chunk) bool { return true }
 
 func TestADirectPathNeedsNeitherDirectoryNorRelay(t *testing.T) {
+	skipIfShort(t)
 	onInternet(t, directPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
 		awaitPath(t, 5*time.Second, a, b, Direct)
@@ -139,9 +140,7 @@ func TestAGameMovesToANewServerWithoutALoss(t *testing.T) {
 }
 
 func TestALongGameOutlivesItsCredentialsAndLosesNothing(t *testing.T) {
-	if testing.Short() {
-		t.Skip("plays for hours of virtual time")
-	}
+	skipIfShort(t)
 	onInternet(t, relayedPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
 		awaitPath(t, 5*time.Second, a, b, Relayed)
@@ -166,6 +165,7 @@ func TestALongGameOutlivesItsCredentialsAndLosesNothing(t *testing.T) {
 }
 
 func TestARelayedPathOutlivesItsCredentialsWhileNoNewOnesCome(t *testing.T) {
+	skipIfShort(t)
 	onInternet(t, relayedPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
 		awaitPath(t, 5*time.Second, a, b, Relayed)

@@ -60,6 +60,7 @@ func TestRelayOnlyModeRevealsNoAddress(t *testing.T) {
 }
 
 func TestAMemberCanDirectOnlyAFewChecksAtAnAddress(t *testing.T) {
+	skipIfShort(t)
 	onInternet(t, []nat{noNAT, noNAT}, func(t *testing.T, w *internet) {
 		var mu sync.Mutex
 		sent := map[string]int{}

@@ -163,6 +163,12 @@ func onInternet(t *testing.T, kinds []nat, test func(*testing.T, *internet)) {
 	})
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
