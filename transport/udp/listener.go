@@ -178,6 +178,7 @@ func (l *Listener) handle(a *group.Arrival) (urgent bool) {
 	switch {
 	case handshake.Is(a.Data):
 		ok = l.hello(a)
+		urgent = ok
 	case ok && p != nil:
 		urgent = p.handle(a)
 	default:

@@ -73,6 +73,16 @@ func (p *peer) Receive() (transport.Event, bool) {
 	return e, ok
 }
 
+// Flush has the port read at once from now on, if messages are left waiting for acknowledgements.
+func (p *peer) Flush(time.Time) {
+	now := p.lock()
+	defer p.unlockAndSet(now, true)
+	p.session.Flush(now)
+	if p.session.Backlogged() {
+		p.listener.port.Hurry()
+	}
+}
+
 // Close does not wait for a batch, which a room that has panicked never sends.
 func (p *peer) Close(reason error) {
 	now := p.lock()

@@ -15,6 +15,7 @@ import (
 type port interface {
 	Start(group.Handler)
 	Poll() bool
+	Hurry()
 	Send(batch.Datagram)
 	Close() error
 }
@@ -31,6 +32,8 @@ func (p plainPort) Start(handle group.Handler) {
 }
 
 func (p plainPort) Poll() bool { return false }
+
+func (p plainPort) Hurry() {}
 
 func (p plainPort) Send(d batch.Datagram) { p.socket.Send(d.To, d.Data) }
 

@@ -3,7 +3,7 @@
 //
 // Waking a thread costs more than handling a datagram, and Go's network poller wakes one for every
 // datagram that comes to a socket which it knows. So these sockets are kept out of it. While much
-// is arriving and nothing is urgent, the reader sleeps for a few milliseconds between reads. That
+// is arriving and nothing is urgent, the reader sleeps between reads. That
 // delays nothing that a program can see: Poll reads at once, and the kernel notes when each
 // datagram arrived.
 package group

@@ -99,6 +99,17 @@ func TestTheReaderDoesNotSleepAfterAnUrgentDatagram(t *testing.T) {
 	}
 }
 
+func TestHurryEndsASleep(t *testing.T) {
+	g, addr := open(t)
+	var read atomic.Bool
+	startAsleep(t, g, addr, func(*Arrival) bool { read.Store(true); return false })
+	g.reader.urgentFor = time.Hour
+	g.Hurry()
+	client, _ := bind(t)
+	send(t, client, addr, nil)
+	eventually(t, read.Load)
+}
+
 func TestABacklogIsReadFromEverySocketAndInOrderForEachSender(t *testing.T) {
 	const senders, each = 100, 5
 	g, addr := open(t)

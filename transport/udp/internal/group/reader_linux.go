@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// maxSleep is the longest that the reader sleeps between reads.
-	maxSleep = 8 * time.Millisecond
+	// maxSleep is the longest that the sockets go unread. It is well below the delay that the protocol
+	// allows for an acknowledgement.
+	maxSleep = 20 * time.Millisecond
 	// burstRate is the bytes per second at which a socket's buffer may fill without overflowing during
 	// a sleep. The kernel counts about 800 bytes for a small datagram, so this is 250,000 of those.
 	burstRate = 200e6
@@ -37,22 +38,23 @@ type reader struct {
 	watcher          *watcher
 	sleep, urgentFor time.Duration
 	epoch            time.Time
-	pollAt           atomic.Int64  // the time since epoch before which Poll does nothing
+	pollAt           atomic.Int64 // the time since epoch before which Poll does nothing
+	urgentUntil      atomic.Int64 // and that before which the reader does not sleep
+	timer            *time.Timer
 	wake             chan struct{} // ends a sleep
 	stopping         chan struct{}
 
 	// mu is held by whoever is reading.
-	mu          sync.Mutex
-	handle      Handler
-	queues      []*queue
-	fds         []unix.PollFd
-	ready       []*queue
-	batches     int // that readReady reads
-	pool        workers.Pool
-	readReady   func(worker, index int)
-	active      bool          // a datagram has come since the reader last decided whether to sleep
-	failed      bool          // and likewise an error
-	urgentUntil time.Duration // since epoch
+	mu        sync.Mutex
+	handle    Handler
+	queues    []*queue
+	fds       []unix.PollFd
+	ready     []*queue
+	batches   int // that readReady reads
+	pool      workers.Pool
+	readReady func(worker, index int)
+	active    bool // a datagram has come since the reader last decided whether to sleep
+	failed    bool // and likewise an error
 }
 
 func (r *reader) init(g *Group) (err error) {
@@ -62,6 +64,7 @@ func (r *reader) init(g *Group) (err error) {
 	}
 	r.group, r.epoch, r.sleep = g, time.Now(), min(time.Duration(float64(buffer)/burstRate*float64(time.Second)), maxSleep)
 	r.urgentFor, r.wake, r.stopping = urgentFor, make(chan struct{}, 1), make(chan struct{})
+	r.timer = time.NewTimer(r.sleep)
 	r.readReady = func(_, index int) { r.ready[index].read(r.batches, r.handle) }
 	r.watcher, err = newWatcher(g)
 	return err
@@ -85,33 +88,44 @@ func (g *Group) Poll() bool {
 		return false
 	}
 	count, urgent := r.read(maxPolled)
+	r.timer.Reset(r.sleep)
 	r.mu.Unlock()
 	if urgent || count >= maxPolled {
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+		r.endSleep()
 	}
 	return count > 0
 }
 
+// Hurry is as if an urgent datagram had come. It is for a sender that will be waiting for an answer.
+func (g *Group) Hurry() {
+	g.reader.noteUrgent()
+	g.reader.endSleep()
+}
+
+func (r *reader) noteUrgent() { r.urgentUntil.Store(int64(time.Since(r.epoch) + r.urgentFor)) }
+
+func (r *reader) endSleep() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
 // run reads until the group is closed.
 func (r *reader) run() {
-	timer := time.NewTimer(r.sleep)
-	defer timer.Stop()
 	for {
 		r.mu.Lock()
 		r.read(math.MaxInt)
-		sleeps := r.failed || r.active && time.Since(r.epoch) > r.urgentUntil
+		sleeps := r.failed || r.active && int64(time.Since(r.epoch)) > r.urgentUntil.Load()
 		r.active, r.failed = false, false
 		r.mu.Unlock()
 		if !sleeps && r.watcher.wait() == nil {
 			continue
 		}
 		_ = r.watcher.set(false) // if it stays on, that costs only time
-		timer.Reset(r.sleep)
+		r.timer.Reset(r.sleep)
 		select {
-		case <-timer.C:
+		case <-r.timer.C:
 		case <-r.wake:
 		case <-r.stopping:
 			return
@@ -139,11 +153,10 @@ func (r *reader) read(limit int) (count int, urgent bool) {
 		}
 		more = slices.ContainsFunc(r.ready, func(q *queue) bool { return q.more })
 	}
-	now := time.Since(r.epoch)
-	r.pollAt.Store(int64(now + pollGap))
+	r.pollAt.Store(int64(time.Since(r.epoch) + pollGap))
 	r.active = r.active || count > 0
 	if urgent {
-		r.urgentUntil = now + r.urgentFor
+		r.noteUrgent()
 	}
 	return count, urgent
 }
