@@ -134,5 +134,6 @@ func (p *Peer) moment() *feed.Moment {
 	believed := func(tick float64) float64 { return min(max(tick, oldest), now) }
 	t := motion.Timeline{Drawn: believed(frame.Drawn), Snapped: int64(believed(float64(frame.Snapped))), TickRate: w.TickRate}
 	t.Spare, t.Lead = believed(frame.Drawn+frame.Spare)-t.Drawn, believed(frame.Drawn+frame.Lead)-t.Drawn
-	return &feed.Moment{Timeline: t, Newest: believed(frame.Drawn + frame.Lead - stats.RTT.Seconds()/2*w.TickRate)}
+	newest := believed(frame.Drawn + frame.Lead - stats.RTT.Seconds()/2*w.TickRate)
+	return &feed.Moment{Timeline: t, Newest: max(newest, float64(t.Snapped))}
 }

@@ -1,6 +1,6 @@
 // The common timeline: see "The drawn tick" in docs/protocol.md.
 
-import { delayAt } from "./delay.js";
+import { delayAt, restedAt } from "./delay.js";
 import { clamp } from "./numbers.js";
 
 // All in seconds.
@@ -72,7 +72,7 @@ export class Clock {
   /** Returns the tick at which an interpolated entity is drawn. @param {import("./delay.js").Delay} delay @param {number} pace */
   ownTick(delay, pace) {
     const soonest = this.drawn + this.spare;
-    return Math.min(soonest - delayAt(delay, soonest, pace), this.drawn);
+    return Math.min(Math.max(soonest - delayAt(delay, soonest, pace), restedAt(delay, soonest)), this.drawn);
   }
 
   /** @param {number} time */

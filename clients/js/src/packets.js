@@ -213,8 +213,8 @@ export class Packets {
   #addKeyframe(slot, header, delta) {
     must(!delta.implied || delta.base > 0, missingBase);
     this.#unweighed += keyCost;
-    if (slot.ghost && !header.intact) slot.ghost.doubtedAt = Math.max(slot.ghost.doubtedAt, delta.tick);
     if (slot.ghost?.covers(header.tick)) {
+      if (!header.intact) slot.ghost.doubtedAt = Math.max(slot.ghost.doubtedAt, delta.tick);
       const added = this.#extendPath(slot.ghost, delta, header);
       if (added && !delta.implied && slot.orphans) this.#adopt(slot, slot.ghost);
       if (added) return;
@@ -235,8 +235,9 @@ export class Packets {
 
   /** Tries a slot's orphans again, after an enter or an anchor. @param {Slot} slot @param {Ghost} ghost */
   #adopt(slot, ghost) {
+    const since = Math.min(ghost.enteredAt, ghost.path.keys[0].tick); // an enter may have been overtaken by its repetition
     this.#dropOrphans(slot, ({ header, delta }) =>
-      header.tick <= this.arrivals.acked || (ghost.covers(header.tick) && ghost.enteredAt < header.tick && this.#extendPath(ghost, delta, header)));
+      header.tick <= this.arrivals.acked || (ghost.covers(header.tick) && since < header.tick && this.#extendPath(ghost, delta, header)));
   }
 
   /** @param {Slot} slot @param {(orphan: Orphan) => boolean} drop */

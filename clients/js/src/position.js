@@ -50,11 +50,27 @@ function wake(ghost, rest, clock, arrivals) {
   [ghost.resting, ghost.drawnAt] = [false, restingSince];
   if (type.smoothing === Smoothing.interpolate) {
     // If the keyframe is late, the entity sets off from where it rested, and catches up along its path.
-    const { pace } = path.latest.style;
-    const setOff = lastSampled(pace, heldUntil(rest, arrivals.checkedBefore(path.latest.tick)));
-    ghost.drawnAt = Math.max(restingSince, Math.min(clock.ownTick(path.delay, pace), setOff));
+    ghost.drawnAt = Math.max(restingSince, Math.min(clock.ownTick(path.delay, path.latest.style.pace), setsOffAt(rest, path.latest, arrivals)));
   }
   if (type.smoothing === Smoothing.extrapolate) ghost.drawnAt = Math.max(restingSince, clock.drawn + clock.lead);
+}
+
+/**
+ * Returns the sample at which an entity leaves a rest for the keyframe after it.
+ * @param {Ghost["path"]["latest"]} rest @param {import("./keyframe.js").Keyframe} next @param {import("./arrivals.js").Arrivals} arrivals
+ */
+function setsOffAt(rest, next, arrivals) {
+  return lastSampled(next.style.pace, heldUntil(rest, arrivals.checkedBefore(next.tick)));
+}
+
+/**
+ * Returns the tick at which an interpolated entity sets off, if it is at rest at the given one, and else that one.
+ * Time at rest is not made up for.
+ * @param {Ghost} ghost @param {number} tick @param {import("./arrivals.js").Arrivals} arrivals
+ */
+function pastRest({ path, type }, tick, arrivals) {
+  const [key, next] = path.around(tick);
+  return type.smoothing !== Smoothing.interpolate || moves(key) || !next ? tick : Math.max(tick, setsOffAt(key, next, arrivals));
 }
 
 /** Returns the latest tick at which an entity's place is known, if silence holds up to checked. @param {Ghost} ghost @param {number} checked */
@@ -94,10 +110,10 @@ function pathTick(mirror, ghost) {
     if (tick > limit && mayGuess(mirror, ghost, last)) limit += maxGuess * clock.tickRate;
   }
   if (!moves(latest)) limit = Infinity;
-  const late = tick - ghost.drawnAt - frame.elapsed * maxTimeScale;
-  if (late > 0 && ghost.drawnAt !== 0) {
+  const inReach = ghost.drawnAt + frame.elapsed * maxTimeScale;
+  if (tick > inReach && ghost.drawnAt !== 0) {
     const [key] = ghost.path.around(Math.min(tick, limit));
-    if (key.jumpTick <= ghost.jumpedAt) tick -= late * frame.catchUp;
+    if (key.jumpTick <= ghost.jumpedAt) tick -= Math.max(tick - pastRest(ghost, inReach, arrivals), 0) * frame.catchUp;
   }
   tick = Math.max(Math.min(tick, limit), ghost.drawnAt);
   return { tick, guess: tick > last };
@@ -129,7 +145,8 @@ export function follow(mirror, ghost) {
       then = path.at(ghost.drawnAt, arrivals).place;
       correct(ghost, ghost.raw, then);
     }
-    if (ghost.drawnAt < ghost.doubtedAt) restrain(ghost, then, place, path.reach(ghost.drawnAt, tick));
+    const until = Math.min(tick, ghost.doubtedAt);
+    if (ghost.drawnAt < until) restrain(ghost, then, path.at(until, arrivals).place, path.reach(ghost.drawnAt, until));
   }
   ghost.raw = place;
   ghost.drawnAt = tick;

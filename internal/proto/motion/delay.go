@@ -1,6 +1,9 @@
 package motion
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// delayShrinkRate is how many ticks of delay an entity sheds in each tick, once its pace is faster.
@@ -60,9 +63,9 @@ func (d Delay) At(tick float64, pace Pace) float64 {
 	return d[0].from
 }
 
-// RestedAt returns the tick of the rest during which the delay last changed, as of a tick of the common
+// restedAt returns the tick of the rest during which the delay last changed, as of a tick of the common
 // timeline, or 0. A longer delay does not take the entity back before it.
-func (d Delay) RestedAt(tick float64) int64 {
+func (d Delay) restedAt(tick float64) int64 {
 	for _, c := range slices.Backward(d) {
 		if c.start < float64(c.keyTick-1) && tick >= c.start {
 			return c.restTick
@@ -83,10 +86,11 @@ func (d Delay) With(before, after *Key) Delay {
 func (d Delay) with(change paceChange) Delay {
 	c := delayChange{paceChange: change, start: float64(change.keyTick - 1), to: float64(change.after.Period() - 1)}
 	c.from = d.At(c.start, c.before)
-	switch stopped := float64(c.restTick) + c.from; {
-	case c.restTick != 0 && stopped < c.start:
+	switch rest := float64(c.restTick); {
+	case c.restTick != 0 && rest+c.from < c.start:
 		// The entity is already drawn at rest, where a change of delay cannot be seen.
-		c.start, c.end = stopped, stopped
+		stopped := d.reaches(rest, c.before)
+		c.start, c.end, c.from = stopped, stopped, stopped-rest
 	case c.to > c.from:
 		// The entity reaches the keyframe just as the sample after it is needed.
 		c.end = float64(c.keyTick) + c.to
@@ -94,6 +98,21 @@ func (d Delay) with(change paceChange) Delay {
 		c.end = c.start + (c.from-c.to)/delayShrinkRate
 	}
 	return append(slices.Clip(d[max(len(d)-maxDelayChanges+1, 0):]), c)
+}
+
+// reaches returns the tick of the common timeline at which an entity is drawn at a tick of its path.
+func (d Delay) reaches(tick float64, pace Pace) float64 {
+	for _, c := range slices.Backward(d) {
+		first, last := c.start-c.from, c.end-c.to // of the path, during the change
+		switch {
+		case tick < first:
+		case tick >= last:
+			return tick + c.to
+		default:
+			return c.start + (c.end-c.start)*(tick-first)/(last-first)
+		}
+	}
+	return tick + d.At(math.Inf(-1), pace)
 }
 
 // Following returns the delay of a client that had d at a tick, and has since been sent the keyframes
@@ -108,6 +127,29 @@ func (d Delay) Following(track Delay, since int64) Delay {
 		}
 	}
 	return d
+}
+
+// UpTo returns the changes that keyframes up to a tick have made.
+func (d Delay) UpTo(tick int64) Delay {
+	for len(d) > 0 && d[len(d)-1].keyTick > tick {
+		d = d[:len(d)-1]
+	}
+	return d
+}
+
+// AsOf returns the delay of a client that has only the keyframes up to a tick, and the pace of the latest
+// of those. pace is that of the latest of all.
+func (d Delay) AsOf(tick int64, pace Pace) (Delay, Pace) {
+	known := d.UpTo(tick)
+	if len(known) < len(d) {
+		pace = d[len(known)].before
+	}
+	return known, pace
+}
+
+// SettledAt reports whether every change was over at a tick of the common timeline.
+func (d Delay) SettledAt(tick int64) bool {
+	return len(d) == 0 || max(int64(d[len(d)-1].end), d[len(d)-1].keyTick) < tick
 }
 
 // Timeline is when a client draws.
@@ -127,7 +169,11 @@ type Timeline struct {
 // OwnTick returns the tick at which an interpolated entity is drawn.
 func (t *Timeline) OwnTick(d Delay, pace Pace) float64 {
 	soonest := t.Drawn + t.Spare
-	return min(soonest-d.At(soonest, pace), t.Drawn)
+	own := soonest - d.At(soonest, pace)
+	if rest := d.restedAt(soonest); rest != 0 {
+		own = max(own, float64(rest))
+	}
+	return min(own, t.Drawn)
 }
 
 // TeleportTick returns the tick up to which teleports are shown, whatever an entity's own tick is.

@@ -52,11 +52,29 @@ func TestAViewerFollowsOnlyTheChangesOfPaceThatItWasSent(t *testing.T) {
 	require.Nil(t, motion.Delay(nil).Following(track, 100))
 }
 
-func TestADelayThatGrowsAtRestNamesTheRest(t *testing.T) {
-	rest := &motion.Key{Tick: 10, Style: motion.Style{Pace: motion.EveryTick}}
-	delay := motion.Delay(nil).With(rest, movingKey(30, 30))
-	require.Zero(t, delay.RestedAt(9))
-	require.EqualValues(t, 10, delay.RestedAt(20))
-	require.Zero(t, motion.Delay(nil).With(rest, movingKey(11, 1)).RestedAt(20), "it was not yet drawn at rest")
-	require.Zero(t, motion.Delay(nil).With(movingKey(10, 1), movingKey(30, 30)).RestedAt(90))
+func TestADelayThatGrowsAtRestLetsTheEntityArriveAndKeepsItThere(t *testing.T) {
+	const restAt = 100
+	rest := &motion.Key{Tick: restAt, Style: motion.Style{Pace: motion.PaceOfPeriod(2)}}
+	for name, before := range map[string]motion.Delay{
+		"steady":    nil,
+		"shrinking": motion.Delay(nil).With(movingKey(84, 12), movingKey(96, 2)),
+		"growing":   motion.Delay(nil).With(movingKey(99, 1), movingKey(restAt, 2)),
+	} {
+		after := before.With(rest, movingKey(120, 30))
+		for now := 97.0; now < restAt+29; now += .125 {
+			timeline := motion.Timeline{Drawn: now}
+			want := min(timeline.OwnTick(before, rest.Style.Pace), restAt)
+			require.InDelta(t, want, timeline.OwnTick(after, motion.PaceOfPeriod(30)), 1e-9, "%s, at %v", name, now)
+		}
+	}
+}
+
+func TestADelayIsKnownOnlyAsFarAsItsKeyframesHaveCome(t *testing.T) {
+	slow, fast, slower := movingKey(60, 30), movingKey(90, 1), movingKey(100, 2)
+	first := motion.Delay(nil).With(slow, fast)
+	known, pace := first.With(fast, slower).AsOf(99, slower.Style.Pace)
+	require.Equal(t, first, known)
+	require.Equal(t, fast.Style.Pace, pace)
+	known, pace = first.AsOf(89, fast.Style.Pace)
+	require.InDelta(t, 29, known.At(95, pace), 1e-9)
 }

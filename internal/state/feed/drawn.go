@@ -51,12 +51,13 @@ func (f *Feed) placeAt(slot int32, tick float64) framed {
 // interpolated returns where the client drew an interpolated entity: behind by its own delay, and by
 // what it had yet to make up of any wait.
 func (f *Feed) interpolated(slot int32, t *motion.Timeline, newest float64) (framed, float64) {
-	pace, waits := f.level(slot).Track.Latest().Style.Pace, f.overdue[slot]
-	if f.entities[slot].switched {
-		pace = f.levels.changes[slot].before.Style.Pace
+	waits := f.overdue[slot]
+	delay, pace := f.delay(slot)
+	received := f.received(t, newest)
+	if wait := waitAt(waits, received); wait.lastsAt(received) {
+		received = wait.checked
 	}
-	delay := f.delay(slot)
-	own := max(t.OwnTick(delay, pace), min(float64(delay.RestedAt(t.Drawn+t.Spare)), t.Drawn))
+	own := t.OwnTick(delay.AsOf(received, pace))
 	key, _ := f.keysAt(slot, int64(own))
 	tick := heldBack(sinceTeleport(waits, key.JumpTick, int64(newest)), own, newest, t, false)
 	if shown, _ := f.keysAt(slot, t.TeleportTick()); shown.JumpTick <= t.TeleportTick() {
@@ -65,7 +66,20 @@ func (f *Feed) interpolated(slot int32, t *motion.Timeline, newest float64) (fra
 	if place, ok := acrossWait(waits, tick, int64(newest)); ok {
 		return place, tick
 	}
+	// An entity at rest stays there until the client has the keyframe with which it sets off.
+	if last, next := f.keysAt(slot, received); next != nil && !last.Moving() && tick > float64(last.Tick) {
+		return f.placeAt(slot, float64(last.Tick)), tick
+	}
 	return f.placeAt(slot, tick), tick
+}
+
+// received returns the tick up to which a client had the keyframes, at a moment of its timeline. It says so
+// itself, unless a later tick was incomplete. Then only the estimate newest is left.
+func (f *Feed) received(t *motion.Timeline, newest float64) int64 {
+	if f.incompleteAt > t.Snapped {
+		return max(t.Snapped, int64(newest))
+	}
+	return t.Snapped
 }
 
 // extrapolated returns where the client drew an extrapolated entity: ahead of the keyframes that had

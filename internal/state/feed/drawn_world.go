@@ -24,7 +24,7 @@ type Moment struct {
 
 // before returns the moment that was some ticks earlier.
 func (m Moment) before(ticks float64) *Moment {
-	m.Snapped -= int64(m.Newest) - int64(m.Newest-ticks)
+	m.Snapped = min(m.Snapped, int64(m.Newest-ticks))
 	m.Drawn, m.Newest = m.Drawn-ticks, m.Newest-ticks
 	return &m
 }
@@ -165,16 +165,17 @@ func (f *Feed) frameOf(slot int32, key *motion.Key) frame {
 // framesAround reports whether the client's keyframe at a tick was of the level Unattached. It also returns
 // the ticks of its last change to or from that level, and of its next, or 0.
 func (f *Feed) framesAround(slot int32, tick int64) (unattached bool, since, until int64) {
-	after := f.hot[slot].level() == world.Unattached
-	unattached = after
-	for change := f.levels.changes[slot]; change != nil && since == 0; change = change.earlier {
-		before, pending := change.from == world.Unattached, change.tick == 0 || tick < change.tick
-		if before != after && pending {
-			unattached, until = before, change.tick
-		} else if before != after {
-			since = change.tick
+	runs := f.runs(slot, new([1]run))
+	at := runAt(runs, tick)
+	unattached = runs[at].level == world.Unattached
+	for i := 1; i < len(runs) && until == 0; i++ {
+		switch {
+		case (runs[i].level == world.Unattached) == (runs[i-1].level == world.Unattached):
+		case i <= at:
+			since = runs[i].start
+		default:
+			until = runs[i].start
 		}
-		after = before
 	}
 	return unattached, since, until
 }

@@ -67,6 +67,7 @@ type Feed struct {
 	acked        int64       // the fate of every packet up to this tick is known
 	sentAt       int64       // the tick of the latest packet
 	delivered    int64       // and of the latest known to have arrived
+	incompleteAt int64       // and of the latest that was lost or partial
 	lossy        int         // for how many more packets the link counts as one that loses them
 	matters      world.Flags // those that make a slot due
 	inFlight     queue[sentPacket]
@@ -79,13 +80,12 @@ type Feed struct {
 	bulkBytes    int
 	bulkWaitedAt int64 // the last tick on which one had to wait
 
-	meter      meter
-	supply     supply
-	pressure   controller
-	levels     levelState
-	overdue    map[int32][]overdue // by slot
-	standIns   map[int32][]standIn // by slot
-	lateEnters map[int32]int64     // by slot: see noteLateEnter
+	meter     meter
+	supply    supply
+	pressure  controller
+	levels    levelState
+	overdue   map[int32][]overdue // by slot
+	histories map[int32]*history  // by slot
 
 	drawing []int32 // the slots for which drawnInWorld is finding a parent
 

@@ -1,28 +1,71 @@
 package feed
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/reckon/reckon/internal/proto/motion"
 	"github.com/reckon/reckon/internal/state/world"
 )
 
-// This file remembers which keyframes a client was sent, across changes of level, for drawn.go.
+// This file remembers which keyframes a client was sent, for drawn.go. Most slots need nothing for that,
+// since they have had every keyframe of one level for as far back as anything is drawn.
 
-// changesRemembered is how many of a slot's changes of level can lie after the moment that is drawn.
-const changesRemembered = 4
+// historySeconds is how far back drawn.go looks on the common timeline: the longest rewind, and the
+// corrections that were then being blended in.
+const historySeconds = 2
 
-// levelChange is a slot's change of level, as its client saw it.
+// levelChange is a slot's change of level, until the first keyframe of the new one is sent.
 type levelChange struct {
 	from   int        // the level before
 	before motion.Key // the last keyframe of that level
-	delay  motion.Delay
 	// base is what the client is known to have had in force at baseTick, unless that is 0.
 	base     motion.Key
 	baseTick int64
-	tick     int64 // of the first keyframe of the new level, or 0 until that is sent
-	earlier  *levelChange
+}
+
+// history is the keyframes that a slot has lately been sent.
+type history struct {
+	runs []run // oldest first
+	// delay has the changes of pace in all runs that have ended, and up to the start of one that has not.
+	delay motion.Delay
+}
+
+// run is a time for which a slot was sent every keyframe of one level. It starts with an enter, an anchor
+// or a keyframe that has waited. A true position that stands in for an anchor is a run by itself.
+type run struct {
+	level int
+	start int64      // the tick of its first keyframe
+	last  motion.Key // zero until it has ended
+}
+
+func (r *run) ended() bool { return r.last.Tick != 0 }
+
+func (h *history) latest() *run { return &h.runs[len(h.runs)-1] }
+
+// runs returns a slot's runs. only is room for that of a slot with no history.
+func (f *Feed) runs(slot int32, only *[1]run) []run {
+	if h := f.histories[slot]; h != nil {
+		return h.runs
+	}
+	only[0] = run{level: f.hot[slot].level(), start: f.tick(f.entities[slot].since)}
+	return only[:]
+}
+
+// history returns a slot's history, which it makes if there is none.
+func (f *Feed) history(slot int32) *history {
+	h := f.histories[slot]
+	if h != nil {
+		return h
+	}
+	h = new(history)
+	if f.entities[slot].phase != unsent {
+		h.runs = f.runs(slot, new([1]run))
+	}
+	if f.histories == nil {
+		f.histories = map[int32]*history{}
+	}
+	f.histories[slot] = h
+	return h
 }
 
 // rememberLevel notes the level that a slot is about to leave.
@@ -30,13 +73,7 @@ func (f *Feed) rememberLevel(slot int32) {
 	if f.levels.changes == nil {
 		f.levels.changes = map[int32]*levelChange{}
 	}
-	change := &levelChange{from: f.hot[slot].level(), before: *f.level(slot).Track.Latest(), delay: f.delay(slot)}
-	if change.before.Tick == f.world.Tick {
-		// That keyframe is not going to be sent.
-		if key, _ := f.level(slot).Track.Around(f.world.Tick - 1); key != nil {
-			change.before = *key
-		}
-	}
+	change := &levelChange{from: f.hot[slot].level(), before: *f.keyBeforeNow(slot)}
 	change.baseTick = f.tick(f.entities[slot].base)
 	if f.hot[slot].state&inSync != 0 {
 		change.baseTick = f.acked
@@ -46,102 +83,156 @@ func (f *Feed) rememberLevel(slot int32) {
 	} else {
 		change.baseTick = 0
 	}
-	change.earlier = f.levels.changes[slot]
-	for c, count := change, 1; c != nil; c, count = c.earlier, count+1 {
-		if count == changesRemembered {
-			c.earlier = nil
-		}
-	}
 	f.levels.changes[slot], f.entities[slot].switched = change, true
+	f.endRun(slot)
 }
 
-// announceLevel notes that the first keyframe of a slot's new level is being sent.
-func (f *Feed) announceLevel(e *entry) {
-	slot := e.slot
-	change, first := f.levels.changes[slot], *f.level(slot).Track.Latest()
-	if e.restated || e.contents&hasPlace != 0 {
-		first.Tick = f.world.Tick
+// keyBeforeNow returns the keyframe that a slot's level had before this tick, or else its first.
+func (f *Feed) keyBeforeNow(slot int32) *motion.Key {
+	track := &f.level(slot).Track
+	if key, _ := track.Around(f.world.Tick - 1); key != nil {
+		return key
 	}
-	change.tick = first.Tick
-	if first.Style.Pace != change.before.Style.Pace {
-		before := change.before
-		before.Tick = max(before.Tick, f.tick(f.entities[slot].anchoredAt)) // an anchor restates it
-		change.delay = change.delay.With(&before, &first)
-	}
-	f.entities[slot].switched = false
+	return track.Latest()
 }
 
-// standIn is a true position that a slot was sent in place of an anchor. until is the tick at which an
-// anchor or another stand-in followed, or 0.
-type standIn struct {
-	motion.Key
-	until int64
-}
-
-// noteStandIn notes that a slot is being sent its true position, if placed is set, or else an anchor.
-func (f *Feed) noteStandIn(slot int32, placed bool) {
-	earlier := f.standIns[slot]
-	if last := len(earlier) - 1; last >= 0 && earlier[last].until == 0 {
-		earlier[last].until = f.world.Tick
+// noteAnchor follows an enter, an anchor or a stand-in that is being sent, before the slot is updated for it.
+func (f *Feed) noteAnchor(e *entry) {
+	slot, v, tick := e.slot, &f.entities[e.slot], f.world.Tick
+	if v.switched && e.contents&(hasAnchor|hasPlace) != 0 {
+		v.switched = false
+		delete(f.levels.changes, slot)
 	}
-	if !placed || !f.world.HasInputs {
-		return
+	if !f.world.HasInputs || !v.entity.Kind.Tracked {
+		return // Without inputs there is nothing to rewind to.
 	}
-	if f.standIns == nil {
-		f.standIns = map[int32][]standIn{}
+	if v.phase == unsent && v.since == f.now() && e.contents&hasAnchor != 0 {
+		return // The slot's one run starts as it comes into scope, which needs no history.
 	}
-	if len(earlier) == changesRemembered {
-		earlier = slices.Delete(earlier, 0, 1)
+	first := f.level(slot).Track.Latest().Anchor(tick)
+	switch {
+	case e.keyTick == 0:
+		first.Pos, first.Fraction = motion.Round(f.exact(slot)), [3]uint8{}
+	case !e.restated:
+		first = *f.level(slot).Track.Latest()
 	}
-	key := f.level(slot).Track.Latest().Anchor(f.world.Tick)
-	key.Pos, key.Fraction = motion.Round(f.exact(slot)), [3]uint8{}
-	f.standIns[slot] = append(earlier, standIn{Key: key})
-}
-
-// delay returns the delay that the client has worked out for a slot.
-func (f *Feed) delay(slot int32) motion.Delay {
-	shared, change := f.level(slot).Track.Delay, f.levels.changes[slot]
-	switch entered := f.lateEnters[slot]; {
-	case change == nil:
-		return motion.Delay(nil).Following(shared, max(f.tick(f.entities[slot].since), entered))
-	case change.tick == 0:
-		return change.delay
-	default:
-		return change.delay.Following(shared, max(change.tick, entered))
+	// No keyframe follows a stand-in, or an enter in a bulk, until an anchor has.
+	if r := f.startRun(slot, &first); e.contents&hasAnchor == 0 {
+		r.last = first
 	}
 }
 
-// noteLateEnter follows the arrival of an enter that waited, or that repeated a lost one. The client knows
-// nothing of the paces that the entity had before the tick of that enter.
-func (f *Feed) noteLateEnter(slot int32, tick int64) {
-	change := f.levels.changes[slot]
-	if !f.world.HasInputs || f.level(slot).Track.Delay == nil && change == nil {
-		return
-	}
-	if change != nil && change.tick != 0 && change.tick <= tick {
-		change.delay = nil
-	}
-	if f.lateEnters == nil {
-		f.lateEnters = map[int32]int64{}
-	}
-	f.lateEnters[slot] = tick
-}
-
-// keysAt returns the keyframe that the client has in force at a tick, and the one after it or nil.
-func (f *Feed) keysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
-	key, next := f.modelKeysAt(slot, tick)
-	for _, s := range f.standIns[slot] {
-		switch {
-		case tick < s.Tick:
-			if next != nil && next.Tick == s.Tick {
-				next = new(s.Key)
-			}
-		case s.until == 0:
-			key, next = s.Key, nil
-		case tick < s.until:
-			anchor, _ := f.modelKeysAt(slot, s.until)
-			key, next = s.Key, new(anchor.Anchor(s.until))
+// resumeRun follows a keyframe that has waited, and is being sent. It does nothing if that is an anchor or
+// a stand-in, which has started a run already.
+func (f *Feed) resumeRun(slot int32) {
+	h, v := f.history(slot), &f.entities[slot]
+	if r := h.latest(); r.ended() && r.start < f.world.Tick && !v.switched {
+		first := *f.level(slot).Track.Latest()
+		if first.Tick < r.last.Tick {
+			first = r.last
 		}
+		f.startRun(slot, &first)
+	}
+}
+
+// startRun adds a run on a slot's present level.
+func (f *Feed) startRun(slot int32, first *motion.Key) *run {
+	h := f.history(slot)
+	if len(h.runs) > 0 {
+		f.endRun(slot)
+		if last := &h.latest().last; last.Style.Pace != first.Style.Pace {
+			h.delay = h.delay.With(last, first)
+		}
+	}
+	oldest, stale := f.oldestDrawn(h.delay, first.Style.Pace), 0
+	for stale+1 < len(h.runs) && h.runs[stale+1].start <= oldest {
+		stale++
+	}
+	h.runs = append(slices.Delete(h.runs, 0, stale), run{level: f.hot[slot].level(), start: first.Tick})
+	return h.latest()
+}
+
+// endRun notes that a slot is not sent the keyframes of its level from this tick on.
+func (f *Feed) endRun(slot int32) {
+	if !f.world.HasInputs {
+		return
+	}
+	h := f.history(slot)
+	r := h.latest()
+	if r.ended() {
+		return
+	}
+	r.last = restated(f.keyBeforeNow(slot), r.start)
+	h.delay = h.delay.Following(f.level(slot).Track.Delay.UpTo(r.last.Tick), r.start)
+}
+
+// restated returns a keyframe as a client has it whose run starts at a tick.
+func restated(key *motion.Key, start int64) motion.Key {
+	if key.Tick < start {
+		return key.Anchor(start)
+	}
+	return *key
+}
+
+// noteLateEnter follows the arrival of an enter that repeated a lost one, whose keyframes the client never had.
+func (f *Feed) noteLateEnter(slot int32, tick int64) {
+	if h := f.histories[slot]; h != nil {
+		h.runs = slices.Delete(h.runs, 0, runAt(h.runs, tick))
+		h.delay = motion.Delay(nil).Following(h.delay, h.runs[0].start)
+	}
+}
+
+// oldestDrawn returns the earliest tick at which an entity with some delay can be asked for.
+func (f *Feed) oldestDrawn(delay motion.Delay, pace motion.Pace) int64 {
+	tick := float64(f.world.Tick) - historySeconds*f.world.TickRate
+	return int64(tick - delay.At(tick, pace))
+}
+
+// forgetHistories drops, about once a second, the histories that say no more than the slots' levels do.
+func (f *Feed) forgetHistories() {
+	if len(f.histories) == 0 || (f.world.Tick+f.turn)%int64(max(f.world.TickRate, 1)) != 0 {
+		return
+	}
+	for slot, h := range f.histories {
+		track := &f.level(slot).Track
+		oldest := f.oldestDrawn(nil, track.Latest().Style.Pace)
+		if r := h.latest(); !r.ended() && r.start < oldest && h.delay.SettledAt(oldest) && track.Delay.SettledAt(oldest) {
+			delete(f.histories, slot)
+		}
+	}
+}
+
+// delay returns the delay that the client works out from all that a slot has been sent, and the pace of its
+// latest keyframe.
+func (f *Feed) delay(slot int32) (motion.Delay, motion.Pace) {
+	track, h := &f.level(slot).Track, f.histories[slot]
+	switch {
+	case h == nil:
+		return motion.Delay(nil).Following(track.Delay, f.tick(f.entities[slot].since)), track.Latest().Style.Pace
+	case h.latest().ended():
+		return h.delay, h.latest().last.Style.Pace
+	}
+	return h.delay.Following(track.Delay, h.latest().start), track.Latest().Style.Pace
+}
+
+// runAt returns the index of the last run that had started at a tick, or else 0.
+func runAt(runs []run, tick int64) int {
+	i := len(runs) - 1
+	for i > 0 && runs[i].start > tick {
+		i--
+	}
+	return i
+}
+
+// keysAt returns the keyframe that the client has in force at a tick, or else its first, and the one after
+// it or nil.
+func (f *Feed) keysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
+	e, runs := f.entities[slot].entity, f.runs(slot, new([1]run))
+	i := runAt(runs, tick)
+	key, next := runs[i].keysAt(e, tick)
+	if next == nil && i+1 < len(runs) {
+		first, _ := runs[i+1].keysAt(e, runs[i+1].start)
+		next = new(first)
 	}
 	if f.world.HasAttachments {
 		return f.markFrames(slot, key, next)
@@ -149,35 +240,12 @@ func (f *Feed) keysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
 	return key, next
 }
 
-// modelKeysAt is keysAt by the models of the levels that the slot has been on.
-func (f *Feed) modelKeysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
-	v := &f.entities[slot]
-	level, change := f.level(slot), f.levels.changes[slot]
-	var last, after *motion.Key // on that level, and on the one that followed it
-	for ; change != nil && (change.tick == 0 || tick < change.tick); change = change.earlier {
-		if change.tick != 0 {
-			first, _ := keysOn(level, last, change.tick, change.tick)
-			after = &first
-		}
-		level, last = v.entity.Kept(change.from), &change.before
+// keysAt is Feed.keysAt within one run.
+func (r *run) keysAt(e *world.Entity, tick int64) (motion.Key, *motion.Key) {
+	level, tick := e.Kept(r.level), max(tick, r.start)
+	if r.ended() && (tick >= r.last.Tick || level == nil) {
+		return r.last, nil
 	}
-	start := f.tick(v.since)
-	if change != nil {
-		start = change.tick
-	}
-	key, next := keysOn(level, last, start, tick)
-	return key, cmp.Or(next, after)
-}
-
-// keysOn is keysAt for the time that a client spent on one level, from the tick start on. last is the
-// final keyframe that it had there, or nil if it is still there. level is nil if it has been dropped.
-func keysOn(level *world.Level, last *motion.Key, start, tick int64) (motion.Key, *motion.Key) {
-	key, next := last, (*motion.Key)(nil)
-	if last == nil || level != nil && max(tick, start) < last.Tick {
-		key, next = level.Track.Recall(max(tick, start))
-	}
-	if key.Tick < start {
-		return key.Anchor(start), next
-	}
-	return *key, next
+	key, next := level.Track.Recall(tick)
+	return restated(key, r.start), next
 }

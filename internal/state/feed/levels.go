@@ -56,7 +56,7 @@ type levelState struct {
 	spare      float64 // bytes that they can take over time, as a token bucket
 	pressing   bool    // the levels in use do not fit the budget or the link, so coarsening cannot wait for spare
 
-	changes map[int32]*levelChange // the latest of each slot, for rewinding
+	changes map[int32]*levelChange // of the slots that are switched
 }
 
 // adapt brings the pressure, and then the levels, up to date.

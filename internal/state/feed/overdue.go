@@ -34,6 +34,7 @@ func (f *Feed) noteOverdue(due []int32) {
 			f.overdue = map[int32][]overdue{}
 		}
 		before, _ := f.keysAt(slot, f.world.Tick-1)
+		f.endRun(slot)
 		waits := f.overdue[slot]
 		if len(waits) == waitsRemembered {
 			waits = slices.Delete(waits, 0, 1)
@@ -47,6 +48,7 @@ func (f *Feed) endOverdue(slot int32) {
 	waits := f.overdue[slot]
 	o := &waits[len(waits)-1]
 	o.endedAt = f.world.Tick
+	f.resumeRun(slot)
 	o.after, _ = f.keysAt(slot, f.world.Tick)
 	f.entities[slot].overdue = false
 }

@@ -69,6 +69,9 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 		picks = picks[count:]
 	}
 	f.sentAt, f.owesTick, f.withheld = tick, partial, partial
+	if partial {
+		f.incompleteAt = tick
+	}
 }
 
 // fitting returns how many of the picks fit in one packet.
@@ -174,6 +177,9 @@ func (f *Feed) commit(e *entry) {
 	if e.contents&hasFields != 0 {
 		v.fieldsSent, v.large = tick, false
 	}
+	if e.contents&(hasEnter|hasAnchor|hasPlace) != 0 {
+		f.noteAnchor(e)
+	}
 	if e.contents&hasEnter != 0 {
 		if v.phase == unsent {
 			f.unsent--
@@ -186,15 +192,10 @@ func (f *Feed) commit(e *entry) {
 		h.state &^= inSync
 	}
 	if e.contents&(hasAnchor|hasPlace) != 0 {
-		placed := e.contents&hasPlace != 0
-		f.noteStandIn(e.slot, placed)
-		v.placed = placed
+		v.placed = e.contents&hasPlace != 0
 		if v.placed {
 			v.sentAt = tick
 			f.need(e.slot, needsMotion)
-		}
-		if v.switched {
-			f.announceLevel(e)
 		}
 	}
 	if v.overdue && e.contents&(anyKey|hasPlace) != 0 {

@@ -229,8 +229,7 @@ func (f *Feed) leave(slot int32) {
 	f.world.LeaveLevel(v.entity, f.hot[slot].level())
 	delete(f.levels.changes, slot)
 	delete(f.overdue, slot)
-	delete(f.standIns, slot)
-	delete(f.lateEnters, slot)
+	delete(f.histories, slot)
 	v.overdue = false
 	f.hot[slot] = hotPart{}
 	if v.phase == unsent {

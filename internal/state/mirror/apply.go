@@ -217,7 +217,7 @@ func (m *Mirror) addKeyframe(r *bitio.Reader, h *wire.Header, s *slot, delta mot
 	}
 	m.unweighed += keyWeight
 	g := s.ghost
-	if g != nil && !m.intact {
+	if g.covers(h.Tick) && !m.intact {
 		g.doubtedAt = max(g.doubtedAt, delta.Tick)
 	}
 	switch {

@@ -37,8 +37,10 @@ func (m *Mirror) keepOrphan(s *slot, o orphan) {
 // retryOrphans tries a slot's orphans again, after an enter or an anchor.
 func (m *Mirror) retryOrphans(s *slot) {
 	g := s.ghost
+	first, _ := g.Path.Around(0)
+	since := min(g.enteredAt, first.Tick) // an enter may have been overtaken by its repetition
 	m.dropOrphans(s, func(o orphan) bool {
-		return o.header.Tick <= m.arrivals.acked || g.covers(o.header.Tick) && g.enteredAt < o.header.Tick && m.extendPath(g, &o.delta, &o.header)
+		return o.header.Tick <= m.arrivals.acked || g.covers(o.header.Tick) && since < o.header.Tick && m.extendPath(g, &o.delta, &o.header)
 	})
 }
 

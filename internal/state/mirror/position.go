@@ -134,13 +134,28 @@ func (m *Mirror) pathTick(g *Ghost) (tick float64, guess bool) {
 	if !latest.Moving() {
 		limit = math.Inf(1)
 	}
-	if late := tick - g.drawnAt - m.frame.elapsed*motion.MaxTimeScale; late > 0 && g.drawnAt != 0 {
+	if inReach := g.drawnAt + m.frame.elapsed*motion.MaxTimeScale; tick > inReach && g.drawnAt != 0 {
 		if key, _ := g.Path.Around(int64(min(tick, limit))); key.JumpTick <= g.jumpedAt {
-			tick -= late * m.frame.catchUp
+			tick -= max(tick-m.pastRest(g, inReach), 0) * m.frame.catchUp
 		}
 	}
 	tick = max(min(tick, limit), g.drawnAt)
 	return tick, tick > float64(last)
+}
+
+// pastRest returns the tick at which an interpolated entity sets off, if it is at rest at the given one, and
+// else that one. Time at rest is not made up for.
+func (m *Mirror) pastRest(g *Ghost, tick float64) float64 {
+	key, next := g.Path.Around(int64(tick))
+	if g.Kind.Smoothing != schema.Interpolate || key.Moving() || next == nil {
+		return tick
+	}
+	return max(tick, m.setsOffAt(key, next))
+}
+
+// setsOffAt returns the sample at which an entity leaves a rest for the keyframe after it.
+func (m *Mirror) setsOffAt(rest *motion.PathKey, next *motion.Key) float64 {
+	return float64(next.Style.Pace.Last(rest.Checked(m.arrivals.checkedBefore(next.Tick))))
 }
 
 // mayGuess reports whether an entity can be expected to go on as it did up to its last sample.
@@ -184,8 +199,9 @@ func (m *Mirror) follow(g *Ghost) (then [3]float64) {
 			then, _ = m.PlaceAt(g, g.drawnAt)
 			g.correct(g.raw, then)
 		}
-		if g.drawnAt < float64(g.doubtedAt) {
-			g.restrain(then, raw, g.Path.Reach(g.drawnAt, tick))
+		if until := min(tick, float64(g.doubtedAt)); g.drawnAt < until {
+			to, _ := m.PlaceAt(g, until)
+			g.restrain(then, to, g.Path.Reach(g.drawnAt, until))
 		}
 	}
 	g.raw, g.drawnAt, g.guessed, g.amended, g.offPath = raw, tick, guess, false, false
@@ -201,8 +217,7 @@ func (m *Mirror) wake(g *Ghost, rest *motion.PathKey) {
 	case schema.Interpolate:
 		// If the keyframe is late, the entity sets off from where it rested, and catches up along its path.
 		latest := g.Path.Latest()
-		setOff := latest.Style.Pace.Last(rest.Checked(m.arrivals.checkedBefore(latest.Tick)))
-		g.drawnAt = max(g.drawnAt, min(m.Clock.OwnTick(g.Path.Delay, latest.Style.Pace), float64(setOff)))
+		g.drawnAt = max(g.drawnAt, min(m.Clock.OwnTick(g.Path.Delay, latest.Style.Pace), m.setsOffAt(rest, &latest.Key)))
 	case schema.Extrapolate:
 		g.drawnAt = max(g.drawnAt, m.Clock.Drawn+m.Clock.Lead)
 	}

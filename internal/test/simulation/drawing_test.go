@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type drawing struct {
 	floor, ceiling float64
 	ownTick        float64 // the latest that its delay gives
 	late           bool    // floor is behind what the entity's delay gives
+	catchingUp     bool    // it has been late, and the client has not drawn it at its own tick since
 	slack          float64 // how far from the path a guess or a correction may have it
 	gap            span    // the ticks across which it guessed in the last frame
 
@@ -38,7 +40,7 @@ type drawing struct {
 	easedAt                   float64
 
 	// Until then the server can only estimate the delay: the keyframe that changed it was overtaken, or came
-	// before the entity was drawn at rest.
+	// after a packet that was missing.
 	unsureUntil float64
 
 	entriesRead, samplesRead int
@@ -103,10 +105,9 @@ func (d *drawing) ownTicks(w *witness, t *motion.Timeline, known int) span {
 	}
 	for _, v := range d.path.samples[min(d.samplesRead+1, known) : known+1] {
 		if period := v.pace.Period(); period != d.period {
-			unsure := w.gapAt >= v.sentAt || d.path.stoppedJustBefore(v.tick, d.period, t.Lead-t.Spare)
 			d.period, d.shortest, d.longest = period, min(d.shortest, period), max(d.longest, period)
 			d.easedAt = max(soonest, float64(v.tick)) + float64(4*d.longest)
-			if unsure {
+			if w.gapAt >= v.sentAt {
 				d.unsureUntil = d.easedAt + s.inTicks(fading)
 			}
 		}
@@ -119,18 +120,6 @@ func (d *drawing) ownTicks(w *witness, t *motion.Timeline, known int) span {
 		}
 	}
 	return own
-}
-
-// stoppedJustBefore reports whether an entity of some period came to be drawn at rest within a margin of
-// ticks before a keyframe.
-func (p *path) stoppedJustBefore(tick, period int64, margin float64) bool {
-	for _, v := range slices.Backward(p.samples[:p.index(float64(tick))]) {
-		if !v.setsOff {
-			drawnAt := v.tick + period
-			return !v.moving && drawnAt < tick && float64(tick-drawnAt) <= margin
-		}
-	}
-	return false
 }
 
 // outage is a run of missed entries, each sent before the one before it was repaired.
@@ -281,6 +270,7 @@ func (p *player) followDrawing(c *replicated, elapsed float64) (off float64, win
 	c.advanceFloor(s, min(own.from, known), elapsed)
 	c.ownTick = own.to
 	c.late = c.floor < own.from && (last.moving || c.floor < float64(last.tick))
+	c.catchingUp = c.late || c.catchingUp && p.drawsLate(c)
 
 	window = span{c.floor, min(c.ceiling, max(float64(last.tick), gap.to))}
 	c.slack *= math.Exp(-elapsed / s.inTicks(blendTime))
@@ -303,6 +293,20 @@ func (p *player) followDrawing(c *replicated, elapsed float64) (off float64, win
 		off -= last.speed*guessed + 2*step
 	}
 	return off, window
+}
+
+var drawnAtField, _ = reflect.TypeFor[mirror.Ghost]().FieldByName("drawnAt")
+
+// drawsLate reports whether the client has an entity behind its own tick. While the delay is easing, the
+// model knows that tick only within a range.
+func (p *player) drawsLate(c *replicated) bool {
+	g := p.mirror().Get(c.id)
+	latest := g.Path.Latest()
+	own := p.mirror().Clock.OwnTick(g.Path.Delay, latest.Style.Pace)
+	if !latest.Moving() {
+		own = min(own, float64(latest.Tick))
+	}
+	return reflect.ValueOf(g).Elem().FieldByIndex(drawnAtField.Index).Float() < own-1e-9
 }
 
 // knowsOfShortage reports whether the client has been told that an entity's next sample has to wait.

@@ -39,11 +39,12 @@ type sample struct {
 
 // entry is a keyframe, a hold or a leave: what a client must have to know the path beyond a sample.
 type entry struct {
-	tick    int64 // of its packet
-	after   int64 // the tick of that sample
-	reaches int64 // and of the last that it brings
-	pace    motion.Pace
-	isKey   bool
+	tick     int64 // of its packet
+	after    int64 // the tick of that sample
+	reaches  int64 // and of the last that it brings
+	pace     motion.Pace
+	isKey    bool
+	endsWait bool // it is a keyframe that follows a hold, or a tick that had no room for one
 }
 
 var heldAtField, _ = reflect.TypeFor[motion.Path]().FieldByName("heldAt")
@@ -106,6 +107,7 @@ func (w *witness) stopPath(tr *trace) {
 func (w *witness) addKeyframe(tr *trace, key *motion.PathKey) {
 	s, p := w.s, tr.path()
 	e := entry{tick: s.tick, after: key.Tick, pace: key.Style.Pace, isKey: true}
+	e.endsWait = p.heldAt != 0 || w.sent(s.tick) != nil && w.sent(s.tick).Withheld
 	if len(p.samples) > 0 && key.Tick > p.key.Tick {
 		if p.heldAt == 0 {
 			w.vouch(tr, w.vouchedBefore(key.Tick), true)

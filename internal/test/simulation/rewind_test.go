@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/entity"
@@ -11,6 +13,7 @@ type sight struct {
 	serial int64
 	drawn  float64
 	newest int64
+	now    float64 // the tick at which the client took the server to be
 	epoch  *witness
 	places []sighting
 }
@@ -28,12 +31,13 @@ func (p *player) noteSight() {
 		return
 	}
 	seen := sight{serial: p.stick.Serial, drawn: p.client.Tick(), newest: p.lastFrame.newest, epoch: p.epoch}
+	seen.now = seen.drawn + p.mirror().Clock.Lead
 	for _, c := range p.copies {
 		switch {
 		case !c.exact:
 		case c.species.smoothing != entity.Interpolate:
 			seen.places = append(seen.places, sighting{c.trace, c.path, *c.pos, span{float64(seen.newest), float64(seen.newest)}})
-		case p.client.Tick()+p.mirror().Clock.Spare < c.unsureUntil:
+		case p.client.Tick()+p.mirror().Clock.Spare < c.unsureUntil, c.catchingUp:
 		case c.floor == c.ownTick || p.s.tick-p.hurriedAt > p.s.ticks(fading):
 			seen.places = append(seen.places, sighting{c.trace, c.path, *c.pos, span{c.floor, c.ownTick}})
 		}
@@ -55,14 +59,14 @@ func (p *player) checkRewind(in stick) {
 		}
 		p.peer.Rewind(func() {
 			for _, at := range seen.places {
-				p.checkRewound(&at, seen.newest)
+				p.checkRewound(&at, &seen)
 			}
 		})
 	}
 }
 
-func (p *player) checkRewound(at *sighting, newest int64) {
-	s, w, tr, t := p.s, p.witness, at.trace, at.trace.thing
+func (p *player) checkRewound(at *sighting, seen *sight) {
+	s, w, tr, t, newest := p.s, p.witness, at.trace, at.trace.thing, seen.newest
 	if t.gone || t.owner == p || !tr.inScope || tr.owed != nil || tr.ghost == nil || tr.path() != at.path {
 		return
 	}
@@ -81,8 +85,11 @@ func (p *player) checkRewound(at *sighting, newest int64) {
 		// The lead is rounded as well, and each of those keyframes has a velocity that comes of rounded places.
 		precision, rounding = 2*precision, (s.inTicks(s.link.Latency)+4)*step
 	default:
-		if i := at.path.index(at.to) + 1; i < len(at.path.samples) && at.path.samples[i].sentAt > newest && !at.path.samples[i].setsOff {
-			return // it should have set off, and its keyframe was late
+		if i := at.path.index(at.to); i+1 < len(at.path.samples) && at.path.samples[i+1].sentAt > newest && at.path.samples[i].moving {
+			return // its next sample was late
+		}
+		if at.mayBeCatchingUp(s, seen.now-s.inTicks(p.peer.Stats().RTT/2)) {
+			return
 		}
 	}
 	if max(w.disturbedAt, at.path.restatedAt) >= from || from == at.path.samples[0].tick && from != tr.crossedAt {
@@ -96,6 +103,18 @@ func (p *player) checkRewound(at *sighting, newest int64) {
 	s.tally["positions rewound that snap"] += one(t.species.smoothing == entity.Snap)
 	s.tally["positions rewound that are extrapolated"] += one(t.species.smoothing == entity.Extrapolate)
 	s.tally["positions rewound across a change of level or rate"] += one(max(tr.leveledAt, t.retunedAt) > max(from, tr.crossedAt))
+}
+
+// mayBeCatchingUp reports whether the entity would still be making up for a wait, had the keyframe that ended
+// it come no sooner than packets usually do. No input says in which frame it came. usual is the tick of a
+// packet that usually came at the time of the sighting.
+func (at *sighting) mayBeCatchingUp(s *sim, usual float64) bool {
+	span := s.inTicks(catchUpTime)
+	return slices.ContainsFunc(at.path.entries, func(e entry) bool {
+		since := usual - float64(e.tick)
+		behind := at.to - since - float64(e.after)
+		return e.endsWait && behind > 0 && since < span*math.Log1p(behind/((catchUpSpeed-1)*span))
+	})
 }
 
 // rewindPrecision is the ticks to which an input tells when the client drew.
