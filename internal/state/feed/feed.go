@@ -58,6 +58,7 @@ type Feed struct {
 	short        bool  // the last tick's allowance did not cover the entities that the client has
 	backlog      int   // how many of them it left waiting
 	owedBits     int   // by which waiting entities have fallen short of their share
+	leaveDueAt   int64 // the tick by which the leaves since the last packet must be sent, or 0
 	servedAt     int64 // the last tick on which a waiting entity was sent, or none waited
 	entersWaited bool  // the last tick left out an enter
 	withheld     bool  // since the last packet, the client may have lacked a keyframe

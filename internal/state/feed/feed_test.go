@@ -65,6 +65,7 @@ type rig struct {
 	sent    []packet
 	noticed int
 	losing  bool
+	rate    int // the bytes a second that the game allows, or 0
 }
 
 type packet struct {
@@ -100,7 +101,7 @@ func (r *rig) tick(budget int, losing bool) {
 		r.feed.Notice(uint64(r.noticed+1), r.sent[r.noticed].arrived)
 	}
 	r.feed.Scope(r.scratch)
-	r.feed.Schedule(r.scratch, feed.Link{Allowance: budget})
+	r.feed.Schedule(r.scratch, feed.Link{Allowance: budget, Budget: r.rate})
 	_, err := r.feed.Send(time.Time{}, r, func([]byte) error { return nil })
 	require.NoError(r.t, err)
 	r.world.EndTick()

@@ -69,6 +69,7 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 		picks = picks[count:]
 	}
 	f.sentAt, f.owesTick, f.withheld = tick, partial, partial
+	f.leaveDueAt = 0
 	if partial {
 		f.incompleteAt = tick
 	}

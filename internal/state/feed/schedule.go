@@ -78,7 +78,8 @@ func (f *Feed) schedule(s *Scratch, allowance int) {
 	f.owesTick = f.owesTick || all&world.AnyDue != 0
 	// While entities wait, an allowance that can grow no further is not left unused.
 	overflows := (f.short || f.entersWaited) && float64(allowance) >= f.supply.depth
-	if !f.owesTick && !f.urgent && !overflows && !f.pressure.packetPace.Due(f.world.Tick) && !slices.ContainsFunc(s.due, f.isOffCourse) {
+	urgent := f.urgent || f.leaveDueAt == f.world.Tick
+	if !f.owesTick && !urgent && !overflows && !f.pressure.packetPace.Due(f.world.Tick) && !slices.ContainsFunc(s.due, f.cannotWait) {
 		f.postpone(s.due) // under pressure, a packet's header is too dear for what can wait
 		f.postponed = true
 		return
@@ -130,6 +131,18 @@ func (f *Feed) postpone(slots []int32) {
 func (f *Feed) placeStands(slot int32) bool {
 	v := &f.entities[slot]
 	return v.placed && !f.level(slot).Holds(f.exact(slot), f.world.Tick)
+}
+
+// cannotWait reports whether a due slot needs a packet in this tick, though none is due.
+func (f *Feed) cannotWait(slot int32) bool { return f.isOffCourse(slot) || f.fieldsAreDue(slot) }
+
+// fieldsAreDue reports whether a slot is owed fields from before, on a tick on which its level sends them.
+func (f *Feed) fieldsAreDue(slot int32) bool {
+	if v := &f.entities[slot]; v.phase != live || v.needs&needsFields == 0 {
+		return false
+	}
+	level := f.level(slot)
+	return level.Style.Pace.Due(f.world.Tick) && level.FieldsPace.Due(f.world.Tick)
 }
 
 // isOffCourse reports whether silence about a due slot would mislead the client.

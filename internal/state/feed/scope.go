@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -225,7 +226,7 @@ func (f *Feed) leave(slot int32) {
 		f.mentioned = append(f.mentioned, v.entity.ID)
 	}
 	v.destroyed = v.entity.Destroyed
-	misleads := f.samplesBeforeNextPacket(slot)
+	last := *f.level(slot).Track.Latest()
 	f.world.LeaveLevel(v.entity, f.hot[slot].level())
 	delete(f.levels.changes, slot)
 	delete(f.overdue, slot)
@@ -241,14 +242,11 @@ func (f *Feed) leave(slot int32) {
 	f.need(slot, needsLeave)
 	f.leaving++
 	// An entity that has only drifted out of view can go with the next packet that is due.
-	f.urgent = f.urgent || misleads || flags&(world.Gone|world.Displaced|world.Mentioned) != 0 || f.player.Rescope || f.view.Asks
-}
-
-// samplesBeforeNextPacket reports whether a moving entity is due before the next packet is. Silence
-// until then would vouch for a place at which nobody has looked.
-func (f *Feed) samplesBeforeNextPacket(slot int32) bool {
-	key, before := f.level(slot).Track.Latest(), f.world.Tick-1
-	return key.Moving() && key.Style.Pace.Next(before) < f.pressure.packetPace.Next(before)
+	f.urgent = f.urgent || flags&(world.Gone|world.Displaced|world.Mentioned) != 0 || f.player.Rescope || f.view.Asks
+	// But if it moves, silence at its next sample would vouch for a place at which nobody has looked.
+	if last.Moving() {
+		f.leaveDueAt = min(cmp.Or(f.leaveDueAt, math.MaxInt64), last.Style.Pace.Next(f.world.Tick-1))
+	}
 }
 
 func (f *Feed) release(slot int32) {
