@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/reckon/reckon/entity"
@@ -95,7 +96,6 @@ func (w *witness) checkLevels(spare bool) {
 		}
 		if !same {
 			tr.leveledAt = s.tick
-			t.notePassedLevels(w.pressedAt == s.tick)
 		}
 		if !same && before.inScope && before.onLadder() && !now.onLadder() {
 			s.tally["returns from the ladder"]++
@@ -185,14 +185,12 @@ func (p *player) noteViewedLevels() {
 	}
 }
 
-// notePassedLevels follows a change of level. Under pressure there can be several in one tick, and the
-// levels in between have had a viewer too.
-func (t *thing) notePassedLevels(pressed bool) {
-	for index := 1; pressed && index <= world.Steps; index++ {
-		if t.entity.Kept(index) != nil {
-			t.viewedAt[index] = t.room.s.tick
-		}
-	}
+var idleSinceField, _ = reflect.TypeFor[world.Level]().FieldByName("idleSince")
+
+// leftAt returns the tick at which a viewer last left a level. One that came and went within a tick shows
+// nowhere else.
+func leftAt(l *world.Level) int64 {
+	return reflect.ValueOf(l).Elem().Field(idleSinceField.Index[0]).Int()
 }
 
 // checkIdleLevels demands that a level with no viewers is let go of.
@@ -203,8 +201,8 @@ func (t *thing) checkIdleLevels() {
 		case t.entity.Kept(index) == nil:
 			s.tally["levels dropped"] += one(t.viewedAt[index] != 0)
 			t.viewedAt[index] = 0
-		case t.viewedAt[index] == 0:
-			t.viewedAt[index] = s.tick // a viewer has been on it for less than a tick
+		case t.viewedAt[index] == 0, leftAt(t.entity.Kept(index)) == s.tick:
+			t.viewedAt[index] = s.tick
 		case s.tick-t.viewedAt[index] > s.ticks(levelLinger):
 			s.fail("levels: level %d of %v has had no viewer since tick %d, and is kept", index, t.id, t.viewedAt[index])
 		}

@@ -111,17 +111,17 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 		tr.fallBehind(s.tick)
 		return
 	}
-	if len(t.core.Blob) >= leastLarge && len(w.ticks) > 0 && max(tr.changedAt, w.disturbedAt) > w.ticks[len(w.ticks)-1].Acked {
-		tr.behindSince = 0
-		return // a large value waits for the fate of an enter, which each change or loss repeats until one has arrived
-	}
-	got, want := &tr.states[len(tr.states)-1], w.view(t, &t.offered)
 	level := tr.levelAt(s.tick)
-	isDue, mayBeDue, tolerance := t.promise(level), level.sampled || t.ball != nil, level.tolerance
 	if !level.sampled && (t.shoutedAt == s.tick || tr.leveledAt == s.tick || tr.changedAt == s.tick || w.s.on[rights]) ||
 		level.sampled && level.index > world.LastSmoothStep && !level.fields.Due(s.tick) {
 		tr.offPaceAt = s.tick
 	}
+	if len(t.core.Blob) >= leastLarge && len(w.ticks) > 0 && max(tr.changedAt, w.disturbedAt) > w.ticks[len(w.ticks)-1].Acked {
+		tr.behindSince, tr.largeWaitedAt = 0, s.tick
+		return // a large value waits for the fate of an enter, which each change or loss repeats until one has arrived
+	}
+	got, want := &tr.states[len(tr.states)-1], w.view(t, &t.offered)
+	isDue, mayBeDue, tolerance := t.promise(level), level.sampled || t.ball != nil, level.tolerance
 	current, fieldsDue := got.same(&want), isDue && (level.fields.Due(s.tick) || t.jumpedAt == s.tick)
 	if current || tr.changedAt == s.tick {
 		tr.behindSince = 0
@@ -136,7 +136,8 @@ func (w *witness) checkPromises(tr *trace, spare bool) {
 		s.fail("events: %v was sent one about %v, and has\n%v in place of\n%v", p, t.id, got.fields, want)
 	}
 	// Nothing but an event, a repair, a change of level or one of rights may come between due ticks.
-	if !mayBeDue && !shouted && tr.changedAt == s.tick && tr.enteredAt < s.tick && s.tick-w.troubledAt > s.ticks(recovery) && w.undisturbed(tr) {
+	// Fields that have had to wait go as soon as they can.
+	if !mayBeDue && !shouted && tr.largeWaitedAt < s.tick-1 && tr.changedAt == s.tick && tr.enteredAt < s.tick && s.tick-w.troubledAt > s.ticks(recovery) && w.undisturbed(tr) {
 		s.fail("rate: %v was sent %v between its due ticks", p, t.id)
 	}
 	if got.mine != want.mine || !want.mine && got.Secret != 0 {

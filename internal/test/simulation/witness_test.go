@@ -23,6 +23,8 @@ const (
 	// reserveShare is the part of the largest allowance that enters leave unused. dueReserveShare is the
 	// most that repairs, and entities which have had to wait, leave for the next tick that is due.
 	reserveShare, dueReserveShare = 0.45, 0.7
+	// enterShare is how much they take of what the reserve and the updates leave.
+	enterShare = 0.7
 	// packetWait is the longest that, under pressure, an enter or an exact resting place waits for a packet.
 	packetWait = 200 * time.Millisecond
 )
@@ -84,6 +86,7 @@ type trace struct {
 	changedAt      int64
 	behindSince    int64 // or 0
 	servedAt       int64
+	largeWaitedAt  int64 // when its fields last may have waited for the fate of its enter
 
 	// For the real client's checks.
 	states  []state
@@ -223,7 +226,9 @@ func (w *witness) crossingMayWait(tr *trace) bool {
 		return true // the reserve for the next tick that is due can be most of the allowance
 	}
 	// Enters that do not all fit, or have had to wait, leave a reserve for updates.
-	return w.spent > 0 && (w.entersWaited || !w.hasRoom(w.allowance-int(w.deepest*reserveShare))) || w.postponed(tr.crossedAt) || w.entersWaited && w.postponed(w.s.tick)
+	unreserved := w.allowance - int(w.deepest*reserveShare)
+	fits := w.hasRoom(unreserved) && (w.s.tally[string(large)] == 0 || enterShare*float64(unreserved-w.spent) >= transport.MaxState)
+	return w.spent > 0 && (w.entersWaited || !fits) || w.postponed(tr.crossedAt) || w.entersWaited && w.postponed(w.s.tick)
 }
 
 // postponed reports whether, under pressure, something that has been wanted since a tick may be waiting
