@@ -72,7 +72,7 @@ func (m *Mirror) applyWhole(data []byte) error {
 }
 
 func (m *Mirror) applyEntries(r *bitio.Reader, h wire.Header) error {
-	for at := 0; r.Err() == nil && !r.Done(); at++ {
+	for at := 0; !m.ignoresAll && r.Err() == nil && !r.Done(); at++ {
 		at += wire.ReadGap(r, h.GapShift)
 		if at >= wire.MaxSlots {
 			return wire.ErrState

@@ -52,6 +52,7 @@ type Mirror struct {
 	unweighed    int64       // the weight taken in since all was last weighed
 	steps        stepBudget
 	hasPositions bool // some type of the client's own has a position
+	ignoresAll   bool // every kind is ignored, so only the headers of state packets are read
 	scene        scene
 
 	departed                 departures
@@ -169,6 +170,7 @@ func New(held *store.Store, welcome *wire.Welcome, at time.Time, minDelay time.D
 		}
 		m.Kinds = append(m.Kinds, kind)
 	}
+	m.ignoresAll = len(m.Kinds) > 0 && !slices.ContainsFunc(m.Kinds, func(k *Kind) bool { return !k.ignored })
 	m.Clock = newClock(welcome.TickRate, minDelay, m.recordedDelay(welcome.TickRate), welcome.Tick, at)
 	return m, nil
 }
