@@ -183,3 +183,15 @@ func (p *Path) Reach(from, to float64) float64 {
 	}
 	return (1.5*math.Sqrt(fastest)/(1<<fractionBits) + 2*grid + 1) * (to - from)
 }
+
+// Preload reads the latest keyframes and the delay, to bring them into the processor's cache. The result
+// means nothing.
+func (p *Path) Preload() (sum int64) {
+	for i := max(len(p.keys)-3, 0); i < len(p.keys); i++ {
+		sum += p.keys[i].Tick + p.keys[i].Until
+	}
+	if n := len(p.Delay); n > 0 {
+		sum += int64(p.Delay[n-1].end)
+	}
+	return sum
+}

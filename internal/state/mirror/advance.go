@@ -44,7 +44,10 @@ func (m *Mirror) setBack(g *Ghost) {
 func (m *Mirror) Advance() {
 	m.steps.shared, m.fastest = maxSharedSteps, 0
 	kept := m.ghosts[:0]
-	for _, g := range m.ghosts {
+	for i, g := range m.ghosts {
+		if i%preloadBlock == 0 {
+			m.preloaded = preload(m.ghosts[i:min(i+preloadBlock, len(m.ghosts))])
+		}
 		if g.stage == gone && g.leftAt <= m.arrivals.acked {
 			// Until now an older enter of the same entity could still have turned up.
 			g.listed = false

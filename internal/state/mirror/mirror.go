@@ -51,8 +51,9 @@ type Mirror struct {
 	queued       int         // bytes of fields that have not been applied
 	unweighed    int64       // the weight taken in since all was last weighed
 	steps        stepBudget
-	hasPositions bool // some type of the client's own has a position
-	ignoresAll   bool // every kind is ignored, so only the headers of state packets are read
+	hasPositions bool  // some type of the client's own has a position
+	ignoresAll   bool  // every kind is ignored, so only the headers of state packets are read
+	preloaded    int64 // see preload
 	scene        scene
 
 	departed                 departures
