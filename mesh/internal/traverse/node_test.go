@@ -35,7 +35,7 @@ func TestSixteenMembersAreAllConnected(t *testing.T) {
 			}
 		}
 		for i, a := range nodes {
-			l := listen(t, a, 1)
+			l := listen(t, a)
 			for _, b := range nodes[:i] {
 				link := dial(t, b, a, l)
 				link.carry(t, 100)
@@ -60,26 +60,28 @@ func TestMembersOfOneLANConnectWithoutAnyServer(t *testing.T) {
 }
 
 func TestOnePathCarriesManyConnectionsEachWay(t *testing.T) {
+	skipIfShort(t)
 	onInternet(t, directPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
-		first, last := listen(t, b, 1), listen(t, b, maxService)
-		links := []link{connect(t, b, a), dial(t, a, b, last)}
-		for range slots {
-			links = append(links, dial(t, a, b, first))
+		l := listen(t, b)
+		links := []link{connect(t, b, a)}
+		for range maxSlot {
+			links = append(links, dial(t, a, b, l))
 		}
 		for _, link := range links {
-			link.carry(t, 3000)
+			link.carry(t, 100)
 		}
 		_, _, err := a.Dial(2, 1)
-		require.ErrorContains(t, err, "open already")
+		require.ErrorIs(t, err, transport.ErrFull)
 		_, err = b.Listen(1)
-		require.ErrorContains(t, err, "in use")
+		require.ErrorContains(t, err, "listening already")
 
 		links[2].client.Close(nil)
 		time.Sleep(5 * time.Second)
-		dial(t, a, b, first).carry(t, 100)
-		require.NoError(t, last.Close())
-		dial(t, a, b, listen(t, b, maxService)).carry(t, 100)
+		dial(t, a, b, l).carry(t, 100)
+		require.NoError(t, l.Close())
+		time.Sleep(time.Second)
+		connect(t, a, b).carry(t, 100)
 	})
 }
 

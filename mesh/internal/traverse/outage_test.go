@@ -218,7 +218,7 @@ func TestWhatIsSentJustBeforeCloseGetsThroughTheRelay(t *testing.T) {
 	onInternet(t, relayedPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
 		awaitPath(t, 5*time.Second, a, b, Relayed)
-		l := listen(t, b, 1)
+		l := listen(t, b)
 		link := dial(t, a, b, l)
 		link.carry(t, 1)
 		require.NoError(t, l.Close())

@@ -137,7 +137,7 @@ func TestAMemberCannotClaimAnothersRelayedAddress(t *testing.T) {
 	onInternet(t, relayedPair, func(t *testing.T, w *internet) {
 		a, b := w.pair()
 		awaitPath(t, 5*time.Second, a, b, Relayed)
-		l := listen(t, a, 1)
+		l := listen(t, a)
 		for _, n := range []*Node{a, b} {
 			claim := signal{Version: version, Seq: 1}
 			for _, other := range []*Node{a, b} {

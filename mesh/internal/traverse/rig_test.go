@@ -277,15 +277,15 @@ func awaitPath(t *testing.T, limit time.Duration, a, b *Node, want Path) time.Du
 // link is a connection of Reckon's UDP protocol, over a path.
 type link struct{ client, server transport.Conn }
 
-func listen(t *testing.T, n *Node, service int) *udp.Listener {
-	l := must(udp.NewListener(must(n.Listen(service)), udp.Config{}))
+func listen(t *testing.T, n *Node) *udp.Listener {
+	l := must(udp.NewListener(must(n.Listen(1)), udp.Config{}))
 	t.Cleanup(func() { l.Close() })
 	return l
 }
 
 func dial(t *testing.T, from, to *Node, l *udp.Listener) link {
 	t.Helper()
-	socket, addr, err := from.Dial(to.config.Self, l.Addr().(*net.UDPAddr).Port)
+	socket, addr, err := from.Dial(to.config.Self, 1)
 	require.NoError(t, err)
 	c := link{client: udp.Connect(socket, addr, udp.DialConfig{ServerKey: l.PublicKey()})}
 	t.Cleanup(func() { c.client.Close(nil) })
@@ -298,7 +298,7 @@ func dial(t *testing.T, from, to *Node, l *udp.Listener) link {
 	return c
 }
 
-func connect(t *testing.T, from, to *Node) link { return dial(t, from, to, listen(t, to, 1)) }
+func connect(t *testing.T, from, to *Node) link { return dial(t, from, to, listen(t, to)) }
 
 // carry sends a message of some size each way, and returns how long that took.
 func (l link) carry(t *testing.T, size int) time.Duration {

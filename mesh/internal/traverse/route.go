@@ -40,13 +40,13 @@ type ping struct {
 }
 
 const (
-	kindPing = 1
-	kindPong = 2
+	kindPing = 0
+	kindPong = replyBit
 	pingSize = 17
 )
 
 func isData(datagram []byte) bool {
-	return len(datagram) > 0 && datagram[0]>>serviceShift&maxService != 0
+	return len(datagram) > 0 && datagram[0]&maxSlot != 0
 }
 
 func (p ping) encode() []byte {

@@ -2,6 +2,7 @@ package traverse
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
@@ -13,18 +14,16 @@ import (
 
 // The first byte of a datagram says which socket it is for:
 //
-//	reply (1 bit) | service (3 bits) | slot (4 bits)
+//	reply (1 bit) | slot (7 bits)
 //
-// A slot tells apart the sockets that one member has dialled to one service of another. The reply bit
-// is set on what goes to such a socket. Service 0 is for pings.
+// A slot tells apart the sockets that one member has dialled to another. The reply bit is set on what
+// goes from the listener to such a socket. Slot 0 is for pings.
 const (
-	maxService   = 7
-	slots        = 16
-	serviceShift = 4
-	replyBit     = 0x80
+	maxSlot  = 0x7f
+	replyBit = 0x80
 
-	// firstSlotPort is the port from which a listener sees slot 0. A service's port is its number.
-	firstSlotPort = 1024
+	// listenPort is the port of a listener. That of a dialled socket is its slot more.
+	listenPort = 1024
 
 	maxDatagram = 1400
 )
@@ -32,10 +31,10 @@ const (
 // members holds the addresses of members. It is private, and has the member's ID as its last 32 bits.
 var members = netip.MustParsePrefix("fd72:6563:6b6f:6e00::/96")
 
-func addressOf(member uint32, port uint16) netip.AddrPort {
+func addressOf(member uint32, slot uint8) netip.AddrPort {
 	ip := members.Addr().As16()
 	binary.BigEndian.PutUint32(ip[12:], member)
-	return netip.AddrPortFrom(netip.AddrFrom16(ip), port)
+	return netip.AddrPortFrom(netip.AddrFrom16(ip), listenPort+uint16(slot))
 }
 
 // MemberAt returns the member that an address of a node's socket stands for.
@@ -47,55 +46,44 @@ func MemberAt(addr netip.AddrPort) (uint32, bool) {
 	return binary.BigEndian.Uint32(ip[12:]), true
 }
 
-// port names a socket. That of a listener has only a service.
+// port names a socket. That of the listener is zero.
 type port struct {
-	member        uint32
-	service, slot uint8
+	member uint32
+	slot   uint8
 }
 
-// Listen returns a socket that gets what any member sends to a service, which is from 1 to 7.
-// Closing the socket frees the service.
+// Listen returns the socket that gets what members send from the sockets that they dial. There can be
+// one at a time. service must be 1.
 func (n *Node) Listen(service int) (transport.Socket, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if err := n.checkService(service); err != nil {
-		return nil, err
+	switch {
+	case n.ctx.Err() != nil:
+		return nil, transport.ErrClosed
+	case n.sockets[port{}] != nil || service != 1:
+		return nil, errors.New("traverse: the node is listening already")
 	}
-	at := port{service: uint8(service)}
-	if n.sockets[at] != nil {
-		return nil, fmt.Errorf("traverse: service %d is in use", service)
-	}
-	return n.open(at), nil
+	return n.open(port{}), nil
 }
 
-// Dial returns a socket that talks to one service of a member, and the address of that service.
+// Dial returns a socket that talks to a member's listener, and the address of that. service must be 1.
 // It does not wait: what is sent while there is no path is lost.
 func (n *Node) Dial(member uint32, service int) (transport.Socket, netip.AddrPort, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if err := n.checkService(service); err != nil {
-		return nil, netip.AddrPort{}, err
-	}
-	if n.peers[member] == nil {
+	switch {
+	case n.ctx.Err() != nil:
+		return nil, netip.AddrPort{}, transport.ErrClosed
+	case n.peers[member] == nil || service != 1:
 		return nil, netip.AddrPort{}, ErrNotMember
 	}
-	for range slots {
-		n.lastSlot = (n.lastSlot + 1) % slots
-		if at := (port{member, uint8(service), n.lastSlot}); n.sockets[at] == nil {
-			return n.open(at), addressOf(member, uint16(service)), nil
+	for range maxSlot {
+		n.lastSlot = n.lastSlot%maxSlot + 1
+		if at := (port{member, n.lastSlot}); n.sockets[at] == nil {
+			return n.open(at), addressOf(member, 0), nil
 		}
 	}
-	return nil, netip.AddrPort{}, fmt.Errorf("traverse: %d sockets to service %d of member %d are open already", slots, service, member)
-}
-
-func (n *Node) checkService(service int) error {
-	if service < 1 || service > maxService {
-		return fmt.Errorf("traverse: service %d is not from 1 to %d", service, maxService)
-	}
-	if n.ctx.Err() != nil {
-		return transport.ErrClosed
-	}
-	return nil
+	return nil, netip.AddrPort{}, fmt.Errorf("%w: %d sockets to member %d are open already", transport.ErrFull, maxSlot, member)
 }
 
 func (n *Node) open(at port) *socket {
@@ -106,10 +94,10 @@ func (n *Node) open(at port) *socket {
 
 // deliver hands a member's datagram to the socket that its first byte names.
 func (n *Node) deliver(member uint32, datagram []byte) {
-	service, slot := datagram[0]>>serviceShift&maxService, datagram[0]%slots
-	at, from := port{service: service}, addressOf(member, firstSlotPort+uint16(slot))
+	slot := datagram[0] & maxSlot
+	at, from := port{}, addressOf(member, slot)
 	if datagram[0]&replyBit != 0 {
-		at, from = port{member, service, slot}, addressOf(member, uint16(service))
+		at, from = port{member, slot}, addressOf(member, 0)
 	}
 	n.mu.RLock()
 	s := n.sockets[at]
@@ -136,22 +124,17 @@ var buffers = sync.Pool{New: func() any { return new([1 + maxDatagram]byte) }}
 
 func (s *socket) listens() bool { return s.port.member == 0 }
 
-func (s *socket) Addr() netip.AddrPort {
-	if s.listens() {
-		return addressOf(s.node.config.Self, uint16(s.port.service))
-	}
-	return addressOf(s.node.config.Self, firstSlotPort+uint16(s.port.slot))
-}
+func (s *socket) Addr() netip.AddrPort { return addressOf(s.node.config.Self, s.port.slot) }
 
 func (s *socket) Start(handle func(time.Time, netip.AddrPort, []byte)) { s.handle.Store(&handle) }
 
 func (s *socket) Send(to netip.AddrPort, data []byte) {
 	member, _ := MemberAt(to)
-	header := s.port.service<<serviceShift | s.port.slot
-	switch slot := to.Port() - firstSlotPort; {
-	case s.listens() && slot < slots:
-		header |= replyBit | uint8(slot)
-	case to != addressOf(s.port.member, uint16(s.port.service)):
+	header := s.port.slot
+	switch slot := to.Port() - listenPort; {
+	case s.listens() && slot > 0 && slot <= maxSlot:
+		header = replyBit | uint8(slot)
+	case to != addressOf(s.port.member, 0):
 		return
 	}
 	p := s.node.peer(member)
