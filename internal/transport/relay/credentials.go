@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"crypto/hmac"
+	"crypto/pbkdf2"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/base64"
@@ -47,13 +48,13 @@ func (r *Relay) Grant(game string, member uint32, host string) []Server {
 		embedded = append(embedded, []string{"turn:" + address + "?transport=udp", "turn:" + address + "?transport=tcp"})
 	}
 	// A user name crosses the network in the clear, so it holds only a keyed hash of the game.
-	mac := hmac.New(sha256.New, []byte(r.config.Secret+r.config.ServerSecret))
+	mac := hmac.New(sha256.New, []byte(r.key+r.config.ServerSecret))
 	mac.Write([]byte("game " + game))
 	name := user{expiry: time.Now().Add(CredentialLife), game: fmt.Sprintf("%x", mac.Sum(nil)[:16]), member: member}.String()
 
 	var servers []Server
 	for _, urls := range choose(embedded, game) {
-		servers = append(servers, Server{URLs: urls, Username: name, Password: password(r.config.Secret, name)})
+		servers = append(servers, Server{URLs: urls, Username: name, Password: password(r.key, name)})
 	}
 	for _, urls := range choose(r.others, game) {
 		server := Server{URLs: slices.Clone(urls)}
@@ -111,6 +112,17 @@ func parseUser(name string) (user, bool) {
 	id, _ := strconv.ParseUint(member, 10, 32)
 	u := user{expiry: time.Unix(seconds, 0), game: game, member: uint32(id)}
 	return u, u.String() == name
+}
+
+// stretch makes each guess at the secret slow. Any player holds a password that was made from it, against
+// which to try guesses.
+func stretch(secret string) (string, error) {
+	if secret == "" {
+		return "", nil
+	}
+	const rounds = 1 << 15
+	key, err := pbkdf2.Key(sha256.New, secret, []byte("reckon relay key"), rounds, sha256.Size)
+	return string(key), err
 }
 
 // password is that of the TURN REST scheme.

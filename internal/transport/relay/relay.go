@@ -60,6 +60,7 @@ type Config struct {
 // Relay is a directory's STUN and TURN servers. It is safe for concurrent use.
 type Relay struct {
 	config   Config
+	key      string     // made from the Secret
 	embedded *server    // nil if there is none
 	public   []string   // each as host:port
 	others   [][]string // the URLs of each server
@@ -89,11 +90,15 @@ func (r *Relay) open() (err error) {
 	case c.Rate != 0 && c.Rate < minRate:
 		return fmt.Errorf("a rate of %d bytes a second is below the least, %d", c.Rate, minRate)
 	}
+	r.key, err = stretch(c.Secret)
+	if err != nil {
+		return err
+	}
 	r.others, err = groupByHost(c.Servers, c.ServerSecret != "")
 	if err != nil || !embeds {
 		return err
 	}
-	r.embedded, err = listen(c, newSwitchboard(cmp.Or(c.MaxAllocations, defaultMaxAllocations), cmp.Or(c.Rate, defaultRate)))
+	r.embedded, err = listen(c, r.key, newSwitchboard(cmp.Or(c.MaxAllocations, defaultMaxAllocations), cmp.Or(c.Rate, defaultRate)))
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ type server struct {
 	close func() error
 }
 
-func listen(config Config, board *switchboard) (*server, error) {
+func listen(config Config, key string, board *switchboard) (*server, error) {
 	conn := config.Conn
 	var streams []turn.ListenerConfig
 	if conn == nil {
@@ -49,7 +49,7 @@ func listen(config Config, board *switchboard) (*server, error) {
 		ListenerConfigs:   streams,
 		LoggerFactory:     Silent,
 		Realm:             tcpRealm,
-		AuthHandler:       authenticate(config.Secret, realms),
+		AuthHandler:       authenticate(key, realms),
 		QuotaHandler:      func(_, _ string, client net.Addr) bool { return board.hasRoom(client) },
 		EventHandler:      board.events(),
 		InboundMTU:        MaxFrame + 1,
