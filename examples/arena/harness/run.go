@@ -75,7 +75,12 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 	if err != nil {
 		return fmt.Errorf("-connect %s: %w", addr, err)
 	}
-	m.bots, err = bot.Start(o.bots, o.blind, o.seed, func(seed uint64) (transport.Conn, error) { return o.link.Connect(server, seed) })
+	m.bots, err = bot.Start(o.bots, o.blind, o.seed, func(seed uint64) (transport.Conn, error) {
+		if o.link == (link.Link{}) {
+			return bot.Connect(server)
+		}
+		return o.link.Connect(server, seed)
+	})
 	if err != nil {
 		return err
 	}
