@@ -1,6 +1,8 @@
 package session
 
 import (
+	"bytes"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/transport"
@@ -29,7 +31,7 @@ func (r *Registry) Detach(s *Session, room *Inbox) *Transit {
 	return r.detachLocked(s)
 }
 
-// Evacuate closes a room, and puts the sessions that it has in transit.
+// Evacuate closes a room, and puts the sessions that it has in transit. Their order is the same in every run.
 func (r *Registry) Evacuate(room *Inbox) (transits []*Transit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -37,6 +39,7 @@ func (r *Registry) Evacuate(room *Inbox) (transits []*Transit) {
 	for s := range room.sessions {
 		transits = append(transits, r.detachLocked(s))
 	}
+	slices.SortFunc(transits, func(a, b *Transit) int { return bytes.Compare(a.session.Hash[:], b.session.Hash[:]) })
 	return transits
 }
 

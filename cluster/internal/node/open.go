@@ -228,7 +228,7 @@ func (r *Room) abandon(cause error) {
 		r.cancel()
 	}
 	if r.world != nil {
-		for _, player := range r.evacuate() {
+		for _, player := range r.world.Evacuate() {
 			player.Close(transport.ErrTimeout)
 		}
 	}

@@ -229,7 +229,7 @@ func (r *Room) Stopped(panicked bool) {
 	r.n.loop.Do(func() {
 		r.state = closing
 		r.inbound.cancelPoll()
-		players := r.evacuate()
+		players := r.world.Evacuate()
 		if !r.owned() {
 			for _, player := range players {
 				player.MarkOutdated()
@@ -242,17 +242,6 @@ func (r *Room) Stopped(panicked bool) {
 			})
 		})
 	})
-}
-
-// evacuate closes the room, and returns its players in an order that is the same in every run.
-func (r *Room) evacuate() []*session.Transit {
-	players := r.world.Evacuate()
-	slices.SortFunc(players, func(a, b *session.Transit) int {
-		_, first := a.Who()
-		_, second := b.Who()
-		return bytes.Compare(first[:], second[:])
-	})
-	return players
 }
 
 // finishMoves waits for the room's writes, and tells the game the outcomes of the moves that have ended.
