@@ -1,6 +1,7 @@
 // Package directory is the server that lists games on the internet and signs their join tickets.
 // Games reach it through package lobby, and "reckon lobby" runs one. Import it to serve one yourself,
-// which is how tickets come to carry your players' identities.
+// which is how tickets come to carry your players' identities. It can also serve the games that players
+// host with package mesh.
 //
 // Its records are in NATS JetStream. Directories that share a NATS account are interchangeable.
 package directory
@@ -8,6 +9,7 @@ package directory
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -44,7 +46,8 @@ type Config struct {
 	// Identify, unless nil, names the player who asks for a ticket, in up to 256 bytes of printable
 	// text. token is the Credential of the client's lobby.Directory. The game server reads the name
 	// from Peer.Identity. An error refuses the ticket, and its text stays here. It is called
-	// concurrently. Without it anyone gets a ticket, with an empty identity.
+	// concurrently. Without it anyone gets a ticket, with an empty identity. It likewise names, or refuses,
+	// a player who hosts or joins a game with package mesh.
 	Identify func(ctx context.Context, token string) (identity string, err error)
 
 	// TrustedProxies lists the reverse proxies in front of the directory, as ws.Config's setting of
@@ -55,6 +58,9 @@ type Config struct {
 	// BehindProxy also trusts whoever connects to the directory, for a proxy whose address is not
 	// known. Set it only if nothing else can connect.
 	BehindProxy bool
+
+	// Hosting, unless nil, lets players host games and join them by a code.
+	Hosting *Hosting
 
 	NATS NATS
 }
@@ -69,6 +75,9 @@ type NATS struct {
 	Token string
 	// Replicas is how many servers of a NATS cluster keep the records, up to 5. The default is 1.
 	Replicas int
+	// Dir is where the embedded NATS keeps its data, so that a restart forgets no hosted game. Without
+	// it, a game whose host dies while the directory is down cannot be taken over.
+	Dir string
 }
 
 // Directory is an http.Handler. Serve it over TLS, from an http.Server with timeouts.
@@ -78,6 +87,7 @@ type Directory struct {
 	proxies *proxy.Trusted
 	bus     *bus.Bus
 	store   atomic.Pointer[store] // nil while NATS is unreachable
+	hosting *hosting              // nil unless it is configured
 	routes  http.Handler
 	clients *limit.Table
 	servers *limit.Table
@@ -109,7 +119,7 @@ func open(ctx context.Context, config Config, expiry time.Duration) (*Directory,
 		return nil, err
 	}
 	proxies.AnyPeer = config.BehindProxy
-	where := bus.Config{URL: config.NATS.URL, CredsFile: config.NATS.CredsFile, Token: config.NATS.Token}
+	where := bus.Config{URL: config.NATS.URL, CredsFile: config.NATS.CredsFile, Token: config.NATS.Token, Dir: config.NATS.Dir}
 	if where.URL == "" {
 		where.Token = rand.Text() // or any user of this machine could read the signing key
 	}
@@ -121,12 +131,20 @@ func open(ctx context.Context, config Config, expiry time.Duration) (*Directory,
 		config: config, expiry: expiry, proxies: proxies, bus: b, stopped: make(chan struct{}),
 		clients: limit.New(rateBuckets, requestRate, requestBurst), servers: limit.New(rateBuckets, requestRate, requestBurst),
 	}
-	d.routes = d.newRoutes()
 	s, err := openStore(ctx, b.JS, expiry, config.NATS.Replicas)
 	if err != nil {
 		b.Close()
 		return nil, err
 	}
+	if config.Hosting != nil {
+		d.hosting, err = openHosting(d, b)
+		if err != nil {
+			s.close()
+			b.Close()
+			return nil, err
+		}
+	}
+	d.routes = d.newRoutes()
 	d.store.Store(s)
 	life, stop := context.WithCancel(context.Background())
 	d.stop = stop
@@ -161,9 +179,12 @@ func (d *Directory) keepOpen(ctx context.Context, s *store) {
 // ServeHTTP answers the paths below /v1/. To serve them elsewhere, use http.StripPrefix.
 func (d *Directory) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.routes.ServeHTTP(w, r) }
 
-// Close disconnects from NATS, and stops it if it is embedded.
-func (d *Directory) Close() error {
+// Close stops any embedded relay, disconnects from NATS, and stops that if it is embedded.
+func (d *Directory) Close() (err error) {
 	d.stop()
 	<-d.stopped
-	return d.bus.Close()
+	if d.hosting != nil {
+		err = d.hosting.relay.Close()
+	}
+	return errors.Join(err, d.bus.Close())
 }

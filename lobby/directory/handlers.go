@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/proto/printable"
+	"github.com/reckon/reckon/internal/transport/rendezvous"
 	"github.com/reckon/reckon/lobby/internal/ticket"
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
@@ -48,6 +49,9 @@ func (d *Directory) newRoutes() http.Handler {
 	mux.Handle("DELETE "+wire.ServersPath, d.route(d.unregister))
 	mux.Handle("POST "+wire.TicketsPath, d.route(d.ticket))
 	mux.Handle("GET "+wire.AddressPath, d.route(d.address))
+	if d.hosting != nil {
+		mux.Handle("POST "+rendezvous.Path, d.hosting)
+	}
 	mux.HandleFunc("OPTIONS "+wire.TicketsPath, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type")

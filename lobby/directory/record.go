@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/reckon/reckon/internal/transport/rendezvous"
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
 
-// format is the version of both kinds of stored value.
+// format is the version of every kind of stored value.
 const format = 1
 
 type serverRecord struct {
@@ -20,6 +21,22 @@ type serverRecord struct {
 type keyRecord struct {
 	Format int      `json:"format"`
 	Seed   wire.Key `json:"ed25519_seed"`
+}
+
+type gameRecord struct {
+	Format int `json:"format"`
+	rendezvous.Game
+}
+
+func parseGame(value []byte) (*rendezvous.Game, error) {
+	var r gameRecord
+	if err := json.Unmarshal(value, &r); err != nil {
+		return nil, err
+	}
+	if r.Format != format {
+		return nil, fmt.Errorf("a game's record has format %d, and this release reads %d", r.Format, format)
+	}
+	return &r.Game, r.Check()
 }
 
 func parseServer(value []byte) (wire.Heartbeat, error) {

@@ -1,0 +1,121 @@
+package rendezvous
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+const (
+	// signalLife may be short, since a member repeats a signal until it is answered.
+	signalLife = 10 * time.Second
+	// maxSignals bounds the memory of the signals that wait, at 128 MiB.
+	maxSignals = 1 << 16
+)
+
+// Notice is news of a game, for every directory that shares its store.
+type Notice struct {
+	Game Key `json:"game"`
+	// Signals are from one member. Without any, the notice says that the record has changed.
+	From    uint32   `json:"from,omitempty"`
+	Signals []Signal `json:"signals,omitempty"`
+}
+
+// Mailboxes hold the latest signal from each member to each other until it is fetched, and wake the polls
+// that wait. The zero value is ready. It is safe for concurrent use.
+type Mailboxes struct {
+	mu      sync.Mutex
+	games   map[Key]*mailbox
+	signals int
+	sweptAt time.Time
+}
+
+// mailbox is one game's.
+type mailbox struct {
+	signals map[route]heldSignal
+	polls   int
+	news    chan struct{} // closed and replaced at each notice
+}
+
+type route struct{ from, to uint32 }
+
+type heldSignal struct {
+	data    []byte
+	arrived time.Time
+}
+
+func (m *Mailboxes) open(game Key) *mailbox {
+	if m.games == nil {
+		m.games = map[Key]*mailbox{}
+	}
+	if m.games[game] == nil {
+		m.games[game] = &mailbox{signals: map[route]heldSignal{}, news: make(chan struct{})}
+	}
+	return m.games[game]
+}
+
+func (m *Mailboxes) closeIfUnused(game Key) {
+	if box := m.games[game]; box.polls == 0 && len(box.signals) == 0 {
+		delete(m.games, game)
+	}
+}
+
+// Deliver takes in a notice.
+func (m *Mailboxes) Deliver(now time.Time, n Notice) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sweep(now)
+	box := m.open(n.Game)
+	m.signals -= len(box.signals)
+	for _, s := range n.Signals {
+		if m.signals+len(box.signals) < maxSignals {
+			box.signals[route{n.From, s.Member}] = heldSignal{s.Data, now}
+		}
+	}
+	m.signals += len(box.signals)
+	close(box.news)
+	box.news = make(chan struct{})
+	m.closeIfUnused(n.Game)
+}
+
+func (m *Mailboxes) sweep(now time.Time) {
+	if now.Sub(m.sweptAt) < signalLife {
+		return
+	}
+	m.sweptAt, m.signals = now, 0
+	for game, box := range m.games {
+		maps.DeleteFunc(box.signals, func(_ route, s heldSignal) bool { return now.Sub(s.arrived) > signalLife })
+		m.signals += len(box.signals)
+		m.closeIfUnused(game)
+	}
+}
+
+// watch returns a channel that is closed at the game's next notice, and a function to call afterwards.
+func (m *Mailboxes) watch(game Key) (news <-chan struct{}, done func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	box := m.open(game)
+	box.polls++
+	return box.news, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		box.polls--
+		m.closeIfUnused(game)
+	}
+}
+
+// take removes and returns the signals that a game's members have sent to one of them.
+func (m *Mailboxes) take(g *Game, to uint32) (signals []Signal) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	box := m.open(g.ID)
+	for _, from := range g.Members {
+		if s, ok := box.signals[route{from.ID, to}]; ok {
+			signals = append(signals, Signal{from.ID, s.data})
+			delete(box.signals, route{from.ID, to})
+		}
+	}
+	m.signals -= len(signals)
+	m.closeIfUnused(g.ID)
+	return signals
+}

@@ -1,0 +1,103 @@
+package directory
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/reckon/reckon/internal/bus"
+	"github.com/reckon/reckon/internal/transport/relay"
+	"github.com/reckon/reckon/internal/transport/rendezvous"
+	"github.com/reckon/reckon/lobby/internal/limit"
+)
+
+const (
+	// These limit one address's requests to create or join a game, each of which tries a code.
+	guessRate  = 1
+	guessBurst = 60
+	// These limit all of its requests about hosted games. A whole game may be behind one address.
+	hostedRate  = 200
+	hostedBurst = 2000
+)
+
+// Hosting sets up what a directory does for games that players host with package mesh: codes, signalling
+// and relays. With the zero value there is no STUN and no relay, so only members on one network connect.
+type Hosting struct {
+	// Listen is the address of an embedded STUN and TURN server, such as ":3478". It takes that port on
+	// both UDP and TCP. Keep the port across restarts, so that relayed games go on.
+	Listen string
+	// Public lists where players reach the embedded server, as "host:port" or "host". The default is the
+	// host by which they reached the directory, and the port of Listen. With several directories, give
+	// each the same list of all their relays.
+	Public []string
+	// MaxAllocations is how many members the embedded server relays for. The default is 16,384.
+	MaxAllocations int
+	// Rate is the bytes a second that one member may send through it. The default is 1 MiB.
+	Rate int
+
+	// Servers names existing STUN and TURN servers, such as coturn: "stun:host:3478", "turn:host:3478",
+	// "turn:host:3478?transport=tcp" or "turns:host:5349".
+	Servers []string
+	// ServerSecret is the secret from which those TURN servers check credentials: coturn's static-auth-secret.
+	ServerSecret string
+}
+
+// hosting is the part of a Directory that serves package mesh.
+type hosting struct {
+	rendezvous.Service
+	directory *Directory
+	games     *gameStore
+	relay     *relay.Relay
+	guesses   *limit.Table
+	requests  *limit.Table
+}
+
+func openHosting(d *Directory, b *bus.Bus) (_ *hosting, err error) {
+	config := d.config.Hosting
+	h := &hosting{directory: d, guesses: limit.New(rateBuckets, guessRate, guessBurst), requests: limit.New(rateBuckets, hostedRate, hostedBurst)}
+	h.relay, err = relay.Open(relay.Config{
+		Listen: config.Listen, Public: config.Public, MaxAllocations: config.MaxAllocations, Rate: config.Rate,
+		Secret: d.config.Credential, Servers: config.Servers, ServerSecret: config.ServerSecret,
+	})
+	if err != nil {
+		return nil, err
+	}
+	h.games, err = openGameStore(b, d.config.NATS.Replicas)
+	if err != nil {
+		return nil, errors.Join(err, h.relay.Close())
+	}
+	h.Service = rendezvous.Service{Store: h.games, Mailboxes: &h.games.mailboxes, Admit: h.admit, Servers: h.servers}
+	return h, nil
+}
+
+func (h *hosting) admit(r *http.Request, request *rendezvous.Request) (string, rendezvous.Reply) {
+	now, caller := time.Now(), h.directory.caller(r)
+	if !h.requests.AllowAddr(now, caller) || request.Guesses() && !h.guesses.AllowAddr(now, caller) {
+		return "", rendezvous.Refuse(rendezvous.Busy, "this address has made too many requests: wait a few seconds")
+	}
+	if request.Op != rendezvous.Create && request.Op != rendezvous.Join {
+		return "", rendezvous.Reply{}
+	}
+	identity, refused := h.directory.identify(r)
+	if refused != nil {
+		return "", rendezvous.Refuse(rendezvous.Denied, refused.text)
+	}
+	return identity, rendezvous.Reply{}
+}
+
+func (h *hosting) servers(r *http.Request, game rendezvous.Key, member uint32) (servers []rendezvous.Server) {
+	id, _ := game.MarshalText() // it cannot fail
+	for _, s := range h.relay.Grant(string(id), member, r.Host) {
+		servers = append(servers, rendezvous.Server(s))
+	}
+	return servers
+}
+
+// RelayAddr returns the address of the embedded STUN and TURN server, or the zero address if there is none.
+func (d *Directory) RelayAddr() netip.AddrPort {
+	if d.hosting == nil {
+		return netip.AddrPort{}
+	}
+	return d.hosting.relay.Addr()
+}
