@@ -32,6 +32,7 @@ var layers = [][]string{
 	{"internal/server/...", "internal/client"},
 	{"replica", "internal/bus/...", "lobby/internal/...", "mesh/internal/traverse/..."},
 	{"cluster/...", "lobby", "lobby/directory", "replica/inspect", "replica/record", "replica/replicatest", "clients/js", "voice/..."},
+	{"mesh/..."},
 	{"cmd/...", "examples/...", "bench/...", "docs/...", "internal/test/..."},
 }
 
@@ -168,6 +169,14 @@ func TestLobbyLinksNoPion(t *testing.T) {
 	deps := list(t, `{{join .Deps " "}}`)
 	require.NotContains(t, strings.Join(deps["lobby"], " "), "github.com/pion/")
 	require.Contains(t, strings.Join(deps["mesh/internal/traverse"], " "), "github.com/pion/")
+}
+
+func TestAGameThatDoesNotImportMeshLinksNoneOfIt(t *testing.T) {
+	deps := list(t, `{{join .Deps " "}}`)
+	for _, pkg := range []string{"replica", "lobby", "cluster"} {
+		require.NotRegexp(t, "mesh|rendezvous", strings.Join(deps[pkg], " "), pkg)
+	}
+	require.NotContains(t, strings.Join(deps["mesh"], " "), "nats-io")
 }
 
 func TestReplicaLinksOnlyTheCoreDependencies(t *testing.T) {

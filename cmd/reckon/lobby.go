@@ -30,6 +30,7 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 	e.flags.StringVar(&config.NATS.URL, "nats", "", "keep the records in the NATS at `URL` (default: an embedded one)")
 	e.flags.StringVar(&config.NATS.CredsFile, "nats-creds", "", "the .creds `FILE` for -nats")
 	e.flags.IntVar(&config.NATS.Replicas, "nats-replicas", 1, "keep the records on `N` servers of that NATS, up to 5")
+	hosting := addHostingFlags(e)
 	if _, err := e.parse(0); err != nil {
 		return err
 	}
@@ -59,11 +60,18 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && !config.BehindProxy && config.TrustedProxies == nil {
 		fmt.Fprintln(e.stderr, "reckon lobby: without -tls-cert, anyone on the path can swap servers' keys, and servers register only with AllowInsecure")
 	}
+	if err := hosting.apply(e, &config, listener.Addr().(*net.TCPAddr), *addr); err != nil {
+		return err
+	}
 	d, err := directory.Open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
+
+	if relay := d.RelayAddr(); relay.IsValid() {
+		fmt.Fprintln(e.stderr, "reckon lobby: STUN and TURN are on", relay, "(UDP and TCP)")
+	}
 
 	server := http.Server{
 		Handler: d, ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
