@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/session", "internal/rpc"},
 	{"internal/server/...", "internal/client"},
 	{"replica", "internal/bus/...", "lobby/internal/...", "mesh/internal/traverse/..."},
-	{"cluster/...", "lobby", "lobby/directory", "replica/inspect", "replica/record", "replica/replicatest", "clients/js", "voice/..."},
+	{"cluster/...", "lobby", "lobby/directory", "replica/inspect", "replica/record", "replica/replicatest", "clients/js", "patch/...", "voice/..."},
 	{"mesh/..."},
 	{"cmd/...", "examples/...", "bench/...", "docs/...", "internal/test/..."},
 }

@@ -1,5 +1,5 @@
 // Reckon is a tool for the operators and makers of games that use the Reckon library. Run
-// "reckon help" for its commands, which docs/inspect.md and docs/lobby.md describe.
+// "reckon help" for its commands, which docs/inspect.md, docs/lobby.md and docs/patch.md describe.
 package main
 
 import (
@@ -25,6 +25,7 @@ var commands = []command{
 	{"replay", "FILE", "print a recording as JSON lines", replay},
 	{"lobby", "", "run a directory of game servers", serveLobby},
 	{"list", "URL|lan", "list the servers in a directory, or on the local network", listServers},
+	{"patch", "COMMAND ...", "publish a game's releases, and bring installs up to date", patchCommand},
 }
 
 type command struct {
@@ -35,6 +36,7 @@ type command struct {
 
 // env is what a subcommand is given.
 type env struct {
+	command        command // One with subcommands of its own replaces this, for the sake of messages.
 	args           []string
 	flags          *flag.FlagSet
 	stdin          io.Reader
@@ -73,10 +75,11 @@ func run(ctx context.Context, e *env) int {
 		return 2
 	}
 
-	c := commands[i]
-	e.flags = flag.NewFlagSet(c.name, flag.ContinueOnError)
+	e.command = commands[i]
+	e.flags = flag.NewFlagSet(name, flag.ContinueOnError)
 	e.flags.SetOutput(io.Discard)
-	err := c.run(ctx, e)
+	err := e.command.run(ctx, e)
+	c := e.command
 	switch {
 	case err == nil:
 		return 0

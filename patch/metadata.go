@@ -1,0 +1,116 @@
+package patch
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
+
+	"github.com/reckon/reckon/patch/internal/chunk"
+	"github.com/reckon/reckon/patch/internal/manifest"
+)
+
+const (
+	maxMetadata   = 64 << 10
+	timestampPath = "metadata/timestamp.json"
+
+	// A timestamp and a snapshot use these names for the next file down.
+	snapshotName = "snapshot.json"
+	targetsName  = "targets.json"
+	// manifestName is the only TUF target. It is stored as chunks, like a file of the game.
+	manifestName = "manifest"
+	// idField is a field of every root. It is random, and stays the same when the keys are replaced.
+	idField = "x-reckon-id"
+
+	releaseFormat = 1
+)
+
+func metadataName(version int64, role string) string {
+	return fmt.Sprintf("%d.%s.json", version, role)
+}
+
+func metadataPath(version int64, role string) string {
+	return "metadata/" + metadataName(version, role)
+}
+
+// signedRoot is a TUF root that is signed with its own key.
+type signedRoot struct {
+	*metadata.Metadata[metadata.RootType]
+	data []byte
+}
+
+func parseRoot(data []byte) (signedRoot, error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if len(data) > maxMetadata {
+		return signedRoot{}, errors.New("it is over the limit of 64 KiB")
+	}
+	root, err := metadata.Root().FromBytes(data)
+	if err != nil {
+		return signedRoot{}, err
+	}
+	// go-tuf would follow these pointers without looking.
+	for _, role := range metadata.TOP_LEVEL_ROLE_NAMES {
+		if root.Signed.Roles[role] == nil {
+			return signedRoot{}, fmt.Errorf("it has no %s role", role)
+		}
+	}
+	for _, key := range root.Signed.Keys {
+		if key == nil {
+			return signedRoot{}, errors.New("it has an empty key")
+		}
+	}
+	_, err = trustedmetadata.New(data)
+	return signedRoot{root, data}, err
+}
+
+func (r signedRoot) version() int64 { return r.Signed.Version }
+
+func (r signedRoot) id() string {
+	id, _ := r.Signed.UnrecognizedFields[idField].(string)
+	return id
+}
+
+// equal ignores how the JSON is laid out.
+func (r signedRoot) equal(other signedRoot) bool {
+	a, errA := json.Marshal(r.Signed)
+	b, errB := json.Marshal(other.Signed)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
+// release is the custom data of the manifest's target.
+type release struct {
+	Format   int           `json:"format"`
+	Number   int64         `json:"release"`
+	Manifest chunk.Content `json:"manifest"`
+}
+
+func (r release) target() (*metadata.TargetFiles, error) {
+	custom, err := json.Marshal(r)
+	return &metadata.TargetFiles{
+		Length: r.Manifest.Size,
+		Hashes: metadata.Hashes{"sha256": r.Manifest.SHA256[:]},
+		Custom: (*json.RawMessage)(&custom),
+	}, err
+}
+
+func parseRelease(target *metadata.TargetFiles) (release, error) {
+	var r release
+	if target == nil || target.Custom == nil {
+		return r, errors.New("it names no release")
+	}
+	err := json.Unmarshal(*target.Custom, &r)
+	switch {
+	case r.Format > releaseFormat:
+		return r, manifest.ErrFormat
+	case err != nil:
+		return r, err
+	case r.Format < 1 || r.Number < 1:
+		return r, errors.New("it names no release")
+	case r.Manifest.Size > manifest.MaxSize:
+		return r, errors.New("the list of files is over the limit of 256 MiB")
+	}
+	return r, r.Manifest.Check()
+}

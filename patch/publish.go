@@ -1,0 +1,258 @@
+package patch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/theupdateframework/go-tuf/v2/metadata"
+
+	"github.com/reckon/reckon/patch/internal/disk"
+)
+
+const (
+	defaultLifetime = 30 * 24 * time.Hour
+	maxLifetime     = rootLifetime / 2
+	publisherLock   = ".lock"
+)
+
+// Publisher signs the releases of one game. The repository may be served while its methods run, and
+// each can be run again if it was interrupted. They wait for each other, in any process.
+type Publisher struct {
+	// Keys is the folder of private keys. It also has root.json, which is public. It must not be
+	// inside Repo.
+	Keys string
+	// Repo is the repository: the folder that a web server serves.
+	Repo string
+	// Lifetime is how long the signatures last, from a second to five years. Zero means 30 days. It
+	// is also how long someone who controls the server can hide a newer release from players.
+	Lifetime time.Duration
+	// Progress is as in [Config].
+	Progress func(Progress)
+
+	system system
+}
+
+// Release is the release that a repository offers.
+type Release struct {
+	// Number counts a repository's releases, from 1.
+	Number int64
+	// Expires is when [Apply] begins to refuse it, unless it is renewed or replaced.
+	Expires time.Time
+}
+
+// Publish makes the content of the folder game the current release. On first use it makes the
+// repository, the keys and root.json. If nothing has changed, the release keeps its number.
+//
+// If Keys or Repo is inside game, it is left out.
+func (p Publisher) Publish(ctx context.Context, game string) (Release, error) {
+	source, err := p.system.open(game)
+	if err != nil {
+		return Release{}, err
+	}
+	defer source.Close()
+	if _, err := readRoot(source, metadataPath(1, metadata.ROOT)); err == nil {
+		return Release{}, fmt.Errorf("%q is a repository, not a game's folder", game)
+	}
+	s, err := p.begin(ctx, true)
+	if err != nil {
+		return Release{}, err
+	}
+	defer s.close()
+
+	if same, err := isInside(game, s.repoInfo); err != nil || same {
+		return Release{}, cmp.Or(err, errors.New("the game's folder must not be inside the repository"))
+	}
+	if info, err := source.Lstat("."); err != nil || os.SameFile(info, s.keysInfo) {
+		return Release{}, cmp.Or(err, errors.New("the keys need a folder apart from the game's files"))
+	}
+	entries, err := listGame(ctx, source, s.keysInfo, s.repoInfo)
+	if err != nil {
+		return Release{}, err
+	}
+	if s.keys.root.data == nil {
+		if err := s.generateKeys(ctx); err != nil {
+			return Release{}, err
+		}
+	}
+	// A missing key should be noticed before the long part.
+	for _, role := range []string{metadata.TARGETS, metadata.SNAPSHOT, metadata.TIMESTAMP} {
+		if _, err := s.keys.key(s.keys.root, role); err != nil {
+			return Release{}, err
+		}
+	}
+	content, err := pack(ctx, source, s.repo.dir, entries, s.meter)
+	if err != nil {
+		return Release{}, err
+	}
+	next := release{Format: releaseFormat, Number: s.repo.current.Number, Manifest: content}
+	if content != s.repo.current.Manifest {
+		next.Number++
+	}
+	return s.finish(next.Number, func(now, expires time.Time) error { return s.repo.publish(next, now, expires) })
+}
+
+// Renew signs the current release again, even if it has expired. Of the private keys it needs only
+// the timestamp key, which cannot sign a release.
+func (p Publisher) Renew(ctx context.Context) (Release, error) {
+	s, err := p.begin(ctx, false)
+	if err != nil {
+		return Release{}, err
+	}
+	defer s.close()
+	return s.finish(s.repo.current.Number, s.repo.renew)
+}
+
+// RotateKeys replaces all four keys, and signs the current release with the new ones. Of the old
+// keys it needs only the root key. Clients follow by themselves from any earlier root.json, and then
+// refuse what was signed with the old keys alone.
+func (p Publisher) RotateKeys(ctx context.Context) (Release, error) {
+	s, err := p.begin(ctx, false)
+	if err != nil {
+		return Release{}, err
+	}
+	defer s.close()
+	if err := s.generateKeys(ctx); err != nil {
+		return Release{}, err
+	}
+	return s.finish(s.repo.current.Number, s.repo.renew)
+}
+
+// signing is one call of a Publisher's method, which holds the repository's lock.
+type signing struct {
+	Publisher
+	meter              *meter
+	keys               keyring
+	repo               repository
+	keysInfo, repoInfo fs.FileInfo
+	open               []io.Closer
+}
+
+// begin opens the keys and the repository. Unless create is true, there must be a release.
+func (p Publisher) begin(ctx context.Context, create bool) (*signing, error) {
+	p.Lifetime = cmp.Or(p.Lifetime, defaultLifetime)
+	if p.Lifetime < time.Second || p.Lifetime > maxLifetime {
+		return nil, errors.New("the signatures' lifetime must be from a second to five years")
+	}
+	if p.Keys == "" || p.Repo == "" {
+		return nil, errors.New("a publisher needs a folder of keys and a repository")
+	}
+	if create {
+		if err := cmp.Or(os.MkdirAll(p.Repo, 0o777), os.MkdirAll(p.Keys, 0o700)); err != nil {
+			return nil, err
+		}
+	}
+	s := &signing{Publisher: p, meter: &meter{report: p.Progress}}
+	s.repo.keys = &s.keys
+	err := s.load(ctx)
+	if err == nil && !create && s.repo.current.timestamp == nil {
+		err = fmt.Errorf("nothing has been published in %q", p.Repo)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *signing) load(ctx context.Context) (err error) {
+	if s.repo.dir, s.repoInfo, err = s.openFolder(s.Repo); err != nil {
+		return err
+	}
+	if s.keys.dir, s.keysInfo, err = s.openFolder(s.Keys); err != nil {
+		return err
+	}
+	if inside, err := isInside(s.Keys, s.repoInfo); err != nil || inside {
+		return cmp.Or(err, errors.New("the keys must not be inside the repository, where anyone could download them"))
+	}
+	if err := s.lock(ctx, s.repo.dir); err != nil {
+		return err
+	}
+	if err := s.keys.load(); err != nil {
+		return err
+	}
+	return s.repo.load()
+}
+
+func (s *signing) openFolder(name string) (disk.Dir, fs.FileInfo, error) {
+	dir, err := s.system.open(name)
+	if err != nil {
+		return dir, nil, err
+	}
+	s.open = append(s.open, dir)
+	info, err := dir.Lstat(".")
+	return dir, info, err
+}
+
+func (s *signing) lock(ctx context.Context, dir disk.Dir) error {
+	lock, err := dir.Lock(ctx, publisherLock, s.meter.waiting)
+	if err == nil {
+		s.open = append(s.open, lock)
+	}
+	return err
+}
+
+func (s *signing) close() {
+	for _, c := range slices.Backward(s.open) {
+		c.Close()
+	}
+}
+
+// generateKeys makes the next keys, unless a run for another repository has just done so. Only this
+// locks the folder of keys, which may otherwise be read-only.
+func (s *signing) generateKeys(ctx context.Context) error {
+	if err := s.lock(ctx, s.keys.dir); err != nil {
+		return err
+	}
+	before := s.keys.root.data
+	if err := s.keys.load(); err != nil || !slices.Equal(before, s.keys.root.data) {
+		return err
+	}
+	return s.keys.generate(s.system.now())
+}
+
+// finish works out when the signatures will expire, and calls sign.
+func (s *signing) finish(number int64, sign func(now, expires time.Time) error) (Release, error) {
+	now := s.system.now()
+	expires := now.Add(s.Lifetime).UTC().Round(time.Second)
+	if end := s.keys.root.Signed.Expires; expires.After(end) {
+		return Release{}, fmt.Errorf("the keys last only until %s; rotate them first", end.Format(time.DateOnly))
+	}
+	if err := s.keys.exportRoot(); err != nil {
+		return Release{}, err
+	}
+	if err := sign(now, expires); err != nil {
+		return Release{}, err
+	}
+	return Release{Number: number, Expires: expires}, nil
+}
+
+// isInside reports whether a path is a given folder or lies below it, by whatever links.
+func isInside(name string, folder fs.FileInfo) (bool, error) {
+	name, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return false, err
+	}
+	if name, err = filepath.Abs(name); err != nil {
+		return false, err
+	}
+	// The working directory may have brought links of its own.
+	if name, err = filepath.EvalSymlinks(name); err != nil {
+		return false, err
+	}
+	for ; ; name = filepath.Dir(name) {
+		if info, err := os.Stat(name); err == nil && os.SameFile(info, folder) {
+			return true, nil
+		}
+		if name == filepath.Dir(name) {
+			return false, nil
+		}
+	}
+}
