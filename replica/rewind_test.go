@@ -1,7 +1,6 @@
 package replica_test
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -13,18 +12,28 @@ import (
 	"github.com/reckon/reckon/transport/netsim"
 )
 
-// The viewer's eye leaps to and fro, so each body changes tier several times within one round trip: as it
-// moves, as it stops, at rest and as it sets off.
+// The viewer's eye leaps to and fro, so each body changes tier as it moves, as it stops, at rest and as it
+// sets off. It does so several times within a round trip, or from a tier that is drawn seconds behind.
 func TestRewindIsExactThroughAnyChangesOfTier(t *testing.T) {
-	for _, delay := range []time.Duration{0, 400 * ms} {
-		t.Run(fmt.Sprint("delay ", delay), func(t *testing.T) {
+	for name, c := range map[string]struct {
+		delay   time.Duration
+		slowest float64 // the rate of the last tier
+		stay    int     // the mean ticks between leaps
+	}{
+		"often":                    {0, 4, 3},
+		"often, with a long delay": {400 * ms, 4, 3},
+		"from a very slow tier":    {0, .4, 60},
+		"from a tier that is forgotten meanwhile": {0, .2, 200},
+		"with a long delay too":                   {600 * ms, 1, 30},
+	} {
+		t.Run(name, func(t *testing.T) {
 			const speed = .5
-			s := newStage[Body](t, replica.Config{}, entity.Rate(20), entity.Tier(100, 10, .1), entity.Tier(200, 4, .5))
+			s := newStage[Body](t, replica.Config{}, entity.Rate(20), entity.Tier(100, 10, .1), entity.Tier(200, c.slowest, .5))
 			random, bodies, moves := rand.New(rand.NewPCG(1, 1)), make([]Body, 30), make([]entity.Vec2, 30)
 			for i := range bodies {
 				s.kind.Spawn(s.m, &bodies[i])
 			}
-			p := s.watch(netsim.Conditions{Latency: 80 * ms}, 60, replica.ClientConfig{Delay: delay})
+			p := s.watch(netsim.Conditions{Latency: 80 * ms}, 60, replica.ClientConfig{Delay: c.delay})
 			s.run(time.Second)
 			s.step = func() {
 				for i := range bodies {
@@ -33,7 +42,7 @@ func TestRewindIsExactThroughAnyChangesOfTier(t *testing.T) {
 					}
 					bodies[i].Pos = bodies[i].Pos.Add(moves[i])
 				}
-				if random.IntN(3) == 0 {
+				if random.IntN(c.stay) == 0 {
 					s.peer(p).See(scope.Near(entity.Vec3{Y: 150 * float64(random.IntN(3))}, 1000))
 				}
 			}

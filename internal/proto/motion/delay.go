@@ -147,6 +147,17 @@ func (d Delay) AsOf(tick int64, pace Pace) (Delay, Pace) {
 	return known, pace
 }
 
+// Longest returns the longest that the delay is from a tick of the common timeline on.
+func (d Delay) Longest(tick float64, pace Pace) float64 {
+	longest := d.At(tick, pace)
+	for _, c := range d {
+		if c.end > tick {
+			longest = max(longest, c.to)
+		}
+	}
+	return longest
+}
+
 // SettledAt reports whether every change was over at a tick of the common timeline.
 func (d Delay) SettledAt(tick int64) bool {
 	return len(d) == 0 || max(int64(d[len(d)-1].end), d[len(d)-1].keyTick) < tick

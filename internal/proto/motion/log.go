@@ -32,12 +32,15 @@ type logged struct {
 }
 
 // NewLog returns an empty log for a world of the given ticks per second.
-func NewLog(tickRate float64) *Log {
+func NewLog(tickRate float64) *Log { return &Log{ticks: make([][Shards]Page, History(tickRate))} }
+
+// History returns for how many ticks the log of such a world remembers a keyframe that has been replaced.
+func History(tickRate float64) int {
 	history := minHistory
 	for float64(history) <= tickRate+1 && history < maxHistory {
 		history *= 2
 	}
-	return &Log{ticks: make([][Shards]Page, history)}
+	return history
 }
 
 // Begin starts a tick, which must be later than the last.

@@ -99,6 +99,25 @@ func (t *Track) Recall(tick int64) (key, next *Key) {
 	return key, next
 }
 
+// AppendKeys appends the keyframes after one tick and up to another that the track remembers, oldest first.
+func (t *Track) AppendKeys(into []Key, after, until int64) []Key {
+	start, oldest := len(into), t.latest.Tick+1
+	add := func(key *Key) {
+		if key.Tick < oldest && after < key.Tick && key.Tick <= until {
+			into = append(into, *key)
+		}
+		oldest = min(oldest, key.Tick)
+	}
+	for at := &t.latest; at != nil && oldest > after; at = t.log.before(at) {
+		add(&at.Key)
+	}
+	for i := range slices.Backward(t.replaced) {
+		add(&t.replaced[i])
+	}
+	slices.Reverse(into[start:])
+	return into
+}
+
 // Sample is what a track is told on a tick that is due.
 type Sample struct {
 	Exact     *[3]float64 // the true position, in steps

@@ -167,10 +167,10 @@ func (f *Feed) frameOf(slot int32, key *motion.Key) frame {
 func (f *Feed) framesAround(slot int32, tick int64) (unattached bool, since, until int64) {
 	runs := f.runs(slot, new([1]run))
 	at := runAt(runs, tick)
-	unattached = runs[at].level == world.Unattached
+	unattached = runs[at].unattached
 	for i := 1; i < len(runs) && until == 0; i++ {
 		switch {
-		case (runs[i].level == world.Unattached) == (runs[i-1].level == world.Unattached):
+		case runs[i].unattached == runs[i-1].unattached:
 		case i <= at:
 			since = runs[i].start
 		default:

@@ -1,7 +1,10 @@
 package feed
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/reckon/reckon/internal/proto/motion"
 	"github.com/reckon/reckon/internal/state/world"
@@ -33,9 +36,17 @@ type history struct {
 // run is a time for which a slot was sent every keyframe of one level. It starts with an enter, an anchor
 // or a keyframe that has waited. A true position that stands in for an anchor is a run by itself.
 type run struct {
-	level int
-	start int64      // the tick of its first keyframe
-	last  motion.Key // zero until it has ended
+	level      *world.Level
+	unattached bool       // that is the level world.Unattached
+	start      int64      // the tick of its first keyframe
+	last       motion.Key // zero until it has ended
+	// kept has copies of the level's keyframes, oldest first. A level remembers them only for its own delay,
+	// and that of a slot can be longer while it eases to or from a slower level.
+	kept []motion.Key
+}
+
+func (f *Feed) newRun(slot int32, start int64) run {
+	return run{level: f.level(slot), unattached: f.hot[slot].level() == world.Unattached, start: start}
 }
 
 func (r *run) ended() bool { return r.last.Tick != 0 }
@@ -47,7 +58,7 @@ func (f *Feed) runs(slot int32, only *[1]run) []run {
 	if h := f.histories[slot]; h != nil {
 		return h.runs
 	}
-	only[0] = run{level: f.hot[slot].level(), start: f.tick(f.entities[slot].since)}
+	only[0] = f.newRun(slot, f.tick(f.entities[slot].since))
 	return only[:]
 }
 
@@ -148,7 +159,7 @@ func (f *Feed) startRun(slot int32, first *motion.Key) *run {
 	for stale+1 < len(h.runs) && h.runs[stale+1].start <= oldest {
 		stale++
 	}
-	h.runs = append(slices.Delete(h.runs, 0, stale), run{level: f.hot[slot].level(), start: first.Tick})
+	h.runs = append(slices.Delete(h.runs, 0, stale), f.newRun(slot, first.Tick))
 	return h.latest()
 }
 
@@ -188,9 +199,10 @@ func (f *Feed) oldestDrawn(delay motion.Delay, pace motion.Pace) int64 {
 	return int64(tick - delay.At(tick, pace))
 }
 
-// forgetHistories drops, about once a second, the histories that say no more than the slots' levels do.
-func (f *Feed) forgetHistories() {
-	if len(f.histories) == 0 || (f.world.Tick+f.turn)%int64(max(f.world.TickRate, 1)) != 0 {
+// tendHistories drops the histories that say no more than the slots' levels do, and has the others keep the
+// keyframes that their levels would forget too soon.
+func (f *Feed) tendHistories() {
+	if len(f.histories) == 0 || (f.world.Tick+f.turn)%int64(motion.History(f.world.TickRate)/2) != 0 {
 		return
 	}
 	for slot, h := range f.histories {
@@ -198,8 +210,34 @@ func (f *Feed) forgetHistories() {
 		oldest := f.oldestDrawn(nil, track.Latest().Style.Pace)
 		if r := h.latest(); !r.ended() && r.start < oldest && h.delay.SettledAt(oldest) && track.Delay.SettledAt(oldest) {
 			delete(f.histories, slot)
+			continue
+		}
+		delay, pace := f.delay(slot)
+		oldest = f.oldestDrawn(delay, pace)
+		longest := delay.Longest(float64(oldest), pace)
+		for i := range h.runs {
+			h.runs[i].keep(oldest, longest)
 		}
 	}
+}
+
+// keep copies the keyframes from a tick on, if a delay is longer than the level's own.
+func (r *run) keep(oldest int64, delay float64) {
+	track := &r.level.Track
+	if delay <= float64(track.Latest().Style.Pace.Period()) || r.last.Tick == r.start {
+		return
+	}
+	r.kept = slices.Delete(r.kept, 0, max(r.keptAt(oldest), 0))
+	if len(r.kept) == 0 {
+		first, _ := track.Recall(max(oldest, r.start))
+		r.kept = append(r.kept, *first)
+	}
+	r.kept = track.AppendKeys(r.kept, r.kept[len(r.kept)-1].Tick, cmp.Or(r.last.Tick, math.MaxInt64))
+}
+
+// keptAt returns the index of the kept keyframe that is in force at a tick, or -1.
+func (r *run) keptAt(tick int64) int {
+	return sort.Search(len(r.kept), func(i int) bool { return r.kept[i].Tick > tick }) - 1
 }
 
 // delay returns the delay that the client works out from all that a slot has been sent, and the pace of its
@@ -227,11 +265,11 @@ func runAt(runs []run, tick int64) int {
 // keysAt returns the keyframe that the client has in force at a tick, or else its first, and the one after
 // it or nil.
 func (f *Feed) keysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
-	e, runs := f.entities[slot].entity, f.runs(slot, new([1]run))
+	runs := f.runs(slot, new([1]run))
 	i := runAt(runs, tick)
-	key, next := runs[i].keysAt(e, tick)
+	key, next := runs[i].keysAt(tick)
 	if next == nil && i+1 < len(runs) {
-		first, _ := runs[i+1].keysAt(e, runs[i+1].start)
+		first, _ := runs[i+1].keysAt(runs[i+1].start)
 		next = new(first)
 	}
 	if f.world.HasAttachments {
@@ -241,11 +279,14 @@ func (f *Feed) keysAt(slot int32, tick int64) (motion.Key, *motion.Key) {
 }
 
 // keysAt is Feed.keysAt within one run.
-func (r *run) keysAt(e *world.Entity, tick int64) (motion.Key, *motion.Key) {
-	level, tick := e.Kept(r.level), max(tick, r.start)
-	if r.ended() && (tick >= r.last.Tick || level == nil) {
+func (r *run) keysAt(tick int64) (motion.Key, *motion.Key) {
+	tick = max(tick, r.start)
+	if r.ended() && tick >= r.last.Tick {
 		return r.last, nil
 	}
-	key, next := level.Track.Recall(tick)
+	if i := r.keptAt(tick); i >= 0 && i+1 < len(r.kept) {
+		return restated(&r.kept[i], r.start), &r.kept[i+1]
+	}
+	key, next := r.level.Track.Recall(tick)
 	return restated(key, r.start), next
 }

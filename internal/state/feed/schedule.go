@@ -57,7 +57,7 @@ func (f *Feed) Schedule(s *Scratch, link Link) {
 	if f.short || f.withheld || f.pressure.value > 0 || f.levels.unrefined > 0 {
 		f.disturbedAt = f.world.Tick
 	}
-	f.forgetHistories()
+	f.tendHistories()
 	f.endTick(len(s.picks))
 }
 

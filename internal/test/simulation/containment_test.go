@@ -130,7 +130,8 @@ func (p *player) checkHoldings() {
 var shared = map[reflect.Type]bool{
 	reflect.TypeFor[*server.Room](): true, reflect.TypeFor[*session.Inbox](): true, reflect.TypeFor[*session.Registry](): true,
 	reflect.TypeFor[*schema.Schema](): true, reflect.TypeFor[*time.Location](): true,
-	reflect.TypeFor[*world.World](): true, reflect.TypeFor[*world.Entity](): true, reflect.TypeFor[*codec.Binding](): true,
+	reflect.TypeFor[*world.World](): true, reflect.TypeFor[*world.Entity](): true, reflect.TypeFor[*world.Level](): true,
+	reflect.TypeFor[*codec.Binding](): true,
 }
 
 // weigh counts the bytes that a value leads to, whatever its fields are called. It follows neither
