@@ -64,13 +64,18 @@ function setsOffAt(rest, next, arrivals) {
 }
 
 /**
- * Returns the tick at which an interpolated entity sets off, if it is at rest at the given one, and else that one.
+ * Extends the tick that an interpolated entity can reach in this frame by its rests on the way to the tick wanted.
  * Time at rest is not made up for.
- * @param {Ghost} ghost @param {number} tick @param {import("./arrivals.js").Arrivals} arrivals
+ * @param {Ghost} ghost @param {number} inReach @param {number} wanted @param {import("./arrivals.js").Arrivals} arrivals
  */
-function pastRest({ path, type }, tick, arrivals) {
-  const [key, next] = path.around(tick);
-  return type.smoothing !== Smoothing.interpolate || moves(key) || !next ? tick : Math.max(tick, setsOffAt(key, next, arrivals));
+function withRests({ path, type, drawnAt }, inReach, wanted, arrivals) {
+  for (let at = drawnAt; at <= inReach && inReach < wanted && type.smoothing === Smoothing.interpolate;) {
+    const [key, next] = path.around(at);
+    if (!next) break;
+    if (!moves(key)) inReach += Math.max(setsOffAt(key, next, arrivals) - at, 0);
+    at = next.tick;
+  }
+  return inReach;
 }
 
 /** Returns the latest tick at which an entity's place is known, if silence holds up to checked. @param {Ghost} ghost @param {number} checked */
@@ -113,7 +118,7 @@ function pathTick(mirror, ghost) {
   const inReach = ghost.drawnAt + frame.elapsed * maxTimeScale;
   if (tick > inReach && ghost.drawnAt !== 0) {
     const [key] = ghost.path.around(Math.min(tick, limit));
-    if (key.jumpTick <= ghost.jumpedAt) tick -= Math.max(tick - pastRest(ghost, inReach, arrivals), 0) * frame.catchUp;
+    if (key.jumpTick <= ghost.jumpedAt) tick -= Math.max(tick - withRests(ghost, inReach, tick, arrivals), 0) * frame.catchUp;
   }
   tick = Math.max(Math.min(tick, limit), ghost.drawnAt);
   return { tick, guess: tick > last };

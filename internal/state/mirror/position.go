@@ -136,21 +136,27 @@ func (m *Mirror) pathTick(g *Ghost) (tick float64, guess bool) {
 	}
 	if inReach := g.drawnAt + m.frame.elapsed*motion.MaxTimeScale; tick > inReach && g.drawnAt != 0 {
 		if key, _ := g.Path.Around(int64(min(tick, limit))); key.JumpTick <= g.jumpedAt {
-			tick -= max(tick-m.pastRest(g, inReach), 0) * m.frame.catchUp
+			tick -= max(tick-m.withRests(g, inReach, tick), 0) * m.frame.catchUp
 		}
 	}
 	tick = max(min(tick, limit), g.drawnAt)
 	return tick, tick > float64(last)
 }
 
-// pastRest returns the tick at which an interpolated entity sets off, if it is at rest at the given one, and
-// else that one. Time at rest is not made up for.
-func (m *Mirror) pastRest(g *Ghost, tick float64) float64 {
-	key, next := g.Path.Around(int64(tick))
-	if g.Kind.Smoothing != schema.Interpolate || key.Moving() || next == nil {
-		return tick
+// withRests extends the tick that an interpolated entity can reach in this frame by its rests on the way to
+// the tick wanted. Time at rest is not made up for.
+func (m *Mirror) withRests(g *Ghost, inReach, wanted float64) float64 {
+	for at := g.drawnAt; at <= inReach && inReach < wanted && g.Kind.Smoothing == schema.Interpolate; {
+		key, next := g.Path.Around(int64(at))
+		if next == nil {
+			break
+		}
+		if !key.Moving() {
+			inReach += max(m.setsOffAt(key, next)-at, 0)
+		}
+		at = float64(next.Tick)
 	}
-	return max(tick, m.setsOffAt(key, next))
+	return inReach
 }
 
 // setsOffAt returns the sample at which an entity leaves a rest for the keyframe after it.

@@ -48,14 +48,22 @@ func TestAMovePastADoubtedKeyframeIsNotRestrained(t *testing.T) {
 }
 
 func TestAnEntityThatSetsOffAtAFasterPaceIsNotLate(t *testing.T) {
+	for _, frame := range []float64{.5, 1, 2, 4} {
+		m := slowToRestThenFast(t)
+		for tick := 20.5; tick < 24.5; tick += frame {
+			require.Zero(t, m.frameAt(tick, frame))
+		}
+		require.InDelta(t, 50, m.frameAt(24.5, frame), 1e-6, "with frames of %v ticks", frame)
+	}
+}
+
+// slowToRestThenFast has an entity whose delay falls from 11 ticks to none just as it is drawn at rest.
+func slowToRestThenFast(t *testing.T) *Mirror {
 	m := newMirror(t)
 	m.take(t, enter(1, 0, ships, 7), place(12, 11, 0, 12))
 	for tick := int64(13); tick < 25; tick++ {
 		m.take(t, onlyTick(tick, tick-1))
 	}
 	m.take(t, place(25, 24, 100, 1))
-	for tick := 20.5; tick < 24; tick++ {
-		require.Zero(t, m.frameAt(tick, 1))
-	}
-	require.InDelta(t, 50, m.frameAt(24.5, 1), 1e-6, "its delay fell from 11 ticks to none as it came to rest")
+	return m
 }
