@@ -57,8 +57,11 @@ func openSession(ctx context.Context, n *Node, server server, url stun.URI, netw
 	}
 	s.close()
 	var refusal *stun.TurnError
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%w: no answer from %s", ErrRelayUnreachable, url)
+	}
 	if !errors.As(err, &refusal) {
-		return nil, fmt.Errorf("%w: %s: %v", ErrRelayUnreachable, url, err) //nolint:errorlint // its timeout is not the caller's
+		return nil, fmt.Errorf("%w: %s: %w", ErrRelayUnreachable, url, err)
 	}
 	code := refusal.ErrorCodeAttr.Code
 	if code == stun.CodeAllocQuotaReached || code == stun.CodeInsufficientCapacity {
