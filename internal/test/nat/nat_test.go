@@ -112,6 +112,10 @@ func needRelay(a, b *player) bool {
 	return max(a.kind, b.kind) >= peersBlocked || max(a.kind, b.kind) == symmetric && min(a.kind, b.kind) >= portRestricted
 }
 
+func always(_, _ *player) bool { return true }
+
+func never(_, _ *player) bool { return false }
+
 func TestRealNATs(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs other processes, on the real clock")
@@ -119,7 +123,6 @@ func TestRealNATs(t *testing.T) {
 	w, command, home := newInternet(t), buildCommand(t), t.TempDir()
 	killLobby := startLobby(t, w.server, command, home)
 	start := func(t *testing.T, kind nat, s settings) *player { return startPlayer(t, w.addHome(t, kind), kind, s) }
-	always := func(_, _ *player) bool { return true }
 
 	t.Run("each pair of kinds connects", func(t *testing.T) {
 		players := []*player{start(t, portRestricted, settings{})}
@@ -145,6 +148,23 @@ func TestRealNATs(t *testing.T) {
 		require.Contains(t, strays(), "packets 0 ")
 		awaitPlay(t, needRelay, host, startPlayer(t, m, noNAT, settings{Code: host.joined(t).Code}))
 		require.NotContains(t, strays(), "packets 0 ")
+	})
+
+	t.Run("IPv6 gives a direct path where IPv4 has none", func(t *testing.T) {
+		homes := [2]machine{w.addHome(t, symmetric), w.addHome(t, symmetric)}
+		w.addIPv6(t, homes)
+		host := startPlayer(t, homes[0], symmetric, settings{})
+		awaitPlay(t, never, host, startPlayer(t, homes[1], symmetric, settings{Code: host.joined(t).Code}))
+	})
+
+	t.Run("a player whose public address changes plays on", func(t *testing.T) {
+		host, m := start(t, portRestricted, settings{}), w.addHome(t, portRestricted)
+		guest := startPlayer(t, m, portRestricted, settings{Code: host.joined(t).Code})
+		awaitPlay(t, never, host, guest)
+		w.routers[m].ip(t, "address flush dev wan\naddress add 198.51.100.200/24 dev wan\nroute add default via 198.51.100.254")
+		heard := guest.joined(t).Heard[host.joined(t).Self]
+		guest.await(t, "messages", func(r *report) bool { return r.Heard[host.joined(t).Self] > heard+10 })
+		awaitPlay(t, never, host, guest)
 	})
 
 	t.Run("a game outlives its directory and its host", func(t *testing.T) {

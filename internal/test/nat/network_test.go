@@ -114,15 +114,16 @@ func (m machine) ip(t *testing.T, format string, args ...any) {
 // internet is a switch between machines with public addresses. Nothing leads out of it.
 type internet struct {
 	machine
-	server machine
-	ports  int
+	server  machine
+	ports   int
+	routers map[machine]machine // of each machine that is behind one
 }
 
 func newInternet(t *testing.T) *internet {
 	if _, err := exec.LookPath("nft"); err != nil {
 		unavailable(t, "needs nftables: %v", err)
 	}
-	w := &internet{machine: newMachine(t)}
+	w := &internet{machine: newMachine(t), routers: map[machine]machine{}}
 	w.ip(t, "link add switch up type bridge\naddress add 198.51.100.254/24 dev switch")
 	w.server = w.addRouter(t, func(inside string) string { return fmt.Sprintf(oneToOneRules, inside) })
 	return w
@@ -139,11 +140,30 @@ func (w *internet) addPublic(t *testing.T) machine {
 // addRouter returns the machine behind it.
 func (w *internet) addRouter(t *testing.T, rules func(inside string) string) machine {
 	router, m := w.addPublic(t), newMachine(t)
+	w.routers[m] = router
 	lan := fmt.Sprint("192.168.", w.ports)
 	router.ip(t, "link add lan up type veth peer name eth0 netns %s\naddress add %s.1/24 dev lan", m, lan)
 	m.ip(t, "link set eth0 up\naddress add %s.2/24 dev eth0\nroute add default via %[1]s.1", lan)
 	router.run(t, rules(lan+".2"), "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward && nft -f -")
 	return m
+}
+
+// firewallRules are those of a home router for IPv6, which has no NAT and lets in only replies.
+const firewallRules = `table ip6 router {
+	chain forward { type filter hook forward priority filter; policy drop; iifname lan accept; ct state established accept; }
+}`
+
+// addIPv6 gives public IPv6 addresses to two machines behind routers.
+func (w *internet) addIPv6(t *testing.T, pair [2]machine) {
+	if _, err := os.Stat("/proc/sys/net/ipv6"); err != nil {
+		t.Skip("this machine has no IPv6")
+	}
+	for i, m := range pair {
+		router, own, other := w.routers[m], i+1, 2-i
+		router.ip(t, "address add 2001:db8::%d/64 dev wan nodad\naddress add 2001:db8:%[1]d::1/64 dev lan nodad\nroute add 2001:db8:%d::/64 via 2001:db8::%[2]d", own, other)
+		router.run(t, firewallRules, "sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/all/forwarding && nft -f -")
+		m.ip(t, "address add 2001:db8:%d::2/64 dev eth0 nodad\nroute add ::/0 via 2001:db8:%[1]d::1", own)
+	}
 }
 
 // addHome returns a player's machine.
