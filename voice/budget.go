@@ -28,6 +28,9 @@ const (
 	burstTime = 400 * time.Millisecond
 	// maxQueued is how many bytes of voice may wait in a connection. Any more would be stale when they left.
 	maxQueued = 2 << 10
+	// However slow a link seems, it is offered one speaker at linkBitrate. Its rate is an estimate, which a busy
+	// client can bring down, and which rises again only as the link is used.
+	linkBitrate = 12_000
 	// bitrateStep keeps a speaker's bitrate from following every change of a link's rate.
 	bitrateStep = 2000
 
@@ -54,14 +57,15 @@ type listening struct {
 }
 
 // measure returns the bytes a second of voice that a listener can take, and adds them to its credit.
-func (m *member) measure(now time.Time) (share int) {
+func (m *member) measure(config *Config, now time.Time) (share int) {
 	conn, budget := m.peer.Conn(), m.peer.Session().Budget
 	share = unlimited
 	if budget != 0 {
 		share = min(share, int(float64(budget)*budgetShare))
 	}
 	if rate := sendRate(conn, now); rate != 0 && rate != budget {
-		share = min(share, int(float64(rate)*linkShare))
+		least := messagesCost + speakerCost(min(max(linkBitrate, config.MinBitrate), config.Bitrate))
+		share = min(share, max(int(float64(rate)*linkShare), least))
 	}
 	earned := float64(share) * max(now.Sub(m.measuredAt), 0).Seconds()
 	m.credit, m.measuredAt = min(m.credit+earned, float64(share)*burstTime.Seconds()), now

@@ -8,9 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/transport/pipe"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/scope"
+	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/netsim"
 	"github.com/reckon/reckon/voice"
 )
@@ -60,11 +62,11 @@ func (r *rig) swarm(count int, viewer *player) (offPath func() float64) {
 
 func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 	for name, c := range map[string]struct {
-		budget, bandwidth, entities int
+		budget, bandwidth, entities, frames int
 	}{
-		"a budget of 4,000":  {budget: 4000, entities: 200},
-		"a budget of 12,000": {budget: 12_000, entities: 600},
-		"a link of 8,000":    {bandwidth: 8000, entities: 200},
+		"a budget of 4,000":  {budget: 4000, entities: 200, frames: 490},
+		"a budget of 12,000": {budget: 12_000, entities: 600, frames: 490},
+		"a link of 8,000":    {bandwidth: 8000, entities: 200, frames: 425}, // It has a queue until the state has adapted.
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, replica.Config{}, voice.Config{})
@@ -77,7 +79,7 @@ func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 			require.Positive(t, pressure, "state alone wants more than there is")
 
 			// Four speakers want 14,000 bytes a second, and the game sends reliable events besides.
-			talk(others...)
+			speak(others...)
 			notes := 0
 			note.Handle(ada.game, func(replica.From, []byte) { notes++ })
 			r.listen(5 * time.Second)
@@ -88,9 +90,9 @@ func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 			before := r.peer(ada).Stats().BytesSent
 			shared := offPath()
 			rate := float64(r.peer(ada).Stats().BytesSent-before) / 10
-			t.Logf("%.2f m off alone and %.2f m with voice, at a pressure of %.1f and %.1f; %d of 500 frames; %.0f B/s; %+v; %+v",
-				alone, shared, pressure, r.peer(ada).Pressure(), ada.of(others[0]).frames, rate, r.voice.Stats(), ada.Stats())
-			require.Greater(t, ada.of(others[0]).frames, 475, "of 500: state does not starve voice")
+			t.Logf("%.2f m off alone and %.2f m with voice, at a pressure of %.1f and %.1f; %d of 500 frames; %.0f B/s",
+				alone, shared, pressure, r.peer(ada).Pressure(), ada.of(others[0]).frames, rate)
+			require.Greater(t, ada.of(others[0]).frames, c.frames, "of 500: state does not starve voice")
 			require.Less(t, shared, 0.5, "voice does not starve state")
 			require.Equal(t, 10, notes, "nor events")
 			require.LessOrEqual(t, rate, 1.02*float64(c.budget+c.bandwidth))
@@ -101,7 +103,7 @@ func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 func TestAListenerGetsAsManySpeakersAsFit(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 1, 4, 16, 64)
-	talk(others...)
+	speak(others...)
 	for count, budget := range []int{9000, 17_000, 25_000, 33_000} {
 		r.peer(ada).SetBudget(budget)
 		r.listen(2 * time.Second)
@@ -113,7 +115,7 @@ func TestAListenerGetsAsManySpeakersAsFit(t *testing.T) {
 func TestABitrateIsLoweredOnlyWhileAListenerNeedsIt(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, short, bob := r.join("ada", 0), r.join("short", 0), r.join("bob", 1)
-	talk(bob)
+	speak(bob)
 	full := r.bytesTo(ada)
 	r.peer(short).SetBudget(4000)
 	require.Less(t, r.bytesTo(ada), full*6/10)
@@ -132,7 +134,7 @@ func TestTheLeastBudgetForVoice(t *testing.T) {
 	const least = 3265
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
-	talk(bob)
+	speak(bob)
 	r.peer(ada).SetBudget(least)
 	r.listen(2 * time.Second)
 	require.InDelta(t, 100, ada.of(bob).frames, 3)
@@ -144,21 +146,42 @@ func TestTheLeastBudgetForVoice(t *testing.T) {
 	require.Regexp(t, `^[^\n]*hears no voice[^\n]*budget=3264 least=3265\n$`, r.log.String())
 }
 
+// underrated is a connection whose estimate of its link has collapsed.
+type underrated struct{ transport.Conn }
+
+func (underrated) SendRate(time.Time) int { return 500 }
+
+type underrating struct{ transport.Listener }
+
+func (l underrating) Accept() (transport.Conn, bool) {
+	conn, ok := l.Listener.Accept()
+	return underrated{conn}, ok
+}
+
+func TestALowEstimateOfALinkDoesNotSilenceIt(t *testing.T) {
+	d, slow := newDirect(t, schema), pipe.NewListener()
+	d.server.Serve(underrating{slow})
+	relay := chat.Serve(d.server, voice.Config{Rule: voice.Everyone()})
+	listener := chat.Join(d.add(replica.NewClient(slow.Dial(d.link()), schema, replica.ClientConfig{})), flat{})
+	require.NoError(t, d.run(chat.Join(d.add(d.server.Connect(replica.ClientConfig{})), flat{})))
+	require.Len(t, listener.Speakers(), 1)
+	require.Equal(t, relay.Stats().Received, relay.Stats().Forwarded)
+}
+
 func TestASlowUplinkLowersTheBitrate(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{Bitrate: 96_000})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
 	r.SetLink(bob.game, netsim.Conditions{Latency: 20 * ms, Bandwidth: 8000})
-	talk(bob)
+	speak(bob)
 	r.Run(10 * time.Second)
 	r.listen(10 * time.Second)
-	t.Log(ada.of(bob).frames, ada.Stats(), r.peer(bob).Stats())
 	require.Greater(t, ada.of(bob).frames, 450, "of 500")
 }
 
 func TestVoiceRecoversFromAStall(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 1, 2, 3, 4)
-	talk(others...)
+	speak(others...)
 	r.Run(2 * time.Second)
 	r.SetLink(ada.game, netsim.Conditions{Loss: 1})
 	r.Run(8 * time.Second)

@@ -20,9 +20,12 @@ const (
 
 // capture turns what the microphone hears into frames.
 type capture struct {
-	mu      sync.Mutex
-	codec   Codec
+	mu    sync.Mutex
+	codec Codec
+	// An encoder repeats a little of one frame in the next. So each stretch of speech has a new one, and
+	// nothing that was said on one channel, or in one room, leaves on another.
 	encoder Encoder
+	epoch   uint64
 	channel uint8
 	seq     uint16
 	pcm     []float32 // the start of the next frame
@@ -39,6 +42,10 @@ func (c *Client) Speak(pcm []float32) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	to, bitrate, err := c.uplink()
+	if to.epoch != p.epoch {
+		p.reset()
+		p.epoch = to.epoch
+	}
 	for len(pcm) > 0 && err == nil {
 		n := min(len(pcm), FrameSamples-len(p.pcm))
 		p.pcm, pcm = append(p.pcm, pcm[:n]...), pcm[n:]
@@ -47,7 +54,7 @@ func (c *Client) Speak(pcm []float32) error {
 		}
 	}
 	if err != nil {
-		p.pcm = p.pcm[:0]
+		p.reset()
 	}
 	return err
 }
@@ -62,15 +69,17 @@ func (c *Client) StopSpeaking() {
 
 func (c *Client) stopSpeaking() {
 	p := &c.capture
-	if to, bitrate, err := c.uplink(); err == nil {
+	if to, bitrate, err := c.uplink(); err == nil && to.epoch == p.epoch {
 		if len(p.pcm) > 0 {
 			p.pcm = append(p.pcm, make([]float32, FrameSamples-len(p.pcm))...)
 			_ = p.sendFrame(to, bitrate) // It may be lost anyway.
 		}
 		p.sendEnd(to)
 	}
-	p.pcm, p.open, p.sent = p.pcm[:0], 0, false
+	p.reset()
 }
+
+func (p *capture) reset() { p.pcm, p.open, p.sent, p.encoder = p.pcm[:0], 0, false, nil }
 
 // SetChannel sets the channel of what is spoken from now on, for the server's Channel rule. It starts as 0.
 func (c *Client) SetChannel(channel uint8) {

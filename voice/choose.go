@@ -103,7 +103,7 @@ func (r *relay) fillSlots(l *member, now time.Time) {
 		split++
 	}
 	turn, other := r.candidates[:split], r.candidates[split:]
-	left := l.measure(now) - messagesCost
+	left := l.measure(&r.config, now) - messagesCost
 	for ; len(l.slots) < r.config.MaxSpeakers && len(turn)+len(other) > 0; turn, other = other, turn {
 		if len(turn) == 0 {
 			continue

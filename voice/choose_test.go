@@ -22,7 +22,7 @@ func (r *rig) crowd(name string, places ...float64) (players []*player) {
 func TestAListenerHearsTheNearestFour(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 64, 32, 8, 4, 2, 1)
-	talk(others...)
+	speak(others...)
 	r.listen(time.Second)
 	r.requireHears(ada, others[2:]...)
 
@@ -38,7 +38,7 @@ func TestAListenerHearsTheNearestFour(t *testing.T) {
 func TestTwoAtOneDistanceDoNotTakeTurnsAtASlot(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{MaxSpeakers: 1})
 	ada, pair := r.join("ada", 0), r.crowd("other", 10, 11)
-	talk(pair...)
+	speak(pair...)
 	r.Run(time.Second)
 	r.Step = func(time.Duration) { pair[0].body.Pos, pair[1].body.Pos = pair[1].body.Pos, pair[0].body.Pos }
 	r.listen(5 * time.Second)
@@ -51,7 +51,7 @@ func TestSpeechIsPreferredToANearerHum(t *testing.T) {
 	hum.forge(1, 60, 58)
 	r.listen(time.Second)
 	r.requireHears(ada, hum)
-	talk(bob)
+	speak(bob)
 	r.listen(time.Second)
 	r.requireHears(ada, bob)
 }
@@ -84,7 +84,7 @@ func TestNeitherTheRadioNorACrowdShutsOutTheOther(t *testing.T) {
 	for _, p := range append(mates, ada) {
 		r.peer(p).SetTeams("red")
 	}
-	talk(append(mates, foes...)...)
+	speak(append(mates, foes...)...)
 	r.listen(time.Second)
 	require.Len(t, ada.heard, 4)
 	require.Positive(t, ada.of(foes[0]).frames*ada.of(foes[1]).frames)

@@ -87,18 +87,46 @@ func TestTheDecoderIsToldOfEachLoss(t *testing.T) {
 	ada := r.join("ada", 0)
 	game, listener := r.byHand(&codec)
 	r.OnFrame(game, func(time.Time) { listener.Play(voice.FrameSamples, func(voice.Speaker, []float32) {}) })
-	talk(ada)
+	speak(ada)
 	r.Run(10 * time.Second)
 	ada.says = 0
 	r.Run(time.Second)
 	require.Equal(t, noting{}, codec, "neither a steady link nor the end of speech is a loss")
 
 	r.SetLink(ada.game, poor)
-	talk(ada)
+	speak(ada)
 	r.Run(20 * time.Second)
 	require.InDelta(t, 75, codec.alone+codec.withNext, 35, "of 1,000")
 	require.Positive(t, codec.withNext)
 	require.EqualValues(t, codec.alone+codec.withNext, listener.Stats().Concealed)
+}
+
+// echoing is a codec whose encoder remembers, as Opus does. Each frame is the first that it was given.
+type echoing struct {
+	flat
+	first []float32
+}
+
+func (*echoing) NewEncoder() (voice.Encoder, error) { return &echoing{}, nil }
+
+func (e *echoing) Encode(pcm []float32, frame []byte) (int, error) {
+	if e.first == nil {
+		e.first = slices.Clone(pcm)
+	}
+	return e.flat.Encode(e.first, frame)
+}
+
+func TestAnEncodersMemoryDoesNotCrossChannels(t *testing.T) {
+	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Channel(1)})
+	ada := r.join("ada", 0)
+	game, v := r.byHand(&echoing{})
+	says := float32(0.75)
+	r.OnFrame(game, func(time.Time) { require.NoError(t, v.Speak(slices.Repeat([]float32{says}, voice.FrameSamples))) })
+	r.Run(time.Second)
+	v.SetChannel(1)
+	says = 0.25
+	r.Run(time.Second)
+	require.Equal(t, map[float32]bool{0.25: true}, ada.heard[game.ID()].values)
 }
 
 // broken is a codec that cannot be set up.
@@ -111,7 +139,7 @@ func (broken) NewDecoder() (voice.Decoder, error) { return nil, errBroken }
 
 func TestACodecThatFailsIsReported(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
-	talk(r.join("ada", 0))
+	speak(r.join("ada", 0))
 	game, v := r.byHand(broken{})
 	require.ErrorIs(t, v.Speak(slices.Repeat([]float32{0.5}, voice.FrameSamples)), errBroken)
 	r.OnFrame(game, func(time.Time) { v.Mix(make([]float32, 2*voice.FrameSamples)) })
@@ -132,7 +160,7 @@ func TestVoiceWaitsForNeitherASlowTickNorALongDelay(t *testing.T) {
 		frames++
 		require.NoError(t, note.Send(bob.game, []byte{byte(frames)}))
 		if frames == 10 {
-			talk(bob)
+			speak(bob)
 		}
 		if heardAt == 0 && ada.of(bob).frames > 0 {
 			heardAt = frames

@@ -65,7 +65,7 @@ func TestAListenerMutesUpToTheLimit(t *testing.T) {
 	require.NoError(t, ada.SetMuted(bob.game.ID(), true))
 	require.ErrorIs(t, ada.SetMuted(eve.game.ID(), true), transport.ErrTooLarge)
 	r.Run(2 * time.Second)
-	talk(bob)
+	speak(bob)
 	before := r.voice.Stats()
 	r.Run(time.Second)
 	require.Equal(t, r.voice.Stats().Received-before.Received, r.voice.Stats().Forwarded-before.Forwarded, "to eve alone")
@@ -78,7 +78,7 @@ func TestTheMostSpeakersAtTheHighestBitrate(t *testing.T) {
 	for _, p := range others {
 		p.SetDeaf(true)
 	}
-	talk(others...)
+	speak(others...)
 	r.Run(2 * time.Second)
 	r.listen(time.Second)
 	r.requireHears(ada, others[:32]...)

@@ -15,6 +15,7 @@ import (
 type member struct {
 	position [3]float64
 	placed   bool          // it has an entity with a position
+	borrowed bool          // its entity is another peer's
 	entity   *world.Entity // nil if it has none
 	peer     *server.Peer
 	number   uint64 // names it to listeners, and is never used again in the room
@@ -47,8 +48,9 @@ func (m *member) hasMuted(speaker *member) bool {
 }
 
 // seesWhole reports whether the member's client has been sent another's entity, and not as a mere marker.
+// A borrowed entity does not count, or a spectator could speak as the player whom it follows.
 func (m *member) seesWhole(other *member) bool {
-	return other.entity != nil && m.peer.SeesWhole(other.entity.ID)
+	return other.entity != nil && !other.borrowed && m.peer.SeesWhole(other.entity.ID)
 }
 
 func (m *member) squaredDistance(other *member) float64 {
@@ -65,6 +67,7 @@ func (r *relay) locate(m *member) {
 	case e == nil || e.Gone || e.Owner != player || !hasPosition(e):
 		m.entity = oldest(player.Owned)
 	}
+	m.borrowed = m.entity != nil && m.entity.Owner != nil && m.entity.Owner != player
 	m.placed = m.entity != nil && hasPosition(m.entity)
 	if m.placed {
 		m.position = m.entity.WorldPosition()

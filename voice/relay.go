@@ -43,7 +43,7 @@ type relay struct {
 	speakers  []*member // those who speak in this pass
 	newcomers []*member // of those, the ones who did not in the last, or on another channel
 
-	warnedOfBudget bool
+	warnedOfBudget, warnedOfEntity bool
 
 	// Working memory.
 	in, out    voicewire.Message
@@ -175,9 +175,18 @@ func (r *relay) updateSpeaker(m *member, now time.Time, elapsed time.Duration) {
 		return
 	}
 	r.locate(m)
+	r.warnOfEntity(m)
 	r.speakers = append(r.speakers, m)
 	if !known {
 		r.newcomers = append(r.newcomers, m)
+	}
+}
+
+// warnOfEntity says once that a speaker has no entity, if seconds of speech have reached nobody.
+func (r *relay) warnOfEntity(m *member) {
+	if m.entity == nil && r.stats.Forwarded == 0 && r.stats.Received > 3*framesPerSecond && len(r.members) > 1 && !r.warnedOfEntity {
+		r.warnedOfEntity = true
+		r.room.Server().Logger().Info("reckon: nobody hears a speaker who has no entity: give its peer one with Own, or use a voice rule that needs no sight, such as Everyone", "room", r.room.Name())
 	}
 }
 

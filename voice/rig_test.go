@@ -157,7 +157,7 @@ func (p *player) of(speaker *player) hearing {
 	return hearing{}
 }
 
-func talk(players ...*player) {
+func speak(players ...*player) {
 	for _, p := range players {
 		p.says = 0.5
 	}

@@ -17,7 +17,7 @@ func TestByDefaultAPlayerHearsThoseInSight(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, near, far := r.join("ada", 0), r.join("near", 10), r.join("far", 100)
 	r.peer(ada).See(scope.Around(ada.id, 50))
-	talk(ada, near, far)
+	speak(ada, near, far)
 	r.listen(2 * time.Second)
 	r.requireHears(ada, near)
 	r.requireHears(far, ada, near)
@@ -36,7 +36,7 @@ func TestASpeakerOutOfEarshotCostsNoBytes(t *testing.T) {
 	ada, bob := r.join("ada", 0), r.join("bob", 30.1)
 	r.Run(5 * time.Second)
 	silent := r.bytesTo(ada)
-	talk(bob)
+	speak(bob)
 	require.InDelta(t, silent, r.bytesTo(ada), 40, "one keep-alive more or less")
 	require.Zero(t, r.voice.Stats().Forwarded)
 
@@ -53,7 +53,7 @@ func TestAHiddenSpeakerIsNotHeard(t *testing.T) {
 			r.peer(ada).See(scope.Any(scope.Entities(seen.id), scope.Markers(scope.Entities(marker.id))))
 			r.Run(time.Second)
 			require.True(t, ada.game.IsMarker(marker.id))
-			talk(hidden, marker, seen)
+			speak(hidden, marker, seen)
 			r.Run(time.Second)
 			r.requireHears(ada, seen)
 
@@ -80,7 +80,7 @@ func TestATeamIsHeardOutOfSightWithoutItsEntities(t *testing.T) {
 	r.peer(mate).SetTeams("medics", "red")
 	r.peer(foe).SetTeams("blue")
 	r.Run(time.Second)
-	talk(mate, foe)
+	speak(mate, foe)
 	r.Run(2 * time.Second)
 	r.requireHears(ada, mate)
 	require.Equal(t, voice.Speaker{Player: mate.game.ID(), Radio: true}, ada.of(mate).Speaker)
@@ -102,7 +102,7 @@ func TestZonesKeepVoicesApart(t *testing.T) {
 	r.Server.SetZone(ada.id, "hall")
 	r.Server.SetZone(bob.id, "hall")
 	r.Server.SetZone(eve.id, "cellar")
-	talk(ada, bob, eve)
+	speak(ada, bob, eve)
 	r.listen(time.Second)
 	r.requireHears(ada, bob)
 	r.requireHears(eve)
@@ -113,7 +113,7 @@ func TestTheGamesOwnRuleDecides(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Where(func(listener, speaker *replica.Peer) bool { return dead(listener) || !dead(speaker) })})
 	ada, ghost := r.join("ada", 0), r.spectate("ghost", steady)
 	r.peer(ghost).Data = "dead"
-	talk(ada, ghost)
+	speak(ada, ghost)
 	r.listen(time.Second)
 	r.requireHears(ada)
 	r.requireHears(ghost, ada)
@@ -145,10 +145,31 @@ func TestWhatIsSaidOnOneChannelIsNeverHeardOnAnother(t *testing.T) {
 func TestASpectatorHearsWhatItSeesAndIsNotHeard(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, spectator := r.join("ada", 0), r.spectate("spectator", steady)
-	talk(ada, spectator)
+	speak(ada, spectator)
 	r.listen(time.Second)
 	r.requireHears(spectator, ada)
 	r.requireHears(ada)
+}
+
+func TestAGameWithNoEntitiesIsToldWhyNobodyIsHeard(t *testing.T) {
+	r := newRig(t, replica.Config{}, voice.Config{})
+	speak(r.spectate("ada", steady), r.spectate("bob", steady))
+	r.Run(5 * time.Second)
+	require.Regexp(t, `^[^\n]*nobody hears a speaker who has no entity[^\n]*\n$`, r.log.String())
+}
+
+func TestAPlayerWhoIsLoadingHearsOnlyTheRadio(t *testing.T) {
+	d := newDirect(t, schema)
+	d.server.OnJoin(func(p *replica.Peer) { p.Own(avatars.Spawn(d.server, &avatar{})) })
+	chat.Serve(d.server, voice.Config{Rule: voice.Any(voice.InSight(), voice.Channel(1))})
+	loading := chat.Join(d.add(d.server.Connect(replica.ClientConfig{Loads: true})), flat{})
+	game := d.add(d.server.Connect(replica.ClientConfig{}))
+	speaker := chat.Join(game, flat{})
+	require.NoError(t, d.run(speaker))
+	require.Empty(t, loading.Speakers())
+	speaker.SetChannel(1)
+	require.NoError(t, d.run(speaker))
+	require.Equal(t, []voice.Speaker{{Player: game.ID(), Channel: 1, Radio: true}}, loading.Speakers())
 }
 
 func TestTheGameNamesTheEntity(t *testing.T) {
@@ -156,9 +177,10 @@ func TestTheGameNamesTheEntity(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Near(10), Entity: func(p *replica.Peer) netid.ID { return ears[p] }})
 	ada, bob, spectator := r.join("ada", 0), r.join("bob", 100), r.spectate("spectator", steady)
 	ears[r.peer(ada)], ears[r.peer(bob)], ears[r.peer(spectator)] = ada.id, bob.id, bob.id
-	talk(ada, bob)
+	speak(ada, bob, spectator)
 	r.listen(time.Second)
 	r.requireHears(spectator, bob)
+	r.requireHears(bob) // The spectator cannot speak from his entity.
 
 	r.Server.Despawn(bob.id)
 	r.listen(time.Second)
@@ -170,7 +192,7 @@ func TestAVoiceStaysWithTheOldestEntityAndFollowsItsMount(t *testing.T) {
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
 	arrow := avatars.Spawn(r.Server, &avatar{Pos: entity.Vec2{X: 2}})
 	r.peer(bob).Own(arrow)
-	talk(bob)
+	speak(bob)
 	r.listen(time.Second)
 	require.Equal(t, map[netid.ID]bool{bob.id: true}, ada.of(bob).entities)
 
@@ -188,7 +210,7 @@ func TestAVoiceStaysWithTheOldestEntityAndFollowsItsMount(t *testing.T) {
 func TestEmptyCombinationsPassNobody(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Any(voice.All(), voice.Any())})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
-	talk(bob)
+	speak(bob)
 	r.listen(time.Second)
 	r.requireHears(ada)
 }

@@ -24,7 +24,7 @@ type Config struct {
 	// Bitrate is the most bits a second that a speaker may send, from 6,000 to 96,000. The default is 24,000.
 	Bitrate int
 	// MinBitrate is how far that is lowered for a speaker who has a listener that is short of bytes. The
-	// default is 6,000.
+	// default is 6,000, which only a budget calls for: a slow link lowers it to 12,000 at the least.
 	MinBitrate int
 	// FewerPackets has frames wait up to 33 ms on the server, where it is 17. At 30 ticks a second they then
 	// all leave with the state, which saves the server up to half of its packets.
@@ -33,7 +33,8 @@ type Config struct {
 	// Peer.Data or under Peer.Identity, and it follows the player from room to room.
 	Muted func(p *replica.Peer) bool
 	// Entity returns the entity from which a peer speaks and listens, or netid.None. The default is the
-	// oldest that it owns, preferring one with a position, for as long as it owns that.
+	// oldest that it owns, preferring one with a position, for as long as it owns that. From another peer's
+	// entity it only listens.
 	Entity func(p *replica.Peer) netid.ID
 }
 

@@ -42,7 +42,7 @@ func TestAListenersMuteStopsTheBytesWhereverItGoes(t *testing.T) {
 	r := newRig(t, replica.Config{Grace: time.Minute}, voice.Config{Rule: voice.Everyone()})
 	cellar := r.openCellar(voice.Config{Rule: voice.Everyone()})
 	ada, pest := r.join("ada", 0), r.join("pest", 1)
-	talk(pest)
+	speak(pest)
 	r.listen(time.Second)
 	r.requireHears(ada, pest)
 
@@ -70,10 +70,10 @@ func TestADeafPlayerIsSentNothingAndCanSpeak(t *testing.T) {
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
 	ada.SetDeaf(true)
 	r.Run(time.Second)
-	talk(bob)
+	speak(bob)
 	r.Run(time.Second)
 	require.Zero(t, r.voice.Stats().Forwarded)
-	talk(ada)
+	speak(ada)
 	r.listen(time.Second)
 	r.requireHears(bob, ada)
 	ada.SetDeaf(false)
@@ -86,7 +86,7 @@ func TestTheServersMuteHoldsAgainstAClientThatIgnoresIt(t *testing.T) {
 	r := newRig(t, replica.Config{}, config)
 	cellar := r.openCellar(config)
 	ada, pest := r.join("ada", 0), r.join("pest", 1)
-	talk(ada, pest)
+	speak(ada, pest)
 	r.peer(pest).Data = "muted"
 	r.listen(time.Second)
 	require.ErrorIs(t, pest.speakErr, voice.ErrMuted)
@@ -110,7 +110,7 @@ func TestTheServersMuteHoldsAgainstAClientThatIgnoresIt(t *testing.T) {
 func TestVoiceComesBackAfterAResumeAndEndsWithALeave(t *testing.T) {
 	r := newRig(t, replica.Config{Grace: time.Minute}, voice.Config{})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
-	talk(ada, bob)
+	speak(ada, bob)
 	r.drop(ada)
 	r.listen(time.Second)
 	r.requireHears(ada, bob)
@@ -150,7 +150,7 @@ func TestWhatIsSaidInOneRoomIsNotHeardInTheNext(t *testing.T) {
 func TestVoiceThatIsServedLateFindsItsClients(t *testing.T) {
 	r := &rig{t: t, World: replicatest.New(t, schema, replica.Config{})}
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
-	talk(bob)
+	speak(bob)
 	r.listen(time.Second)
 	require.ErrorIs(t, bob.speakErr, voice.ErrUnavailable)
 	chat.Serve(r.Server, voice.Config{})
