@@ -16,5 +16,6 @@ export default [
       }],
     },
   },
+  { files: ["src/voice*.js"], languageOptions: { globals: globals.browser } },
   { files: ["test/**"], languageOptions: { globals: globals.node } },
 ];

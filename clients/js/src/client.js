@@ -11,6 +11,7 @@ import { heldUntil } from "./path.js";
 import { Mode } from "./socket.js";
 import { StandIns } from "./standins.js";
 import { SteadyClock } from "./steady.js";
+import { Relay, relayOf } from "./relay.js";
 import { RPC } from "./rpc.js";
 import { Until } from "./waiting.js";
 import { Writes } from "./writes.js";
@@ -64,6 +65,7 @@ export class Client {
   #options;
   #connection;
   #rpc;
+  #relay;
   #inputs = new Inputs();
   #standIns = new StandIns();
   #clock = new SteadyClock();
@@ -102,6 +104,8 @@ export class Client {
       },
     });
     this.#rpc = new RPC(this.#connection.stream);
+    this.#relay = new Relay(this.#connection);
+    relayOf.set(this, this.#relay);
   }
 
   /**
@@ -353,6 +357,7 @@ export class Client {
     this.#inputs.restart(welcome);
     this.#epoch = new Epoch(welcome, new Mirror(welcome, this.#inputs, this.#hooksOf, this.#options.delay ?? 0, now));
     this.#epoch.mirror.standInID = this.#standIns.newID;
+    this.#relay.beginEpoch(welcome);
   }
 
   /** @param {ReckonError} reason */
@@ -369,6 +374,7 @@ export class Client {
   /** @param {import("./message.js").Message} message @param {number} arrived */
   #handleMessage(message, arrived) {
     const epoch = this.#epoch;
+    if (this.#relay.take(message)) return;
     switch (message.kind) {
       case Kind.synced:
         epoch.syncedAt = message.tick;
