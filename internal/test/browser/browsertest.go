@@ -32,7 +32,7 @@ type Page struct {
 // Open loads a URL in a window of 1440 by 900. Any error or uncaught exception in the page's console
 // fails the test. The browser is closed by a Cleanup, so close the page's server by an earlier
 // Cleanup and not by defer, or the page will complain of it.
-func Open(t testing.TB, url string) *Page {
+func Open(t testing.TB, url string, more ...chromedp.ExecAllocatorOption) *Page {
 	t.Helper()
 	// The defaults are headless, with a new profile, and without syncing or background networking.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -40,7 +40,7 @@ func Open(t testing.TB, url string) *Page {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
 	)
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	allocator, release := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(release)
 	ctx, closeBrowser := chromedp.NewContext(allocator)
 	t.Cleanup(closeBrowser)
