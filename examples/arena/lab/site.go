@@ -43,6 +43,7 @@ func Serve(addr string, g *game.Game, c game.Config) (*Lab, error) {
 	inspector := inspect.New(g.Manager, inspect.Config{})
 	l := &Lab{Game: g, Site: s, Token: inspector.Token(), players: &link.Lagging{Listener: s.Players}, budget: c.Budget}
 	g.Manager.Serve(l.players)
+	g.ServeVoice()
 	LinkCall.Handle(g.Manager, l.setLink)
 	TuneCall.Handle(g.Manager, l.tune)
 

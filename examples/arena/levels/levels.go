@@ -61,6 +61,7 @@ func New(room *cluster.Room, count int, config game.Config) *Level {
 	room.OnJoin(l.leaveGate) // this runs before the game's own handler, which gives a new player a ship
 	config.Seed += uint64(i)
 	l.Game = game.New(room.Manager, config)
+	l.ServeVoice()
 	return l
 }
 

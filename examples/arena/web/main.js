@@ -9,6 +9,7 @@ import { Hud } from "./hud.js";
 import { Lab } from "./lab.js";
 import { Overlay } from "./overlay.js";
 import { Scene } from "./scene.js";
+import { Talk } from "./talk.js";
 
 /** @type {import("./game.js").Setup} */
 const setup = await (await fetch("/setup")).json();
@@ -34,6 +35,7 @@ const controls = new Controls(camera, lab);
 export const overlay = new Overlay(game, camera, lab);
 const scene = new Scene(game, camera, controls);
 const hud = new Hud(game);
+export const talk = new Talk(game, camera);
 
 client.input("steer", () => controls.stick());
 game.ships.predict("steer", fly);
@@ -47,6 +49,7 @@ everyFrame((now, dt) => {
   camera.follow(me.Pos, dt, overlay.showsScope, lab.covers);
   scene.draw(pen, me, now);
   overlay.draw(pen, me);
+  talk.draw(pen, me, now);
   hud.draw(me, now);
   lab.draw(now);
 });
