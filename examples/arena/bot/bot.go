@@ -30,7 +30,12 @@ type Bot struct {
 
 // New returns a bot that joins over conn. Call its Client's Update in every frame.
 func New(conn transport.Conn, rng *rand.Rand) *Bot {
-	b := &Bot{Client: replica.NewClient(conn, game.Schema, replica.ClientConfig{}), rng: rng}
+	return Fly(replica.NewClient(conn, game.Schema, replica.ClientConfig{}), rng)
+}
+
+// Fly returns a bot that plays on a new client.
+func Fly(c *replica.Client, rng *rand.Rand) *Bot {
+	b := &Bot{Client: c, rng: rng}
 	replica.Predict(b.Client, game.Ships, game.Steer, game.Fly)
 	game.Steer.Sample(b.Client, b.controls)
 	game.Shots.Handle(b.Client, b.returnFire)

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/reckon/reckon/examples/internal/link"
+	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -50,6 +51,15 @@ func Start(count int, blindShare float64, seed uint64, connect func(seed uint64)
 		f[i].read = read
 	}
 	return f, nil
+}
+
+// Join creates count bots, each on a client that newClient returns.
+func Join(count int, seed uint64, newClient func() *replica.Client) (f Fleet) {
+	for i := range count {
+		f = append(f, Fly(newClient(), rand.New(rand.NewPCG(seed, uint64(i)+1))))
+		f[i].read = func() {}
+	}
+	return f
 }
 
 // Update runs one frame for every bot. A Client needs no goroutine of its own, so a few drive them all.

@@ -36,7 +36,7 @@ type Game struct {
 
 // join gives a player a ship, which is despawned when the player leaves.
 func (g *Game) join(p *replica.Peer) {
-	// In a cluster, a player who comes from another level brings its ship along.
+	// A player who comes from another level, or from an earlier host, brings its ship along.
 	for id := range p.Owned() {
 		s := Ships.Get(g.Manager, id)
 		s.Sector, s.Paused = "", g.Frozen

@@ -52,16 +52,21 @@ func Serve(l transport.Listener, c Config) (*Game, error) {
 
 // New spawns the world in m, and registers the handlers for players and their inputs.
 func New(m *replica.Manager, c Config) *Game {
-	g := &Game{Manager: m, Map: NewMap(c), Board: &Scoreboard{}, rng: rand.New(rand.NewPCG(c.Seed, 0))}
-	for name, hz := range c.Rates {
-		Tuners[name](m, entity.Rate(hz))
-	}
+	g := newGame(m, c)
 	Scoreboards.Spawn(m, g.Board)
 	for range c.NPCs {
 		g.SpawnNPC()
 	}
 	for range c.pickups() {
 		g.spawnPickup()
+	}
+	return g
+}
+
+func newGame(m *replica.Manager, c Config) *Game {
+	g := &Game{Manager: m, Map: NewMap(c), Board: &Scoreboard{}, rng: rand.New(rand.NewPCG(c.Seed, 0))}
+	for name, hz := range c.Rates {
+		Tuners[name](m, entity.Rate(hz))
 	}
 	m.OnJoin(g.join)
 	replica.Predict(m, Ships, Steer, Fly) // each input moves the ship of the player who sent it

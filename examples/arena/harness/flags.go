@@ -26,11 +26,12 @@ type options struct {
 	rates              map[string]float64
 	listen, connect    string
 	http, record       string
-	nodes              int
+	nodes, hosted      int
 	nats               string
 	link               link.Link
 	duration           time.Duration
 	killLeader         time.Duration
+	killHost           time.Duration
 	seed               uint64
 	json               bool
 }
@@ -52,6 +53,8 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	fs.IntVar(&o.nodes, "nodes", 0, "run `N` server processes, with as many levels joined by gates")
 	fs.StringVar(&o.nats, "nats", "", "with -nodes, use the NATS at `URL` instead of an embedded one")
 	fs.DurationVar(&o.killLeader, "kill-leader", 0, "with -nodes, run three NATS servers, and kill their leader after `TIME` of play")
+	fs.IntVar(&o.hosted, "hosted", 0, "run `N` players' processes, of which one hosts the game; -bots is then 20 by default")
+	fs.DurationVar(&o.killHost, "kill-host", 0, "with -hosted, kill the host after `TIME` of play")
 	o.link.Flags(fs)
 	fs.DurationVar(&o.duration, "duration", 0, "play for `TIME` once the bots have joined; 0 is until Ctrl-C")
 	fs.Uint64Var(&o.seed, "seed", 1, "seed the map, the bots and the losses with `N`")
@@ -69,12 +72,20 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("%q is not a flag (-h lists them)", fs.Arg(0))
 	}
 	var misplaced error
+	botsGiven := false
 	fs.Visit(func(f *flag.Flag) {
+		botsGiven = botsGiven || f.Name == "bots"
+		if o.hosted > 0 && (f.Name == "listen" || f.Name == "http") && f.Value.String() != "" {
+			misplaced = fmt.Errorf("-%s is for a server, and with -hosted there is none", f.Name)
+		}
 		if o.connect != "" && slices.Contains([]string{"listen", "npcs", "rate", "budget", "http", "record"}, f.Name) {
 			misplaced = fmt.Errorf("-%s sets up a server, and -connect runs bots only: give it to the server instead", f.Name)
 		}
 	})
-	return o, errors.Join(misplaced, o.check(), o.checkNodes(), o.link.Check())
+	if o.hosted > 0 && !botsGiven {
+		o.bots = 20
+	}
+	return o, errors.Join(misplaced, o.check(), o.checkNodes(), o.checkHosted(), o.link.Check())
 }
 
 func (o *options) addRate(text string) error {

@@ -142,14 +142,8 @@ func (n *node) copyLevels(freeze bool) (all []levelState) {
 			if freeze {
 				l.Freeze()
 			}
-			s := levelState{
-				Name: l.Manager.Name(), Tick: l.Manager.Tick(), TickP99: open.tickTimes.P99(), Handoffs: l.Handoffs, Leaving: l.Leaving(),
-				ShipOf: map[uuid.UUID][]netid.ID{}, Ships: valuesOf(l.Manager, game.Ships), NPCs: valuesOf(l.Manager, game.NPCs),
-				Pickups: valuesOf(l.Manager, game.Pickups), Boards: valuesOf(l.Manager, game.Scoreboards),
-			}
-			for id := range s.Ships {
-				s.ShipOf[l.Manager.Owner(id).ID()] = append(s.ShipOf[l.Manager.Owner(id).ID()], id)
-			}
+			s := copyGame(l.Game, &open.tickTimes)
+			s.Handoffs, s.Leaving = l.Handoffs, l.Leaving()
 			s.Counts = map[uuid.UUID]count.Player{}
 			for peer := range l.Manager.Peers() {
 				if p, ok := peer.Data.(*count.Player); ok {
@@ -167,6 +161,19 @@ func (n *node) copyLevels(freeze bool) (all []levelState) {
 		}
 	}
 	return all
+}
+
+// copyGame is called on the game's goroutine.
+func copyGame(g *game.Game, tickTimes *check.Histogram) levelState {
+	m := g.Manager
+	s := levelState{
+		Name: m.Name(), Tick: m.Tick(), TickP99: tickTimes.P99(), ShipOf: map[uuid.UUID][]netid.ID{},
+		Ships: valuesOf(m, game.Ships), NPCs: valuesOf(m, game.NPCs), Pickups: valuesOf(m, game.Pickups), Boards: valuesOf(m, game.Scoreboards),
+	}
+	for id := range s.Ships {
+		s.ShipOf[m.Owner(id).ID()] = append(s.ShipOf[m.Owner(id).ID()], id)
+	}
+	return s
 }
 
 func valuesOf[T any](w entity.World, t *entity.Type[T]) map[netid.ID]T {

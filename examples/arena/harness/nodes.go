@@ -54,7 +54,7 @@ func (o options) checkNodes() error {
 	return nil
 }
 
-// process is a server that this program has started.
+// process is a server or a player that this program has started.
 type process struct {
 	cmd      *exec.Cmd
 	commands io.WriteCloser
@@ -83,14 +83,20 @@ func startProcess(variable string, stderr io.Writer) (*process, error) {
 
 func (p *process) stop() error { return errors.Join(p.commands.Close(), p.cmd.Wait()) }
 
-func (p *process) ask(command string) (state nodeState, err error) {
-	_, err = fmt.Fprintln(p.commands, command)
+// exchange sends a command, and decodes its answer.
+func (p *process) exchange(command string, answer any) error {
+	_, err := fmt.Fprintln(p.commands, command)
 	if err == nil {
-		err = p.answers.Decode(&state)
+		err = p.answers.Decode(answer)
 	}
 	if err != nil {
-		err = fmt.Errorf("server process %d stopped: %w", p.cmd.Process.Pid, err)
+		return fmt.Errorf("process %d stopped: %w", p.cmd.Process.Pid, err)
 	}
+	return nil
+}
+
+func (p *process) ask(command string) (state nodeState, err error) {
+	err = p.exchange(command, &state)
 	return state, err
 }
 
@@ -265,15 +271,10 @@ func (s *clusterMatch) checkLevels(levels []levelState) (v check.Result, h *Hand
 	counts := map[uuid.UUID]count.Player{}
 	for _, l := range levels {
 		maps.Copy(counts, l.Counts)
-		t := check.World{Map: game.NewMap(s.gameConfig()), Entities: map[netid.ID]any{}, ShipOf: map[uuid.UUID]netid.ID{}}
-		addAll(t.Entities, l.Ships)
-		addAll(t.Entities, l.NPCs)
-		addAll(t.Entities, l.Pickups)
-		addAll(t.Entities, l.Boards)
 		for player, ids := range l.ShipOf {
-			t.ShipOf[player], shipsOf[player] = ids[0], append(shipsOf[player], ids...)
+			shipsOf[player] = append(shipsOf[player], ids...)
 		}
-		truths[l.Name], h.Count = t, h.Count+l.Handoffs
+		truths[l.Name], h.Count = s.worldOf(l), h.Count+l.Handoffs
 	}
 	for i, b := range s.bots {
 		ids, first := shipsOf[b.Client.ID()], s.firstID[b.Client.ID()]
@@ -287,6 +288,18 @@ func (s *clusterMatch) checkLevels(levels []levelState) (v check.Result, h *Hand
 		}
 	}
 	return v, h
+}
+
+func (o options) worldOf(l levelState) check.World {
+	t := check.World{Map: game.NewMap(o.gameConfig()), Entities: map[netid.ID]any{}, ShipOf: map[uuid.UUID]netid.ID{}}
+	addAll(t.Entities, l.Ships)
+	addAll(t.Entities, l.NPCs)
+	addAll(t.Entities, l.Pickups)
+	addAll(t.Entities, l.Boards)
+	for player, ids := range l.ShipOf {
+		t.ShipOf[player] = ids[0]
+	}
+	return t
 }
 
 func addAll[T any](into map[netid.ID]any, values map[netid.ID]T) {

@@ -1,5 +1,5 @@
-// Package harness is the arena's command line. It runs the server, the bots or both, in one process
-// or on a cluster, measures them, and checks the bots' worlds at the end. Nothing in it is needed
+// Package harness is the arena's command line. It runs the server, the bots or both, in one process,
+// on a cluster or hosted by players, measures them, and checks the bots' worlds at the end. Nothing in it is needed
 // to make a game.
 package harness
 
@@ -53,6 +53,9 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 		workers: max(runtime.GOMAXPROCS(0)/2, 1), // the other half is for the server and the sockets
 	}
 
+	if o.hosted > 0 {
+		return runHosted(ctx, m, stdout, stderr)
+	}
 	if o.nodes > 0 {
 		return runNodes(ctx, m, stdout, stderr)
 	}
