@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -13,6 +14,8 @@ const (
 	// than its size. Past it the link is not read, so that the sender's queue fills and nothing is lost.
 	maxUnread = 16 << 20
 	eventCost = 256
+	// maxUnreadInAll bounds what members that have come and gone can leave behind.
+	maxUnreadInAll = 64 << 20
 )
 
 // EventKind is mesh.EventKind.
@@ -46,10 +49,41 @@ func (n *Node) emit(e Event) {
 		return // Closed was the last.
 	}
 	sender := n.member(e.Member.ID)
-	if sender != nil {
-		sender.unread += len(e.Data) + eventCost
-	}
 	n.events = append(n.events, queuedEvent{e, sender})
+	n.charge(&n.events[len(n.events)-1], 1)
+}
+
+// charge counts an event as unread, or with a sign of -1 as read.
+func (n *Node) charge(e *queuedEvent, sign int) {
+	cost := sign * (len(e.Data) + eventCost)
+	n.unread += cost
+	if e.sender != nil {
+		e.sender.unread += cost
+	}
+}
+
+// limitEventsOf drops the events of a member that has gone, if the game is far behind. If the game has been
+// told that the member joined, it is told that it left.
+func (n *Node) limitEventsOf(m *member) {
+	if n.unread <= maxUnreadInAll {
+		return
+	}
+	var first EventKind
+	var kept []queuedEvent
+	for _, e := range n.events {
+		if e.sender != m || e.Kind == HostChanged {
+			kept = append(kept, e)
+			continue
+		}
+		if first == 0 && e.Kind != Joined {
+			left := Event{Kind: Left, Member: m.Member, Err: fmt.Errorf("%w: its last messages were not taken in time", transport.ErrQueueFull)}
+			kept = append(kept, queuedEvent{Event: left})
+			n.charge(&kept[len(kept)-1], 1)
+		}
+		first = cmp.Or(first, e.Kind)
+		n.charge(&e, -1)
+	}
+	n.events = kept
 }
 
 // Receive returns the next event, or false if none is waiting.
@@ -61,9 +95,7 @@ func (n *Node) Receive() (Event, bool) {
 	}
 	e := n.events[0]
 	n.events[0], n.events = queuedEvent{}, n.events[1:]
-	if e.sender != nil {
-		e.sender.unread -= len(e.Data) + eventCost
-	}
+	n.charge(&e, -1)
 	return e.Event, true
 }
 

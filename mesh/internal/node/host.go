@@ -85,7 +85,7 @@ func (n *Node) lead() {
 
 // overdue reports whether a member has been out of reach for too long to keep its place.
 func (n *Node) overdue(m *member) bool {
-	return !m.linked && n.now.Sub(m.heardAt) > dropAfter+n.config.Replica.Grace && n.directory.reachable && n.now.After(n.settledAt)
+	return n.now.Sub(m.heardAt) > dropAfter+n.config.Replica.Grace && n.directory.reachable && n.now.After(n.settledAt)
 }
 
 func (n *Node) sendHeartbeats() {

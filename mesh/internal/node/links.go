@@ -118,7 +118,11 @@ func (n *Node) disconnect(m *member) {
 func (n *Node) forgetDeparted() {
 	n.members = slices.DeleteFunc(n.members, func(m *member) bool {
 		needed := m.ID == n.lineup.Host || n.host != nil && slices.Contains(n.host.required, m.ID)
-		return m.removed && n.game.Member(m.ID) == nil && !needed
+		if !m.removed || n.game.Member(m.ID) != nil || needed {
+			return false
+		}
+		n.limitEventsOf(m)
+		return true
 	})
 }
 
@@ -197,7 +201,11 @@ func (n *Node) tend(m *member) {
 		}
 		n.handleLinkEvent(m, event)
 	}
-	if m.gone() && n.now.Sub(m.goneAt) > lingerTime && (m.unread < maxUnread || !m.linked) {
+	linger := lingerTime
+	if m.linked && m.unread >= maxUnread {
+		linger = dropAfter // Its last messages wait for the game to take the earlier ones.
+	}
+	if m.gone() && n.now.Sub(m.goneAt) > linger {
 		n.disconnect(m)
 	}
 }

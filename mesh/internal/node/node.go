@@ -108,6 +108,7 @@ type Node struct {
 	members   []*member         // the others, by rising ID
 	closing   []transport.Conn  // closed, and still delivering what was sent
 	events    []queuedEvent
+	unread    int // their cost
 	seats     []*Seat
 	directory directoryState
 	follower  follower

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -174,6 +175,35 @@ func TestMessagesThatTheGameHasNotTakenWaitAtTheirSender(t *testing.T) {
 		r.step()
 	}
 	require.Equal(t, size*count, taken)
+}
+
+func TestMembersThatHaveGoneLeaveOnlySoMuchBehind(t *testing.T) {
+	r := newRig(t)
+	for _, ok := r.Receive(); ok; _, ok = r.Receive() {
+	}
+	megabyte := make([]byte, 1<<20)
+	for _, m := range r.members {
+		for range maxUnreadInAll>>20/2 - 1 {
+			r.emit(Event{Kind: Message, Member: m.Member, Data: megabyte})
+		}
+	}
+	r.game.Members = slices.Delete(r.game.Members, 1, 3) // the successor and the stranger
+	r.updateRoster()
+	r.net.Advance(dropAfter)
+	r.step()
+
+	var lefts []error
+	messages := map[uint32]int{}
+	for e, ok := r.Receive(); ok; e, ok = r.Receive() {
+		messages[e.Member.ID] += len(e.Data) >> 20
+		if e.Kind == Left {
+			lefts = append(lefts, e.Err)
+		}
+	}
+	require.Equal(t, map[uint32]int{firstHost: 31, successor: 0, stranger: 31}, messages)
+	require.Len(t, lefts, 2)
+	require.ErrorIs(t, lefts[0], transport.ErrQueueFull)
+	require.Zero(t, r.unread)
 }
 
 func TestACheckpointOverTheLimitIsRefused(t *testing.T) {
