@@ -179,7 +179,9 @@ func TestMessagesThatTheGameHasNotTakenWaitAtTheirSender(t *testing.T) {
 
 func TestMembersThatHaveGoneLeaveOnlySoMuchBehind(t *testing.T) {
 	r := newRig(t)
-	for _, ok := r.Receive(); ok; _, ok = r.Receive() {
+	for range r.members {
+		e, _ := r.Receive()
+		require.Equal(t, Joined, e.Kind)
 	}
 	megabyte := make([]byte, 1<<20)
 	for _, m := range r.members {

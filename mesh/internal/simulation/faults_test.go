@@ -145,7 +145,12 @@ func (s *sim) endure(f fault) {
 		s.slowest[f.name] = max(s.slowest[f.name], s.stall)
 		s.check(s.tick.host == host && s.stall <= f.within, "play stood still for %v, and the host is %v", s.stall, s.tick.host)
 	}
-	s.await(30*time.Second, s.unready)
+	s.await(30*time.Second, func() string {
+		if f.replaced && host.present() && slices.ContainsFunc(host.players, func(p *player) bool { return p.epochs == before[p].epochs }) {
+			return "a player of the old host has not resumed"
+		}
+		return s.unready()
+	})
 	s.check(slices.Equal(stayed, s.present()), "of %v, only %v are left", stayed, s.present())
 	s.check(!host.leaving || host.node.LeaveError() == nil, "%v", host.node.LeaveError())
 	for p, was := range before {

@@ -25,12 +25,13 @@ func TestAHostThatWakesLateCannotTeachAForgetfulDirectory(t *testing.T) {
 	play(t, 1, func(s *sim) {
 		host, successor := s.pair(true)
 		host.freeze(5 * time.Second)
+		host.loseDirectory(4 * time.Second) // so that it hears of the claim from nobody
+		s.cut(18*time.Second, true, host)
 		s.play(4 * time.Second)
 		require.Equal(t, successor, s.tick.host)
-		successor.loseDirectory(10 * time.Second)
-		s.cut(10*time.Second, true, successor)
+		successor.loseDirectory(14 * time.Second)
 		s.restartDirectory(0, true)
-		s.play(9 * time.Second)
+		s.play(13 * time.Second)
 		require.Nil(t, s.directory.record)
 		require.True(t, s.ticking(), "the new host needs no directory")
 		s.await(20*time.Second, s.unready)
@@ -54,6 +55,25 @@ func TestAGrantThatComesAfterANewPromiseIsNotActedOn(t *testing.T) {
 		require.Equal(t, successor, s.tick.host)
 		s.await(20*time.Second, s.unready)
 	})
+}
+
+// With -v it prints the gaps that docs/hosting.md gives.
+func TestTheGapGrowsWithTheRoundTrip(t *testing.T) {
+	for _, roundTrip := range []time.Duration{20 * time.Millisecond, 100 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond} {
+		for _, f := range faults[:2] {
+			if roundTrip > 150*time.Millisecond {
+				f.within = takenOver.within
+			}
+			s := newSim(1)
+			s.roundTrip = roundTrip
+			err := s.run(func() {
+				s.fill(false)
+				s.endure(f)
+			})
+			require.NoError(t, err)
+			t.Logf("%s, with a round trip of %v: %v", f.name, roundTrip, s.slowest[f.name])
+		}
+	}
 }
 
 func TestPlayGoesOnForLongWithoutTheDirectory(t *testing.T) {

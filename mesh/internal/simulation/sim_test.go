@@ -23,7 +23,8 @@ type sim struct {
 	timers    transport.Socket
 	start     time.Time
 	chaos     bool
-	scenery   int // entities that never change
+	roundTrip time.Duration // between any two machines, unless zero
+	scenery   int           // entities that never change
 	directory directory
 	machines  []*machine
 	owners    map[netip.AddrPort]*machine
@@ -82,6 +83,9 @@ func (s *sim) check(ok bool, format string, args ...any) {
 // conditions returns one machine's link. A datagram crosses two, so a round trip takes from 8 to 100 ms.
 func (s *sim) conditions() netsim.Conditions {
 	c := netsim.Conditions{Latency: s.between(2*time.Millisecond, 25*time.Millisecond)}
+	if s.roundTrip != 0 {
+		c.Latency = s.roundTrip / 4
+	}
 	c.Jitter = c.Latency / 5
 	if s.chaos {
 		c.Latency, c.Loss, c.Duplicate, c.Reorder = 3*c.Latency, s.random.Float64()/25, 0.01, 0.01
