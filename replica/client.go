@@ -102,7 +102,7 @@ func (c *Client) FinishLoading() { c.core().FinishLoading() }
 func (c *Client) OnSynced(f func()) { c.core().OnSynced(f) }
 
 // OnEventsLost adds a function that Update calls when reliable events may have been lost, though the
-// client plays on: in either direction, because a server of a cluster crashed; or one of its own, because
+// client plays on: in either direction, because a server or a host crashed; or one of its own, because
 // it no longer owned the entity that the event was About, or because the next server has no such event.
 func (c *Client) OnEventsLost(f func(reason error)) { c.core().OnEventsLost(f) }
 

@@ -133,8 +133,9 @@ func (m *Manager) OnLeave(f func(p *Peer, reason error)) {
 }
 
 // OnEventsLost adds a function that is called when reliable events to or from a peer may have been lost,
-// though its session goes on. That happens only in a cluster, when the player's client arrives at a room
-// that was restored after a crash. The client is told too. At the end of a session, see Peer.Unconfirmed.
+// though its session goes on. That happens only in a cluster or a game that players host, when the player's
+// client arrives at a room that was restored after a crash. The client is told too. At the end of a session,
+// see Peer.Unconfirmed.
 func (m *Manager) OnEventsLost(f func(p *Peer, reason error)) {
 	m.room().OnEventsLost(func(p *server.Peer, reason error) { f((*Peer)(p), reason) })
 }
