@@ -69,8 +69,10 @@ func (c *client) repeatHello() {
 // handle takes datagrams from any address: a server with several may answer from another, and what
 // it says is authenticated.
 func (c *client) handle(now time.Time, from netip.AddrPort, datagram []byte) {
+	c.session.PrefetchFields()
 	c.mu.Lock()
 	defer c.unlock(now)
+	c.session.PrefetchToHandle()
 	if !handshake.Is(datagram) {
 		c.session.Handle(now, now, from, datagram)
 		return

@@ -170,24 +170,33 @@ func (l *Listener) snapshot() []*peer {
 }
 
 // handle is the port's group.Handler.
-func (l *Listener) handle(a *group.Arrival) (urgent bool) {
-	id, ok := session.ID(a.Data)
+func (l *Listener) handle(arrivals []group.Arrival) (urgent bool) {
+	var found [group.MaxArrivals]*peer
+	peers := found[:len(arrivals)]
 	l.mu.Lock()
-	p, few := l.byID[id], len(l.peers) < manyPeers
+	urgent = len(l.peers) < manyPeers
+	for i := range arrivals {
+		if id, ok := session.ID(arrivals[i].Data); ok {
+			peers[i] = l.byID[id]
+		}
+	}
 	l.mu.Unlock()
-	switch {
-	case handshake.Is(a.Data):
-		ok = l.hello(a)
-		urgent = ok
-	case ok && p != nil:
-		urgent = p.handle(a)
-	default:
-		ok = false
+	for i, p := range peers {
+		prefetchToHandle(peers[i:])
+		switch a := &arrivals[i]; {
+		case handshake.Is(a.Data):
+			if l.hello(a) {
+				urgent = true
+			} else {
+				l.rejected.Add(1)
+			}
+		case p != nil:
+			urgent = p.handle(a) || urgent
+		default:
+			l.rejected.Add(1)
+		}
 	}
-	if !ok {
-		l.rejected.Add(1)
-	}
-	return urgent || few
+	return urgent
 }
 
 func (l *Listener) sweepBans() {

@@ -24,10 +24,10 @@ type port interface {
 type plainPort struct{ socket transport.Socket }
 
 func (p plainPort) Start(handle group.Handler) {
-	var arrival group.Arrival
+	arrivals := make([]group.Arrival, 1)
 	p.socket.Start(func(now time.Time, from netip.AddrPort, data []byte) {
-		arrival = group.Arrival{Now: now, At: now, From: from, Data: data}
-		handle(&arrival)
+		arrivals[0] = group.Arrival{Now: now, At: now, From: from, Data: data}
+		handle(arrivals)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/transport/batch"
+	"github.com/reckon/reckon/internal/workers/prefetch"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
@@ -36,6 +37,7 @@ type reckonServer struct {
 	ends    []End
 	batched bool
 	batch   batch.Batch
+	sources []prefetch.Source // by end
 }
 
 func (s *reckonServer) Addr() string { return s.Listener.Addr().String() }
@@ -44,27 +46,34 @@ func (s *reckonServer) Ends() []End {
 	for conn, ok := s.Accept(); ok; conn, ok = s.Accept() {
 		var end End = &reckonEnd{conn: conn, serves: true}
 		if s.batched {
-			count := len(s.ends) + 1
-			end = &batchedEnd{End: end, conn: conn.(batch.Conn), batch: &s.batch, last: count%batchSize == 0 || count == clients}
+			s.sources = append(s.sources, conn.(prefetch.Source))
+			end = &batchedEnd{End: end, server: s, conn: conn.(batch.Conn), index: len(s.ends)}
 		}
 		s.ends = append(s.ends, end)
 	}
 	return s.ends
 }
 
-// batchedEnd is an End whose packets leave with those of the ends around it.
+// batchedEnd is an End whose packets leave with those of the ends around it. Like replica, it has the
+// next connections prefetched.
 type batchedEnd struct {
 	End
-	conn  batch.Conn
-	batch *batch.Batch
-	last  bool // of its batch
+	server *reckonServer
+	conn   batch.Conn
+	index  int
 }
 
 func (e *batchedEnd) Tick(data []byte) {
-	e.conn.Hold(e.batch)
+	s := e.server
+	next := s.sources[e.index+1:]
+	if len(next) > 1 {
+		next[1].Prefetch(false)
+		next[0].Prefetch(true)
+	}
+	e.conn.Hold(&s.batch)
 	e.End.Tick(data)
-	if e.last {
-		e.batch.Send()
+	if len(next) == 0 || (e.index+1)%batchSize == 0 {
+		s.batch.Send()
 	}
 }
 

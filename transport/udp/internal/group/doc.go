@@ -21,6 +21,9 @@ type Arrival struct {
 	Data    []byte     // may be overwritten, but not kept
 }
 
-// Handler takes datagrams, on several goroutines at once. Those from one address come in order. It
-// reports whether the next ones should be read as soon as they arrive.
-type Handler func(*Arrival) (urgent bool)
+// MaxArrivals is how many datagrams one system call reads.
+const MaxArrivals = 32
+
+// Handler takes at most MaxArrivals datagrams, on several goroutines at once. Those from one address
+// come in order. It reports whether the next ones should be read as soon as they arrive.
+type Handler func([]Arrival) (urgent bool)

@@ -48,9 +48,14 @@ func eventually(t *testing.T, condition func() bool) {
 }
 
 // startAsleep starts a group, and returns once its reader sleeps.
-func startAsleep(t *testing.T, g *Group, addr netip.AddrPort, handle Handler) {
+func startAsleep(t *testing.T, g *Group, addr netip.AddrPort, handle func(*Arrival) (urgent bool)) {
 	var started atomic.Bool
-	g.Start(func(a *Arrival) bool { return started.Swap(true) && handle(a) })
+	g.Start(func(arrivals []Arrival) (urgent bool) {
+		for i := range arrivals {
+			urgent = started.Swap(true) && handle(&arrivals[i]) || urgent
+		}
+		return urgent
+	})
 	client, _ := bind(t)
 	send(t, client, addr, nil)
 	eventually(t, started.Load)
@@ -114,11 +119,11 @@ func TestABacklogIsReadFromEverySocketAndInOrderForEachSender(t *testing.T) {
 	const senders, each = 100, 5
 	g, addr := open(t)
 	var mu sync.Mutex
-	got, queues, total := map[netip.AddrPort][]byte{}, map[*Arrival]bool{}, 0
+	got, total := map[netip.AddrPort][]byte{}, 0
 	startAsleep(t, g, addr, func(a *Arrival) bool {
 		mu.Lock()
 		defer mu.Unlock()
-		got[a.From], queues[a], total = append(got[a.From], a.Data...), true, total+1
+		got[a.From], total = append(got[a.From], a.Data...), total+1
 		return false
 	})
 	for range senders {
@@ -128,7 +133,9 @@ func TestABacklogIsReadFromEverySocketAndInOrderForEachSender(t *testing.T) {
 		}
 	}
 	eventually(t, func() bool { g.Poll(); return total == senders*each })
-	require.Len(t, queues, len(g.sockets))
+	for _, q := range g.reader.queues {
+		require.NotZero(t, q.arrivals[0].From, "a socket was given nothing")
+	}
 	for _, data := range got {
 		require.Equal(t, []byte{0, 1, 2, 3, 4}, data)
 	}
@@ -155,7 +162,7 @@ func TestPollLeavesAFloodToTheReader(t *testing.T) {
 		}
 		return false
 	})
-	for range 2 * readBatch {
+	for range 2 * MaxArrivals {
 		send(t, client, addr, nil)
 	}
 	eventually(t, g.Poll)
@@ -188,7 +195,7 @@ func TestCloseReleasesEverythingEvenFromTheHandler(t *testing.T) {
 	before, goroutines := files(), runtime.NumGoroutine()
 	g, addr := open(t)
 	closed := make(chan error)
-	g.Start(func(*Arrival) bool { closed <- g.Close(); return true })
+	g.Start(func([]Arrival) bool { closed <- g.Close(); return true })
 	send(t, client, addr, nil)
 	require.NoError(t, <-closed)
 	require.Equal(t, before, files())

@@ -12,15 +12,13 @@ import (
 	"github.com/reckon/reckon/transport/udp/internal/session"
 )
 
-// readBatch is how many datagrams one system call reads.
-const readBatch = 32
-
 // queue reads one socket.
 type queue struct {
 	socket   *socket
-	messages [readBatch]ipv4.Message
-	arrival  Arrival
+	messages [MaxArrivals]ipv4.Message
+	arrivals [MaxArrivals]Arrival
 	readAt   time.Time
+	jumpedAt time.Time // when the wall clock was last found to have been set
 
 	// What the last call of read found.
 	count  int
@@ -47,20 +45,23 @@ func (q *queue) read(batches int, handle Handler) {
 			q.more, q.failed = false, !errors.Is(err, unix.EAGAIN)
 			return
 		}
-		q.count, q.more = q.count+n, n == readBatch
+		q.count, q.more = q.count+n, n == MaxArrivals
 		now := time.Now()
-		stampsHold := !wallClockJumped(now.Sub(q.readAt), time.Duration(now.UnixNano()-q.readAt.UnixNano()))
+		if wallClockJumped(now.Sub(q.readAt), time.Duration(now.UnixNano()-q.readAt.UnixNano())) {
+			q.jumpedAt = now
+		}
+		stampsHold := now.Sub(q.jumpedAt) > time.Second // by then, those from before a jump have been read
 		q.readAt = now
 		for i := range n {
-			m, a := &q.messages[i], &q.arrival
+			m, a := &q.messages[i], &q.arrivals[i]
 			stamp, local := parseControl(m.OOB[:m.NN])
 			from := m.Addr.(*net.UDPAddr).AddrPort()
 			*a = Arrival{Now: now, At: now, From: netip.AddrPortFrom(from.Addr().Unmap(), from.Port()), To: local, Data: m.Buffers[0][:m.N]}
 			if stampsHold && !stamp.IsZero() {
 				a.At = now.Add(min(stamp.Sub(now), 0)) // which keeps the monotonic clock
 			}
-			q.urgent = handle(a) || q.urgent
 		}
+		q.urgent = handle(q.arrivals[:n]) || q.urgent
 	}
 }
 
