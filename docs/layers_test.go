@@ -24,7 +24,7 @@ const module = "github.com/reckon/reckon/"
 // lower row.
 var layers = [][]string{
 	{"netid"},
-	{"internal/proto/...", "internal/workers"},
+	{"internal/proto/...", "internal/workers/..."},
 	{"internal/state/...", "transport"},
 	{"entity", "internal/transport/..."},
 	{"scope", "internal/persist/...", "transport/udp/...", "transport/ws/...", "transport/netsim", "transport/transporttest"},
