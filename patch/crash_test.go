@@ -67,7 +67,7 @@ var failures = map[string]struct {
 func atEachStep(failure string, run func(step int64, broken system)) int {
 	stride, runs := int64(1), 0
 	if testing.Short() {
-		stride = 13
+		stride = 37
 	}
 	for step := int64(1); ; step += stride {
 		var count atomic.Int64

@@ -36,6 +36,7 @@ func outdated(t *testing.T) *world {
 }
 
 func TestAnyFileThatIsChangedCutMixedOrMissingIsRefused(t *testing.T) {
+	skipIfShort(t)
 	w := newQuickWorld(t)
 	w.install(version1)
 	before, install := readTree(t, w.publisher.Repo), copyOf(t, w.dir)
@@ -160,6 +161,7 @@ func TestARootSavedByAWindowsEditorIsAccepted(t *testing.T) {
 }
 
 func TestEndlessDownloadsAndBombsAreRefused(t *testing.T) {
+	skipIfShort(t)
 	endless := func(w io.Writer) {
 		for range 1 << 14 {
 			if _, err := w.Write(make([]byte, 64<<10)); err != nil {

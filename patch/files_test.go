@@ -20,6 +20,7 @@ import (
 )
 
 func TestAPathCanChangeFromAnyKindToAnyOther(t *testing.T) {
+	skipIfShort(t)
 	needUnix(t)
 	kinds := []tree{{}, {"x": ""}, {"x": "text"}, {"x*": "text"}, {"x/": ""}, {"x/y/z": "text"}, {"x@": "d"}, {"x@": "d/y"}}
 	w := newQuickWorld(t)
@@ -129,6 +130,7 @@ func TestLinksInTheFolderAreNotWrittenThrough(t *testing.T) {
 }
 
 func TestLinksAmongTheRecordsAreNotWrittenThrough(t *testing.T) {
+	skipIfShort(t)
 	needUnix(t)
 	game := tree{"a": "2"}
 	staged := stagedPath(manifest.Entry{Path: "a", Content: chunk.Content{SHA256: chunk.Sum([]byte("2"))}})

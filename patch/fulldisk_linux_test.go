@@ -11,6 +11,7 @@ import (
 )
 
 func TestARealDiskCanFillUp(t *testing.T) {
+	skipIfShort(t)
 	if os.Getenv("RECKON_PATCH_NAMESPACE") == "" {
 		// The test runs again in a mount namespace of its own, so that its disk vanishes with it.
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestARealDiskCanFillUp$")

@@ -117,6 +117,12 @@ func needUnix(t *testing.T) {
 	}
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this test takes long under the race detector")
+	}
+}
+
 // lacking skips a test for want of something, or fails it in CI.
 func lacking(t *testing.T, reason string) {
 	if os.Getenv("CI") == "true" {

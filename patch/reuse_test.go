@@ -21,6 +21,7 @@ import (
 const metadataBytes = 8000
 
 func TestASmallInsertInALargeFileDownloadsLittle(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	old := noise(1, 24<<20)
 	w.install(tree{"world.pak": old})
@@ -32,6 +33,7 @@ func TestASmallInsertInALargeFileDownloadsLittle(t *testing.T) {
 }
 
 func TestMovedCopiedAndJoinedFilesAreReused(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	a, b, c := noise(1, 1<<20), noise(2, 1<<20), noise(3, 1<<20)
 	w.install(tree{"a": a, "b": b, "maps/c": c})
@@ -75,6 +77,7 @@ func TestRepeatedContentIsDownloadedOnceAndCompressed(t *testing.T) {
 }
 
 func TestALongListOfFilesIsNotDownloadedAgain(t *testing.T) {
+	skipIfShort(t)
 	w := newQuickWorld(t)
 	game := tree{}
 	names := noise(1, 200_000)

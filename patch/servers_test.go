@@ -21,6 +21,7 @@ http {
 }`
 
 func TestRealWebServers(t *testing.T) {
+	skipIfShort(t)
 	needUnix(t)
 	for _, program := range []string{"nginx", "python3"} {
 		t.Run(program, func(t *testing.T) {
