@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	service     = 1 // of the Network: each member has one listener
 	redialPause = 250 * time.Millisecond
 	// lingerTime is how long the last messages of a member that has gone are given to arrive.
 	lingerTime = 2 * time.Second
@@ -127,7 +126,7 @@ func (n *Node) forgetDeparted() {
 }
 
 func (n *Node) listen() error {
-	socket, err := n.config.Network.Listen(service)
+	socket, err := n.config.Network.Listen()
 	if err != nil {
 		return err
 	}
@@ -147,7 +146,7 @@ func signedPart(header []byte, listener rendezvous.Key) []byte {
 }
 
 func (n *Node) dial(m *member, purpose byte) (transport.Conn, error) {
-	socket, addr, err := n.config.Network.Dial(m.ID, service)
+	socket, addr, err := n.config.Network.Dial(m.ID)
 	if err != nil {
 		return nil, err
 	}

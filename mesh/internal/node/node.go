@@ -29,8 +29,8 @@ const (
 type Network interface {
 	Add(member uint32) error
 	Remove(member uint32)
-	Listen(service int) (transport.Socket, error)
-	Dial(member uint32, service int) (transport.Socket, netip.AddrPort, error)
+	Listen() (transport.Socket, error)
+	Dial(member uint32) (transport.Socket, netip.AddrPort, error)
 	// Direct reports whether a member is reached without a relay at present.
 	Direct(member uint32) bool
 	HandleSignal(from uint32, message []byte) error

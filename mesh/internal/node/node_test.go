@@ -40,9 +40,9 @@ func (*rig) Direct(uint32) bool                { return true }
 func (*rig) Remove(uint32)                     {}
 func (*rig) HandleSignal(uint32, []byte) error { return nil }
 
-func (r *rig) Listen(int) (transport.Socket, error) { return r.net.Socket(netsim.Conditions{}), nil }
+func (r *rig) Listen() (transport.Socket, error) { return r.net.Socket(netsim.Conditions{}), nil }
 
-func (*rig) Dial(uint32, int) (transport.Socket, netip.AddrPort, error) {
+func (*rig) Dial(uint32) (transport.Socket, netip.AddrPort, error) {
 	return nil, netip.AddrPort{}, ErrNotMember
 }
 

@@ -27,12 +27,12 @@ func (*network) HandleSignal(uint32, []byte) error { return nil }
 
 func (n *network) Direct(member uint32) bool { return !n.relayed && !n.sim.member(member).relayed }
 
-func (n *network) Listen(int) (transport.Socket, error) {
+func (n *network) Listen() (transport.Socket, error) {
 	n.listener = n.newSocket()
 	return n.listener, nil
 }
 
-func (n *network) Dial(member uint32, _ int) (transport.Socket, netip.AddrPort, error) {
+func (n *network) Dial(member uint32) (transport.Socket, netip.AddrPort, error) {
 	to := n.sim.member(member)
 	if to == nil || to.network.listener == nil || !n.added[member] {
 		return nil, netip.AddrPort{}, node.ErrNotMember

@@ -71,9 +71,9 @@ func TestOnePathCarriesManyConnectionsEachWay(t *testing.T) {
 		for _, link := range links {
 			link.carry(t, 100)
 		}
-		_, _, err := a.Dial(2, 1)
+		_, _, err := a.Dial(2)
 		require.ErrorIs(t, err, transport.ErrFull)
-		_, err = b.Listen(1)
+		_, err = b.Listen()
 		require.ErrorContains(t, err, "listening already")
 
 		links[2].client.Close(nil)

@@ -278,14 +278,14 @@ func awaitPath(t *testing.T, limit time.Duration, a, b *Node, want Path) time.Du
 type link struct{ client, server transport.Conn }
 
 func listen(t *testing.T, n *Node) *udp.Listener {
-	l := must(udp.NewListener(must(n.Listen(1)), udp.Config{}))
+	l := must(udp.NewListener(must(n.Listen()), udp.Config{}))
 	t.Cleanup(func() { l.Close() })
 	return l
 }
 
 func dial(t *testing.T, from, to *Node, l *udp.Listener) link {
 	t.Helper()
-	socket, addr, err := from.Dial(to.config.Self, 1)
+	socket, addr, err := from.Dial(to.config.Self)
 	require.NoError(t, err)
 	c := link{client: udp.Connect(socket, addr, udp.DialConfig{ServerKey: l.PublicKey()})}
 	t.Cleanup(func() { c.client.Close(nil) })

@@ -53,28 +53,28 @@ type port struct {
 }
 
 // Listen returns the socket that gets what members send from the sockets that they dial. There can be
-// one at a time. service must be 1.
-func (n *Node) Listen(service int) (transport.Socket, error) {
+// one at a time.
+func (n *Node) Listen() (transport.Socket, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case n.ctx.Err() != nil:
 		return nil, transport.ErrClosed
-	case n.sockets[port{}] != nil || service != 1:
+	case n.sockets[port{}] != nil:
 		return nil, errors.New("traverse: the node is listening already")
 	}
 	return n.open(port{}), nil
 }
 
-// Dial returns a socket that talks to a member's listener, and the address of that. service must be 1.
+// Dial returns a socket that talks to a member's listener, and the address of that.
 // It does not wait: what is sent while there is no path is lost.
-func (n *Node) Dial(member uint32, service int) (transport.Socket, netip.AddrPort, error) {
+func (n *Node) Dial(member uint32) (transport.Socket, netip.AddrPort, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case n.ctx.Err() != nil:
 		return nil, netip.AddrPort{}, transport.ErrClosed
-	case n.peers[member] == nil || service != 1:
+	case n.peers[member] == nil:
 		return nil, netip.AddrPort{}, ErrNotMember
 	}
 	for range maxSlot {
