@@ -30,6 +30,7 @@ const (
 // directory is a member's way to its directory, which on a LAN is in the host's process.
 type directory struct {
 	url        string
+	host       string // of url, for the relay
 	credential string
 	client     http.Client
 	local      bool // it is on this machine
@@ -48,11 +49,12 @@ func newDirectory(d lobby.Directory) (*directory, error) {
 	client := *cmp.Or(d.HTTPClient, http.DefaultClient)
 	// A redirect could take the secrets from https to http.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &directory{url: u.JoinPath(rendezvous.Path).String(), credential: d.Credential, client: client, local: local}, nil
+	return &directory{url: u.JoinPath(rendezvous.Path).String(), host: u.Host, credential: d.Credential, client: client, local: local}, nil
 }
 
 // call makes one request. Whatever goes wrong on the way is a refusal too.
 func (d *directory) call(ctx context.Context, request rendezvous.Request) rendezvous.Reply {
+	request.Host = d.host
 	timeout, credential := requestTimeout, ""
 	switch request.Op {
 	case rendezvous.Poll:

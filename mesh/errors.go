@@ -11,15 +11,17 @@ import (
 )
 
 // Why Host or Join failed. Test for them with errors.Is. They may also fail with transport.ErrFull,
-// ErrVersion, ErrDenied or ErrInsecure, with one of the errors that end a game, or with the context's.
+// ErrVersion, ErrDenied, ErrBanned or ErrInsecure, with an error that ends a game, or with the context's.
 var (
 	// ErrBadCode says that the text cannot be a code.
 	ErrBadCode = errors.New("that is not a game's code")
 	// ErrNoGame says that no game has the code. It was mistyped, or the game is over.
 	ErrNoGame = errors.New("no game has that code")
+	// ErrLocked says that the host lets nobody else join at present.
+	ErrLocked = errors.New("the game is locked")
 	// ErrTooManyTries says that this address has asked the directory for too much, and should wait.
 	ErrTooManyTries = errors.New("too many tries")
-	// ErrDirectory says that the directory does not answer, or not as one that lets players host.
+	// ErrDirectory says that the directory does not answer, is full, or does not let players host.
 	ErrDirectory = node.ErrDirectory
 	// ErrLAN says that the local network cannot be used to announce a game, or to look for one.
 	ErrLAN = errors.New("the local network cannot be used")
@@ -60,6 +62,10 @@ func refusalError(reply rendezvous.Reply) error {
 	switch reply.Refusal {
 	case rendezvous.NoGame:
 		return ErrNoGame
+	case rendezvous.Locked:
+		return ErrLocked
+	case rendezvous.Banned:
+		kind = transport.ErrBanned
 	case rendezvous.Busy:
 		kind = ErrTooManyTries
 	case rendezvous.Full:
@@ -74,18 +80,18 @@ func refusalError(reply rendezvous.Reply) error {
 
 // pathError names why the host was not reached, given what is wrong with the path to it.
 func pathError(err error) error {
-	for _, named := range []error{ErrNoRelay, transport.ErrVersion} {
-		if errors.Is(err, named) {
-			return err
-		}
-	}
 	for _, aboutRelay := range []error{traverse.ErrRelayUnreachable, traverse.ErrRelayRefused, traverse.ErrRelayFull} {
 		if errors.Is(err, aboutRelay) {
 			return fmt.Errorf("%w: %w", ErrRelay, err)
 		}
 	}
-	if errors.Is(err, ErrNoPath) {
-		return err
+	for _, named := range []error{ErrNoPath, ErrNoRelay, transport.ErrVersion} {
+		if errors.Is(err, named) {
+			return err
+		}
+	}
+	if errors.Is(err, traverse.ErrBadSignal) {
+		return fmt.Errorf("%w: %w", ErrNoPath, err)
 	}
 	return ErrNoAnswer
 }

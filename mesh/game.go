@@ -50,7 +50,7 @@ type Status struct {
 	Host MemberID
 	// Successors are sent checkpoints, and can take over. Without any, the game ends with its host.
 	Successors []MemberID
-	// Relayed are the members that are reached through a relay at present.
+	// Relayed are the members that are reached through a relay at present. A new one is, for its first half second.
 	Relayed []MemberID
 	// Paused says that the room stands still, or that the host has been silent for a second.
 	Paused bool
@@ -117,8 +117,13 @@ func (g *Game) Broadcast(data []byte, how transport.Delivery) error {
 }
 
 // Kick removes a member and its players from the game. It ends there with transport.ErrKicked and the
-// reason. On any member but the host, Kick fails with ErrNotHost.
+// reason. If the directory's Identify names players, that one cannot join this game again. On any member
+// but the host, Kick fails with ErrNotHost.
 func (g *Game) Kick(id MemberID, reason string) error { return g.node.Kick(uint32(id), reason) }
+
+// SetLocked keeps everyone else from joining, or lets them join again. It takes effect a round trip to the
+// directory later, and holds for later hosts too. On any member but the host, it fails with ErrNotHost.
+func (g *Game) SetLocked(locked bool) error { return g.node.SetLocked(locked) }
 
 // Close leaves the game, together with this member's clients. A host hands the game over first, or ends it
 // if there is no successor. Close waits for that and for the last messages to arrive, so do not call it

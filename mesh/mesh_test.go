@@ -248,11 +248,62 @@ func TestARoomThatFailsGoesOnAtTheNextSuccessorThatCanOpenIt(t *testing.T) {
 	}
 }
 
+// untilJoinGives tries to join until that ends as wanted, since the directory takes a moment to hear from the host.
+func untilJoinGives(t *testing.T, want error, code string, config mesh.Config) {
+	until(t, func() bool {
+		time.Sleep(100 * time.Millisecond)
+		g, err := mesh.Join(t.Context(), code, config)
+		if err == nil {
+			require.NoError(t, g.Close())
+		}
+		return errors.Is(err, want)
+	})
+}
+
+func TestALockedGameTakesNobodyUnderAnyHost(t *testing.T) {
+	t.Parallel()
+	config := startLobby(t).game()
+	first := host(t, config)
+	second := join(t, first.Code(), config)
+	require.ErrorIs(t, second.SetLocked(true), mesh.ErrNotHost)
+	require.NoError(t, first.SetLocked(true))
+	untilJoinGives(t, mesh.ErrLocked, first.Code(), config)
+	require.NoError(t, first.Close())
+	_, err := mesh.Join(t.Context(), first.Code(), config)
+	require.ErrorIs(t, err, mesh.ErrLocked)
+	require.NoError(t, second.SetLocked(false))
+	untilJoinGives(t, nil, first.Code(), config)
+}
+
+func TestARelayedGameKeepsItsHostWhenTheDirectoryRestarts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the relay")
+	}
+	t.Parallel()
+	r := startLobby(t, func(c *directory.Config) { c.NATS.Dir = t.TempDir() })
+	config := r.game()
+	config.RelayOnly = true
+	first := host(t, config)
+	players := []*player{newPlayer(join(t, first.Code(), config)), newPlayer(join(t, first.Code(), config))}
+	untilSynced(t, players...)
+	untilSuccessors(t, first, 2, players...)
+	r.stop()
+	start := time.Now()
+	until(t, func() bool { return time.Since(start) > 2500*time.Millisecond }, players...) // longer than any promise
+	r.start()
+	earnWhile(t, func() bool { return false }, players...)
+	require.False(t, r.latestRoom().Restored)
+}
+
 func TestTheHostKicksAMember(t *testing.T) {
 	t.Parallel()
-	r := startLobby(t)
+	r := startLobby(t, func(c *directory.Config) {
+		c.Identify = func(_ context.Context, token string) (string, error) { return token, nil }
+	})
+	loud := r.game()
+	loud.Directory.Credential = "loud"
 	first := host(t, r.game())
-	second, third := join(t, first.Code(), r.game()), join(t, first.Code(), r.game())
+	second, third := join(t, first.Code(), loud), join(t, first.Code(), r.game())
 	kicked, other := newPlayer(second), newPlayer(third)
 	untilSynced(t, kicked, other)
 	require.ErrorIs(t, third.Kick(2, ""), mesh.ErrNotHost)
@@ -262,6 +313,8 @@ func TestTheHostKicksAMember(t *testing.T) {
 	require.Equal(t, second.Self(), next(t, third, mesh.Left).Member)
 	until(t, func() bool { return kicked.err != nil && purses.Len(other.Client) == 1 }, kicked, other)
 	require.ErrorIs(t, kicked.err, transport.ErrKicked)
+	untilJoinGives(t, transport.ErrBanned, first.Code(), loud)
+	join(t, first.Code(), r.game())
 }
 
 func TestAMemberThatCannotHostIsNoSuccessor(t *testing.T) {

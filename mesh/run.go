@@ -64,7 +64,7 @@ func (g *Game) connect(life context.Context, config Config, keys node.Keys, repl
 	if errors.Is(err, ErrNoRelay) {
 		return err
 	} else if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoPath, err)
+		return fmt.Errorf("%w: %w", ErrRelay, err)
 	}
 	settings := config.forNode()
 	settings.Network = network{g.paths}

@@ -35,7 +35,7 @@ func addHostingFlags(e *env) *hostingFlags {
 		}
 	}
 	e.flags.BoolVar(&f.enabled, "hosting", true, "let players host games, and join them by a code")
-	e.flags.StringVar(&f.Listen, "relay", "", "serve STUN and TURN on `ADDR`, or \"off\" (default: port "+stunPort+" at the host of -listen, unless -ice-servers is given)")
+	e.flags.StringVar(&f.Listen, "relay", "", "serve STUN and TURN on `ADDR`, or \"off\" (default: port "+stunPort+" at the host of -listen, or behind a proxy on every interface; off with -ice-servers)")
 	e.flags.Func("relay-public", "the `LIST` of hosts, or hosts and ports, at which players reach that (default: the host by which they reach the directory)", list(&f.Public))
 	e.flags.IntVar(&f.MaxAllocations, "relay-members", 0, "relay for at most `N` members (default 16384)")
 	e.flags.IntVar(&f.Rate, "relay-rate", 0, "relay at most `BYTES` a second from one member (default 1 MiB)")
@@ -67,8 +67,13 @@ func (f *hostingFlags) apply(e *env, config *directory.Config, at *net.TCPAddr, 
 	case f.Listen != "" || f.Servers != nil:
 	case temporary:
 		f.Listen = net.JoinHostPort(host, "0")
+	case config.BehindProxy || config.TrustedProxies != nil:
+		f.Listen = defaultRelayAddr(e, "") // Players reach the relay past the proxy.
 	default:
 		f.Listen = defaultRelayAddr(e, host)
+	}
+	if f.Listen != "" && f.Public == nil && config.NATS.URL != "" {
+		fmt.Fprintln(e.stderr, "reckon lobby: if several directories share this NATS, list all of their relays in -relay-public, or members may never meet")
 	}
 	f.ServerSecret = strings.TrimSpace(e.getenv(turnSecretVariable))
 	config.Hosting = &f.Hosting
@@ -102,7 +107,7 @@ func defaultRelayAddr(e *env, host string) string {
 		err = errors.Join(err, packets.Close())
 	}
 	if err != nil {
-		fmt.Fprintf(e.stderr, "reckon lobby: the relay takes another port, which a restart will change, so give -relay: %v\n", err)
+		fmt.Fprintf(e.stderr, "reckon lobby: the relay takes a random port, which a firewall may block and a restart will change, so give -relay: %v\n", err)
 		return net.JoinHostPort(host, "0")
 	}
 	return addr

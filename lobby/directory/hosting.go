@@ -86,9 +86,9 @@ func (h *hosting) admit(r *http.Request, request *rendezvous.Request) (string, r
 	return identity, rendezvous.Reply{}
 }
 
-func (h *hosting) servers(r *http.Request, game rendezvous.Key, member uint32) (servers []rendezvous.Server) {
+func (h *hosting) servers(host string, game rendezvous.Key, member uint32) (servers []rendezvous.Server) {
 	id, _ := game.MarshalText() // it cannot fail
-	for _, s := range h.relay.Grant(string(id), member, r.Host) {
+	for _, s := range h.relay.Grant(string(id), member, host) {
 		servers = append(servers, rendezvous.Server(s))
 	}
 	return servers

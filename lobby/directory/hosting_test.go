@@ -92,6 +92,8 @@ func TestEachMemberIsGivenItsOwnCredentialForTheRelay(t *testing.T) {
 		users[reply.Servers[len(reply.Servers)-1].Username] = true
 	}
 	require.Len(t, users, 3)
+	behindProxy := r.ask(1, 1, rendezvous.Request{Op: rendezvous.Poll, Host: "lobby.invalid:443"})
+	require.Contains(t, behindProxy.Servers[0].URLs[0], "lobby.invalid:")
 	require.Empty(t, r.ask(1, 9, rendezvous.Request{Op: rendezvous.Poll}).Servers)
 }
 
@@ -99,7 +101,7 @@ func TestAFullDirectoryTakesNoNewGameAndServesThoseThatItHas(t *testing.T) {
 	r := start(t, Config{Hosting: &Hosting{}}, defaultExpiry)
 	r.served.hosting.games.limit = 1
 	require.Empty(t, r.ask(1, 1, create).Refusal)
-	require.Equal(t, rendezvous.Full, r.ask(2, 1, create).Refusal)
+	require.Contains(t, r.ask(2, 1, create).Error, "the directory is full")
 	require.Empty(t, r.ask(1, 2, enter).Refusal)
 	tooLong := r.request(http.MethodPost, rendezvous.Path, string(bytes.Repeat([]byte(" "), rendezvous.MaxBody))+"{}")
 	require.Equal(t, http.StatusBadRequest, tooLong.Code)

@@ -51,7 +51,7 @@ func create(now time.Time, store string, record *Game, r Request) (*Game, Reply)
 	id := r.Secret.Hash()
 	switch {
 	case record != nil:
-		return nil, Refuse(Busy, "the code is in use")
+		return nil, Refuse(Unavailable, "the code is in use")
 	case r.Op == Create:
 		g := &Game{ID: id, Settings: r.Settings}
 		self := g.add(r)
@@ -78,6 +78,10 @@ func join(record *Game, r Request) (*Game, Reply) {
 		return nil, Refuse(Mismatch, fmt.Sprintf("the game speaks mesh protocol %d, and this program %d", record.Protocol, r.Settings.Protocol))
 	case r.Settings.Schema != record.Schema:
 		return nil, Refuse(Mismatch, fmt.Sprintf("the game's schema is %q, and this program's %q", record.Schema, r.Settings.Schema))
+	case slices.Contains(record.Banned, r.Member.Identity):
+		return nil, Refuse(Banned, "the host has kicked this player")
+	case record.Lineup.Locked:
+		return nil, Refuse(Locked, "")
 	case len(record.Members) >= record.MaxMembers:
 		return nil, Refuse(Full, fmt.Sprintf("the game is for %d", record.MaxMembers))
 	}
@@ -141,6 +145,12 @@ func update(record *Game, sender uint32, r Request) *Game {
 	g.Lineup, g.Ended = lineup, r.End
 	g.Lineup.Successors = slices.DeleteFunc(slices.Clone(lineup.Successors), func(id uint32) bool { return g.Member(id) == nil })
 	g.remove(r.Remove...)
+	for _, identity := range r.Ban {
+		if identity != "" && !slices.Contains(g.Banned, identity) {
+			g.Banned = append(g.Banned, identity)
+		}
+	}
+	g.Banned = g.Banned[max(len(g.Banned)-MaxBanned, 0):]
 	return g
 }
 
@@ -153,7 +163,7 @@ func claim(record *Game, sender uint32, seen Lineup) *Game {
 	}
 	g := record.Clone()
 	kept := slices.DeleteFunc(g.Lineup.Successors, func(id uint32) bool { return id == sender || !slices.Contains(seen.Successors, id) })
-	g.Lineup = Lineup{Term: Term{Grant: old.Term.Grant + 1}, Host: sender, Successors: kept}
+	g.Lineup = Lineup{Term: Term{Grant: old.Term.Grant + 1}, Host: sender, Successors: kept, Locked: old.Locked}
 	return g
 }
 

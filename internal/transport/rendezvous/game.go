@@ -26,6 +26,9 @@ const (
 	// RecordLife is how long a store keeps a Game that is not written again.
 	RecordLife = 10 * time.Minute
 
+	// MaxBanned is how many kicked identities a game remembers.
+	MaxBanned = 64
+
 	maxIdentity = 256
 	maxSchema   = 128
 	maxCount    = 1 << 52 // of revisions, terms and versions
@@ -59,6 +62,7 @@ type Game struct {
 	Members    []Member `json:"members"`  // by rising ID
 	LastMember uint32   `json:"last_member"`
 	Lineup     Lineup   `json:"lineup"`
+	Banned     []string `json:"banned,omitempty"` // identities, oldest first
 	Ended      bool     `json:"ended,omitempty"`
 	Written    int64    `json:"written"` // in Unix seconds, by the directory's clock
 }
@@ -104,6 +108,8 @@ type Lineup struct {
 	Version    uint64   `json:"version,omitempty" msgpack:"version,omitempty"` // counts the changes within the term
 	Host       uint32   `json:"host" msgpack:"host"`
 	Successors []uint32 `json:"successors,omitempty" msgpack:"successors,omitempty"`
+	// Locked keeps new members out. It is here so that it passes from host to host.
+	Locked bool `json:"locked,omitempty" msgpack:"locked,omitempty"`
 }
 
 // Compare orders lineups by time.
@@ -140,6 +146,7 @@ func (g *Game) find(matches func(Member) bool) *Member {
 func (g *Game) Clone() *Game {
 	clone := *g
 	clone.Members, clone.Lineup.Successors = slices.Clone(g.Members), slices.Clone(g.Lineup.Successors)
+	clone.Banned = slices.Clone(g.Banned)
 	return &clone
 }
 
@@ -148,8 +155,13 @@ func (g *Game) Check() error {
 	switch {
 	case g.MaxMembers < 1 || g.MaxMembers > MaxMembers || len(g.Members) > g.MaxMembers:
 		return fmt.Errorf("a game has from 1 to %d members", MaxMembers)
-	case g.Revision > maxCount || g.LastMember >= 1<<31:
+	case g.Revision > maxCount || g.LastMember >= 1<<31 || len(g.Banned) > MaxBanned:
 		return errors.New("the game has had too many changes or members")
+	}
+	for _, identity := range g.Banned {
+		if err := printable.Check("a banned identity", identity, maxIdentity); err != nil {
+			return err
+		}
 	}
 	var last uint32
 	for _, m := range g.Members {

@@ -2,7 +2,9 @@ package rendezvous
 
 import (
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -33,8 +35,16 @@ type Mailboxes struct {
 // mailbox is one game's.
 type mailbox struct {
 	signals map[route]heldSignal
-	polls   int
-	news    chan struct{} // closed and replaced at each notice
+	polls   map[Key]*watcher // by the member's token
+}
+
+// watcher is one poll.
+type watcher struct {
+	game, token Key
+	member      uint32        // zero until its first take; guarded by the Mailboxes' mutex
+	news        chan struct{} // has a value if there may be a signal, or a change
+	changed     atomic.Bool   // the record has, since the poll last read it
+	replaced    chan struct{} // closed when the member polls again
 }
 
 type route struct{ from, to uint32 }
@@ -49,13 +59,13 @@ func (m *Mailboxes) open(game Key) *mailbox {
 		m.games = map[Key]*mailbox{}
 	}
 	if m.games[game] == nil {
-		m.games[game] = &mailbox{signals: map[route]heldSignal{}, news: make(chan struct{})}
+		m.games[game] = &mailbox{signals: map[route]heldSignal{}, polls: map[Key]*watcher{}}
 	}
 	return m.games[game]
 }
 
 func (m *Mailboxes) closeIfUnused(game Key) {
-	if box := m.games[game]; box.polls == 0 && len(box.signals) == 0 {
+	if box := m.games[game]; len(box.polls) == 0 && len(box.signals) == 0 {
 		delete(m.games, game)
 	}
 }
@@ -68,13 +78,23 @@ func (m *Mailboxes) Deliver(now time.Time, n Notice) {
 	box := m.open(n.Game)
 	m.signals -= len(box.signals)
 	for _, s := range n.Signals {
-		if m.signals+len(box.signals) < maxSignals {
+		_, replaces := box.signals[route{n.From, s.Member}]
+		if replaces || m.signals+len(box.signals) < maxSignals {
 			box.signals[route{n.From, s.Member}] = heldSignal{s.Data, now}
 		}
 	}
 	m.signals += len(box.signals)
-	close(box.news)
-	box.news = make(chan struct{})
+	for _, w := range box.polls {
+		if len(n.Signals) == 0 {
+			w.changed.Store(true)
+		} else if !slices.ContainsFunc(n.Signals, func(s Signal) bool { return s.Member == w.member }) {
+			continue
+		}
+		select {
+		case w.news <- struct{}{}:
+		default:
+		}
+	}
 	m.closeIfUnused(n.Game)
 }
 
@@ -90,24 +110,32 @@ func (m *Mailboxes) sweep(now time.Time) {
 	}
 }
 
-// watch returns a channel that is closed at the game's next notice, and a function to call afterwards.
-func (m *Mailboxes) watch(game Key) (news <-chan struct{}, done func()) {
+// watch begins a poll, in place of any that its member has open. Call unwatch afterwards.
+func (m *Mailboxes) watch(game, token Key) *watcher {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	box := m.open(game)
-	box.polls++
-	return box.news, func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		box.polls--
-		m.closeIfUnused(game)
+	box, w := m.open(game), &watcher{game: game, token: token, news: make(chan struct{}, 1), replaced: make(chan struct{})}
+	if old := box.polls[token]; old != nil {
+		close(old.replaced)
 	}
+	box.polls[token] = w
+	return w
 }
 
-// take removes and returns the signals that a game's members have sent to one of them.
-func (m *Mailboxes) take(g *Game, to uint32) (signals []Signal) {
+func (m *Mailboxes) unwatch(w *watcher) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if box := m.open(w.game); box.polls[w.token] == w {
+		delete(box.polls, w.token)
+	}
+	m.closeIfUnused(w.game)
+}
+
+// take removes and returns the signals that a game's members have sent to the one that polls.
+func (m *Mailboxes) take(w *watcher, g *Game, to uint32) (signals []Signal) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w.member = to
 	box := m.open(g.ID)
 	for _, from := range g.Members {
 		if s, ok := box.signals[route{from.ID, to}]; ok {

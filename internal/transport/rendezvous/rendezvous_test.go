@@ -2,10 +2,13 @@ package rendezvous
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,7 +32,7 @@ func by(member byte, r Request) Request {
 // opening leaves a game of four, in which 2 and 3 may succeed 1.
 var opening = []Request{
 	by(1, Request{Op: Create}), by(2, Request{Op: Join}), by(3, Request{Op: Join}), by(4, Request{Op: Join}),
-	by(1, Request{Op: Update, Lineup: Lineup{Term{1, 0}, 1, 1, []uint32{2, 3}}}),
+	by(1, Request{Op: Update, Lineup: Lineup{Term{1, 0}, 1, 1, []uint32{2, 3}, false}}),
 }
 
 func after(requests ...Request) (record *Game, last Reply) {
@@ -44,12 +47,12 @@ func after(requests ...Request) (record *Game, last Reply) {
 }
 
 func TestWhoMayChangeTheLineup(t *testing.T) {
-	first := Lineup{Term{1, 0}, 1, 1, []uint32{2, 3}}
+	first := Lineup{Term{1, 0}, 1, 1, []uint32{2, 3}, false}
 	claims := func(member byte, term Term, keep ...uint32) Request {
 		return by(member, Request{Op: Claim, Lineup: Lineup{Term: term, Successors: keep}})
 	}
 	updates := func(member byte, l Lineup) Request { return by(member, Request{Op: Update, Lineup: l}) }
-	without2, handedTo2, taken := Lineup{Term{1, 0}, 2, 1, []uint32{3}}, Lineup{Term{1, 1}, 0, 2, []uint32{3}}, Lineup{Term{2, 0}, 0, 2, []uint32{3}}
+	without2, handedTo2, taken := Lineup{Term{1, 0}, 2, 1, []uint32{3}, false}, Lineup{Term{1, 1}, 0, 2, []uint32{3}, false}, Lineup{Term{2, 0}, 0, 2, []uint32{3}, false}
 	for name, c := range map[string]struct {
 		requests []Request
 		want     Lineup
@@ -61,10 +64,10 @@ func TestWhoMayChangeTheLineup(t *testing.T) {
 		"a claim comes before the removal":    {[]Request{claims(2, Term{1, 0}, 3), updates(1, without2)}, taken},
 		"an old update comes late":            {[]Request{updates(1, without2), updates(1, first)}, without2},
 		"a successor has been handed it":      {[]Request{updates(2, handedTo2), updates(1, without2), claims(3, Term{1, 0})}, handedTo2},
-		"another member says the same":        {[]Request{updates(4, Lineup{Term{1, 1}, 0, 4, nil})}, first},
-		"a successor updates the host's term": {[]Request{updates(2, Lineup{Term{1, 0}, 5, 2, nil})}, first},
+		"another member says the same":        {[]Request{updates(4, Lineup{Term{1, 1}, 0, 4, nil, false})}, first},
+		"a successor updates the host's term": {[]Request{updates(2, Lineup{Term{1, 0}, 5, 2, nil, false})}, first},
 		"a successor grants itself a term":    {[]Request{updates(2, taken)}, first},
-		"a successor leaves":                  {[]Request{by(2, Request{Op: Leave}), updates(1, Lineup{Term{1, 0}, 2, 1, []uint32{2, 3}})}, without2},
+		"a successor leaves":                  {[]Request{by(2, Request{Op: Leave}), updates(1, Lineup{Term{1, 0}, 2, 1, []uint32{2, 3}, false})}, without2},
 	} {
 		record, _ := after(c.requests...)
 		require.Equal(t, c.want, record.Lineup, name)
@@ -73,7 +76,7 @@ func TestWhoMayChangeTheLineup(t *testing.T) {
 
 func TestOnlyTheHostRemovesMembersOrEndsTheGame(t *testing.T) {
 	for member, obeyed := range map[byte]bool{1: true, 2: false, 4: false} {
-		record, _ := after(by(member, Request{Op: Update, Lineup: Lineup{Term{1, 0}, 2, uint32(member), nil}, Remove: []uint32{3}, End: true}))
+		record, _ := after(by(member, Request{Op: Update, Lineup: Lineup{Term{1, 0}, 2, uint32(member), nil, false}, Remove: []uint32{3}, End: true}))
 		require.Equal(t, obeyed, record.Ended && record.Member(3) == nil, member)
 	}
 }
@@ -105,7 +108,7 @@ func TestAGameIsRestoredOnlyByItsHostAndOnlyIfItHasHadNoRecordSince(t *testing.T
 	require.Equal(t, Invalid, refusal(noon, "second", nil, otherSecret))
 	require.Equal(t, Busy, refusal(noon, "third", nil, restore(1)))
 	require.Equal(t, Busy, refusal(noon.Add(2*time.Minute), "second", nil, restore(1)))
-	require.Equal(t, Busy, refusal(noon, "second", record, restore(1)))
+	require.Equal(t, Unavailable, refusal(noon, "second", record, restore(1)))
 
 	restored, _ := Apply(noon, "second", nil, restore(1))
 	require.Equal(t, record.Lineup, restored.Lineup)
@@ -186,6 +189,49 @@ func TestAPollWaitsForNewsAndBringsTheLatestSignalOfEachMember(t *testing.T) {
 	})
 }
 
+// countingStore counts its loads.
+type countingStore struct {
+	Store
+	loads atomic.Int64
+}
+
+func (s *countingStore) Load(ctx context.Context, code string) (Stored, error) {
+	s.loads.Add(1)
+	return s.Store.Load(ctx, code)
+}
+
+func TestAMemberHasOnePollAndSignalsCostItNoReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, revision := serve(t)
+		store := &countingStore{Store: s.Store}
+		s.Store = store
+		var answered atomic.Int64
+		for _, member := range []byte{2, 2, 2, 3, 4} {
+			go func() {
+				post(t, s, encode(t, by(member, Request{Op: Poll, Revision: revision})))
+				answered.Add(1)
+			}()
+			synctest.Wait()
+		}
+		require.EqualValues(t, 2, answered.Load())
+		post(t, s, encode(t, by(1, Request{Op: Send})))
+		post(t, s, encode(t, by(1, Request{Op: Send, Signals: []Signal{{3, []byte{1}}}})))
+		synctest.Wait()
+		require.EqualValues(t, 3, answered.Load())
+		require.EqualValues(t, 7, store.loads.Load(), "one for each request")
+		time.Sleep(PollWait)
+	})
+}
+
+func TestAGameRemembersItsLatestBans(t *testing.T) {
+	var ban []string
+	for i := range MaxBanned + 1 {
+		ban = append(ban, fmt.Sprint(i))
+	}
+	record, _ := after(by(1, Request{Op: Update, Lineup: Lineup{Term: Term{1, 0}, Version: 2, Host: 1}, Ban: ban}))
+	require.Equal(t, ban[1:], record.Banned)
+}
+
 func TestSignalsThatWaitAreBounded(t *testing.T) {
 	var m Mailboxes
 	for from := range uint32(maxSignals + 1) {
@@ -204,7 +250,7 @@ func TestAMemberCannotChooseItsIdentity(t *testing.T) {
 func FuzzRequests(f *testing.F) {
 	for _, op := range []Op{Create, Join, Poll, Send, Leave, Update, Claim, Restore} {
 		record, _ := after()
-		f.Add(encode(f, by(2, Request{Op: op, Lineup: Lineup{Term{1, 1}, 1, 2, []uint32{3}}, Remove: []uint32{4}, Signals: []Signal{{1, []byte{1}}}})))
+		f.Add(encode(f, by(2, Request{Op: op, Lineup: Lineup{Term{1, 1}, 1, 2, []uint32{3}, false}, Remove: []uint32{4}, Signals: []Signal{{1, []byte{1}}}})))
 		f.Add(encode(f, by(4, Request{Op: op, Lineup: Lineup{Term: Term{1, 0}, Host: 4}, Record: record})))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

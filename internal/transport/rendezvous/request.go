@@ -10,7 +10,7 @@ const (
 	// MaxSignal is the most bytes in a signalling message.
 	MaxSignal = 2048
 	// MaxBody is the most bytes in a request or a reply.
-	MaxBody = 128 << 10
+	MaxBody = 256 << 10
 )
 
 // Op is what a request asks for.
@@ -23,7 +23,7 @@ const (
 	Poll    Op = "poll"    // Revision; it waits for a change or a signal
 	Send    Op = "signal"  // Signals
 	Leave   Op = "leave"   //
-	Update  Op = "update"  // from the host. Lineup, Remove, End
+	Update  Op = "update"  // from the host. Lineup, Remove, Ban, End
 	Claim   Op = "claim"   // from a successor. Lineup: the term to end, and the successors to keep
 	Restore Op = "restore" // from the host of a game that the directory has forgotten. Secret, Record, Absence
 )
@@ -34,6 +34,8 @@ type Request struct {
 	Game  Key    `json:"game,omitzero"`
 	Code  string `json:"code,omitempty"`
 	Token Key    `json:"token"` // the member's own secret
+	// Host is the directory's, as the member knows it. A proxy may rewrite the one in the HTTP request.
+	Host string `json:"host,omitempty"`
 
 	Secret   Key      `json:"secret,omitzero"` // whose hash is the game's ID
 	Settings Settings `json:"settings,omitzero"`
@@ -42,6 +44,7 @@ type Request struct {
 	Signals  []Signal `json:"signals,omitempty"`
 	Lineup   Lineup   `json:"lineup,omitzero"`
 	Remove   []uint32 `json:"remove,omitempty"`
+	Ban      []string `json:"ban,omitempty"`
 	End      bool     `json:"end,omitempty"`
 	Record   *Game    `json:"record,omitempty"`
 	Absence  Absence  `json:"absence,omitzero"`
@@ -70,6 +73,8 @@ const (
 	NotMember   Refusal = "not_member"
 	Full        Refusal = "full"
 	Mismatch    Refusal = "mismatch" // of the protocol or the schema
+	Locked      Refusal = "locked"
+	Banned      Refusal = "banned"
 	Denied      Refusal = "denied"
 	Busy        Refusal = "busy"
 	Unavailable Refusal = "unavailable"

@@ -1,6 +1,7 @@
 package rendezvous
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,13 +41,14 @@ type Service struct {
 	Mailboxes *Mailboxes
 	// Admit, unless nil, may refuse a request. For one that adds a member, it may return an identity.
 	Admit func(*http.Request, *Request) (identity string, refusal Reply)
-	// Servers, unless nil, returns the STUN and TURN servers for a member.
-	Servers func(r *http.Request, game Key, member uint32) []Server
+	// Servers, unless nil, returns the STUN and TURN servers for a member that reaches the directory at a host.
+	Servers func(host string, game Key, member uint32) []Server
 }
 
 var statuses = map[Refusal]int{
 	"": http.StatusOK, Invalid: http.StatusBadRequest, NoGame: http.StatusGone, NotMember: http.StatusForbidden,
 	Full: http.StatusInsufficientStorage, Mismatch: http.StatusConflict, Denied: http.StatusUnauthorized,
+	Locked: http.StatusLocked, Banned: http.StatusForbidden,
 	Busy: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
 }
 
@@ -82,15 +84,18 @@ func (s *Service) answer(r *http.Request) (reply Reply) {
 	case reply.Refusal != "" || reply.Game.Ended || request.Op == Leave:
 	case request.Op == Send:
 		signals := slices.DeleteFunc(request.Signals, func(s Signal) bool { return reply.Game.Member(s.Member) == nil })
-		s.Store.Announce(Notice{Game: request.Game, From: reply.Self, Signals: signals})
+		if len(signals) > 0 {
+			s.Store.Announce(Notice{Game: request.Game, From: reply.Self, Signals: signals})
+		}
 		return Reply{}
 	case s.Servers != nil:
-		reply.Servers = s.Servers(r, reply.Game.ID, reply.Self)
+		reply.Servers = s.Servers(cmp.Or(request.Host, r.Host), reply.Game.ID, reply.Self)
 	}
 	return reply
 }
 
 func readRequest(body io.Reader) (request Request, err error) {
+	const maxHost = 260
 	data, err := io.ReadAll(body)
 	if err == nil {
 		err = json.Unmarshal(data, &request)
@@ -101,8 +106,8 @@ func readRequest(body io.Reader) (request Request, err error) {
 	if len(request.Signals) > MaxMembers || slices.ContainsFunc(request.Signals, func(s Signal) bool { return len(s.Data) > MaxSignal }) {
 		return request, fmt.Errorf("a request has at most %d signals, of %d bytes each", MaxMembers, MaxSignal)
 	}
-	if len(request.Remove) > MaxMembers {
-		return request, fmt.Errorf("a request removes at most %d members", MaxMembers)
+	if len(request.Remove) > MaxMembers || len(request.Ban) > MaxBanned || len(request.Host) > maxHost {
+		return request, fmt.Errorf("a request removes at most %d members, bans %d, and names a host of %d bytes", MaxMembers, MaxBanned, maxHost)
 	}
 	return request, request.Lineup.Check()
 }
@@ -133,33 +138,35 @@ func (s *Service) apply(ctx context.Context, request Request) Reply {
 		}
 	}
 	if errors.Is(err, ErrStoreFull) {
-		return Refuse(Full, err.Error())
+		return Refuse(Unavailable, err.Error())
 	}
 	return Refuse(Unavailable, "the directory cannot reach its records")
 }
 
-// poll answers once there is news for the member, or PollWait has passed.
-func (s *Service) poll(ctx context.Context, request Request) Reply {
+// poll answers once there is news for the member, PollWait has passed, or the member polls again.
+func (s *Service) poll(ctx context.Context, request Request) (reply Reply) {
 	timeout := time.NewTimer(PollWait)
 	defer timeout.Stop()
-	for {
-		news, done := s.Mailboxes.watch(request.Game)
-		reply := s.apply(ctx, request)
-		if reply.Refusal == "" {
-			reply.Signals = s.Mailboxes.take(reply.Game, reply.Self)
+	w := s.Mailboxes.watch(request.Game, request.Token)
+	defer s.Mailboxes.unwatch(w)
+	for changed := true; ; changed = w.changed.Swap(false) {
+		if changed {
+			reply = s.apply(ctx, request)
 		}
-		again := false
-		if reply.Refusal == "" && reply.Game.Revision == request.Revision && reply.Signals == nil {
-			select {
-			case <-news:
-				again = true
-			case <-timeout.C:
-			case <-ctx.Done():
-			}
-		}
-		done()
-		if !again {
+		if reply.Refusal != "" {
 			return reply
 		}
+		reply.Signals = s.Mailboxes.take(w, reply.Game, reply.Self)
+		if reply.Game.Revision != request.Revision || reply.Signals != nil {
+			return reply
+		}
+		select {
+		case <-w.news:
+			continue
+		case <-w.replaced:
+		case <-timeout.C:
+		case <-ctx.Done():
+		}
+		return reply
 	}
 }

@@ -1,14 +1,19 @@
 package node
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/reckon/reckon/internal/transport/rendezvous"
 )
 
-// retryPause is the wait after a request that failed or changed nothing.
-const retryPause = 500 * time.Millisecond
+const (
+	// retryPause is the wait after a request that failed or changed nothing.
+	retryPause = 500 * time.Millisecond
+	// relayReturnTime is how long relayed paths take to work again, once a directory and its relay are back.
+	relayReturnTime = 5 * time.Second
+)
 
 // replyQueue brings the directory's replies to the next Step.
 type replyQueue struct {
@@ -46,6 +51,9 @@ func (s *requestSlot) free(now time.Time) bool { return !s.busy && !now.Before(s
 // call sends a request. then, unless nil, sees the reply after the record in it has been taken in.
 func (n *Node) call(slot *requestSlot, request rendezvous.Request, then func(rendezvous.Reply)) {
 	request.Game, request.Token, request.Revision = n.game.ID, n.keys.Token, n.game.Revision
+	if request.Op == rendezvous.Poll && !n.directory.reachable {
+		request.Revision = 0 // so that it is answered at once
+	}
 	slot.busy = true
 	n.config.Call(request, func(reply rendezvous.Reply) {
 		n.replies.add(func() {
@@ -71,7 +79,11 @@ func (n *Node) poll() {
 
 func (n *Node) handleReply(reply rendezvous.Reply) {
 	if reply.Refusal == "" && !n.directory.reachable {
-		n.settledAt = later(n.settledAt, n.now.Add(settleTime)) // This member's own network may have been down.
+		wait := settleTime // This member's own network may have been down.
+		if n.hostIsRelayed() {
+			wait = relayReturnTime
+		}
+		n.settledAt = later(n.settledAt, n.now.Add(wait))
 	}
 	n.directory.reachable = reply.Refusal == ""
 	switch {
@@ -88,6 +100,9 @@ func (n *Node) handleReply(reply rendezvous.Reply) {
 			n.updateRoster()
 		}
 		n.learn(reply.Game.Lineup)
+		for _, m := range n.members {
+			n.addToNetwork(m) // or a newcomer's first signal would be dropped
+		}
 		for _, signal := range reply.Signals {
 			_ = n.config.Network.HandleSignal(signal.Member, signal.Data) // a bad one harms only the sender's own path
 		}
@@ -99,6 +114,7 @@ func (n *Node) learn(recorded rendezvous.Lineup) {
 	switch order := recorded.Compare(n.lineup); {
 	case n.host != nil && order == 0:
 		n.host.required, n.host.listed, n.host.recorded = recorded.Successors, recorded.Successors, true
+		n.host.bans = slices.DeleteFunc(slices.Clone(n.host.bans), func(identity string) bool { return slices.Contains(n.game.Banned, identity) })
 	case order > 0 && (n.host == nil || recorded.Term != n.lineup.Term):
 		n.adopt(recorded)
 	}

@@ -27,6 +27,7 @@
 //	directory.go   requests to the directory
 //	follower.go    promises and claims
 //	host.go        heartbeats, and the right to tick
+//	admission.go   kicks, and the lock on the game
 //	successors.go  choosing them
 //	room.go        the host's room, which is a session.Placement
 //	checkpoint.go  copying it to the successors

@@ -14,5 +14,5 @@ var (
 	ErrDropped   = errors.New("the game has gone on without this member")
 	ErrNotMember = errors.New("no such member is connected")
 	ErrNotHost   = errors.New("this member is not the host")
-	ErrDirectory = errors.New("the directory cannot be reached")
+	ErrDirectory = errors.New("the directory is unavailable")
 )

@@ -27,6 +27,7 @@ type follower struct {
 	heardAt   time.Time // the latest, or when the term became known
 	heartbeat uint64    // its number
 	paused    bool      // it said that the room stands still
+	relayed   bool      // it came through a relay
 	announced uint32    // the host that the game was last told of
 
 	promisedUntil time.Time
@@ -71,6 +72,7 @@ func (n *Node) handleHeartbeat(from *member, beat *heartbeat, arrived time.Time)
 		n.adopt(beat.Lineup)
 	}
 	f.heard, f.heardAt, f.heartbeat, f.paused = true, n.now, beat.Number, beat.Paused
+	f.relayed = !n.config.Network.Direct(from.ID)
 	// If this process was frozen after it read the clock, the heartbeat is later than n.now.
 	f.promisedUntil, f.claiming = later(f.promisedUntil, later(n.now, arrived).Add(promiseTime)), false
 	n.announceHost(from.Member)
@@ -129,6 +131,7 @@ func (n *Node) follow() {
 	case silence > patience:
 		n.leave(ErrHostLost)
 	case f.checkpoint == nil:
+	case !n.directory.reachable && n.hostIsRelayed(): // The host is likely well, and the relay has stopped with the directory.
 	case n.lineup.Host == n.self.ID:
 		n.claim() // An earlier claim was granted, and the answer was lost or came too late.
 	case silence > compareAfter && slices.Contains(n.lineup.Successors, n.self.ID):
@@ -138,6 +141,8 @@ func (n *Node) follow() {
 		}
 	}
 }
+
+func (n *Node) hostIsRelayed() bool { return n.host == nil && n.follower.heard && n.follower.relayed }
 
 func (n *Node) compareCheckpoints() {
 	if n.now.Sub(n.follower.comparedAt) < heartbeatInterval {

@@ -35,6 +35,8 @@ type host struct {
 	absence   *rendezvous.Absence // set if the directory has forgotten the game
 	absenceAt uint64              // heartbeats, when that was learned
 
+	bans []string // identities that have been kicked, and that the record may not have yet
+
 	askedAt time.Time // when the game last said who may succeed
 	quit    *quit     // nil until the game asks to leave
 }
@@ -167,7 +169,7 @@ func (n *Node) record() {
 		n.propose(n.lineup.Successors)
 	}
 	if !h.recorded {
-		n.call(slot, rendezvous.Request{Op: rendezvous.Update, Lineup: n.lineup, Remove: remove}, nil)
+		n.call(slot, rendezvous.Request{Op: rendezvous.Update, Lineup: n.lineup, Remove: remove, Ban: h.bans}, nil)
 	}
 }
 

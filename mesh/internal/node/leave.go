@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reckon/reckon/internal/transport/reason"
 	"github.com/reckon/reckon/internal/transport/rendezvous"
 	"github.com/reckon/reckon/transport"
 )
@@ -57,31 +56,6 @@ func (n *Node) LeaveError() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.departure.failure
-}
-
-// Kick removes a member from the game. Only the host can.
-func (n *Node) Kick(id uint32, why string) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	m := n.member(id)
-	switch {
-	case n.host == nil:
-		return ErrNotHost
-	case m == nil || m.gone():
-		return fmt.Errorf("%w: %d", ErrNotMember, id)
-	}
-	err := kickError(why)
-	m.send(message{Kick: &kickNotice{why[:min(len(why), reason.MaxText)]}}, surely)
-	n.markGone(m, err)
-	for _, p := range m.players {
-		p.Close(err)
-	}
-	return nil
-}
-
-// kickError makes the host's words safe to print, as a transport does.
-func kickError(why string) error {
-	return reason.Parse(reason.Append(nil, fmt.Errorf("%w: %s", transport.ErrKicked, why)))
 }
 
 // heir returns the successor to hand over to, or nil.
@@ -174,7 +148,7 @@ func (n *Node) handOver() bool {
 			n.departure.failure = fmt.Errorf("mesh: the game goes back to its last checkpoint: %w", transport.ErrQueueFull)
 		}
 	}
-	next := rendezvous.Lineup{Term: n.lineup.Term, Host: heir.ID, Successors: without(h.required, heir.ID)}
+	next := rendezvous.Lineup{Term: n.lineup.Term, Host: heir.ID, Successors: without(h.required, heir.ID), Locked: n.lineup.Locked}
 	next.Term.Handovers++
 	h.quit.heir = heir
 	return heir.send(message{Handover: &handover{Lineup: next, Listed: without(h.listed, heir.ID)}}, inOrder)

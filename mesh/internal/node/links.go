@@ -39,10 +39,10 @@ type member struct {
 	unread  int       // the cost of its messages that the game has yet to take
 	players []*playerConn
 
-	goneAt   time.Time // zero until it leaves, is kicked or is dropped
-	reason   error     // why it has gone
-	farewell *farewell
-	removed  bool // from the Network
+	goneAt         time.Time // zero until it leaves, is kicked or is dropped
+	reason         error     // why it has gone
+	farewell       *farewell
+	added, removed bool // to and from the Network
 
 	holds   position // the checkpoint that it last said it has
 	holdsAt time.Time
@@ -82,9 +82,6 @@ func (n *Node) updateRoster() {
 		if listed.ID == n.self.ID || n.member(listed.ID) != nil {
 			continue
 		}
-		if err := n.config.Network.Add(listed.ID); err != nil {
-			n.config.Logger.Warn("reckon: a member cannot be reached", "member", listed.ID, "error", err)
-		}
 		n.members = append(n.members, &member{Member: listed, heardAt: n.now})
 	}
 }
@@ -98,6 +95,13 @@ func (n *Node) network() int {
 		}
 	}
 	return count
+}
+
+// addToNetwork is called again until it works, since the Network may have no room yet.
+func (n *Node) addToNetwork(m *member) {
+	if !m.added && !m.removed {
+		m.added = n.config.Network.Add(m.ID) == nil
+	}
 }
 
 // disconnect ends all that this member has to do with one that has gone.
@@ -189,6 +193,7 @@ func (n *Node) accept() {
 
 // tend keeps up the link to a member, and takes what has come over it.
 func (n *Node) tend(m *member) {
+	n.addToNetwork(m)
 	if m.link == nil && m.ID < n.self.ID && !m.gone() && n.departure.err == nil && !n.now.Before(m.dialAt) {
 		m.link, _ = n.dial(m, forLink) // After a failure it is nil, and is dialled again.
 		m.dialAt = n.now.Add(redialPause)

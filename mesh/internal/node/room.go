@@ -19,6 +19,9 @@ import (
 // to name another entity.
 const idGap = 1 << 22
 
+// extraGrace, after the 15 s in which a connection times out, keeps a player for as long as its member.
+const extraGrace = dropAfter - 15*time.Second + lingerTime
+
 // Room is the game's room during one term of this member's. A game that has no schema has a Room with no
 // world. Its exported methods belong to the goroutine that Config.Run starts.
 type Room struct {
@@ -129,7 +132,9 @@ func (r *Room) Open(ctx context.Context, lease session.Lease) (step func(time.Du
 
 func (r *Room) makeWorld(from *checkpoint, lease session.Lease) error {
 	config := &r.node.config
-	s, err := server.New(config.Schema, config.Replica)
+	settings := config.Replica
+	settings.Grace += extraGrace
+	s, err := server.New(config.Schema, settings)
 	if err == nil {
 		err = s.SetPlacement(placement{session.NewLocal(s.Sessions(), s.IDs()), s.Sessions()}, config.NewData)
 	}

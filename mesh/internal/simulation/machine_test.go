@@ -69,6 +69,7 @@ func (m *machine) do(f func()) {
 // addMachine creates the game, or joins it. It returns nil if the directory refuses.
 func (s *sim) addMachine(trusted bool) *machine {
 	m := &machine{sim: s, trusted: trusted, conditions: s.conditions(), links: map[uint32]*linkCounts{}}
+	m.relayed = s.chaos && s.random.IntN(8) == 0
 	m.network = &network{machine: m, added: map[uint32]bool{}}
 	config := node.Config{
 		Schema: (*schema.Schema)(gameSchema), Replica: server.Config{Workers: 1, Logger: slog.New(slog.DiscardHandler)},

@@ -110,9 +110,31 @@ func TestARelayedMemberSucceedsOnlyIfNoOtherCan(t *testing.T) {
 		s.play(2 * time.Second)
 		require.Equal(t, []uint32{direct.id}, host.status().Lineup.Successors)
 		s.restartDirectory(5*time.Second, false)
-		s.play(7 * time.Second)
+		s.play(12 * time.Second)
 		require.Less(t, s.stall, 100*time.Millisecond)
 		require.Empty(t, s.outOfStep())
+	})
+}
+
+func TestARelayedGameKeepsItsHostAndLosesNothingWhenTheDirectoryRestarts(t *testing.T) {
+	for _, down := range []time.Duration{200 * time.Millisecond, 4 * time.Second, 14 * time.Second} {
+		play(t, 1, func(s *sim) {
+			s.machines[0].relayed = true
+			s.fill(false)
+			s.endure(fault{"", func(s *sim, _, _ *machine) { s.restartDirectory(down, false) }, expectation{within: down + 2*relayLag}})
+			require.Zero(t, s.tally["changes of host"])
+		})
+	}
+}
+
+func TestAPlayerIsKeptForAsLongAsItsMember(t *testing.T) {
+	play(t, 1, func(s *sim) {
+		_, other := s.pair(false)
+		s.cut(18*time.Second, true, other)
+		s.play(18 * time.Second)
+		s.await(3*time.Second, s.outOfStep)
+		require.True(t, other.present())
+		require.Zero(t, other.players[0].losses)
 	})
 }
 

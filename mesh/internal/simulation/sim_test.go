@@ -15,7 +15,10 @@ import (
 	"github.com/reckon/reckon/transport/netsim"
 )
 
-const stepTime = 10 * time.Millisecond
+const (
+	stepTime = 10 * time.Millisecond
+	relayLag = 3 * time.Second // from the return of a directory until its relay carries datagrams again
+)
 
 type sim struct {
 	random    *rand.Rand
@@ -101,7 +104,7 @@ func (s *sim) member(id uint32) *machine {
 }
 
 func (s *sim) reaches(from, to *machine) bool {
-	if (from.relayed || to.relayed) && s.directory.down() {
+	if (from.relayed || to.relayed) && s.now().Before(s.directory.downUntil.Add(relayLag)) {
 		return false
 	}
 	return !s.now().Before(s.cutUntil[[2]*machine{from, to}])
@@ -177,6 +180,9 @@ func (s *sim) unready() string {
 		return "no host has ticked"
 	}
 	trusted := slices.DeleteFunc(s.present(), func(m *machine) bool { return !m.trusted || m == s.tick.host })
+	if direct := slices.DeleteFunc(slices.Clone(trusted), func(m *machine) bool { return !s.tick.host.network.Direct(m.id) }); len(direct) > 0 {
+		trusted = direct
+	}
 	if got := s.tick.host.status().Lineup.Successors; len(got) != min(len(trusted), 2) || s.directory.record == nil || s.directory.down() {
 		return fmt.Sprintf("the successors are %v, of %v", got, trusted)
 	}
