@@ -70,12 +70,12 @@ func compact(slot int, residual motion.Vector) entry {
 }
 
 func hold(slot int) entry {
-	return entry{slot, func(w *bitio.Writer, _ wire.Header) { wire.Hold.WriteAmongHolds(w) }}
+	return entry{slot, func(w *bitio.Writer, _ wire.Header) { w.Bits(wire.Hold.Code(true).Bits()) }}
 }
 
 func leaveAmongHolds(slot int) entry {
 	return entry{slot, func(w *bitio.Writer, _ wire.Header) {
-		wire.Leave.WriteAmongHolds(w)
+		w.Bits(wire.Leave.Code(true).Bits())
 		w.Bool(true)
 	}}
 }

@@ -22,41 +22,42 @@ import (
 
 // Peer is a session as one room knows it. In each room that the player moves to, it is a new Peer.
 type Peer struct {
-	// Data is the game's own.
-	Data any
-
-	room     *Room
-	session  *session.Session
-	link     rpc.Link
-	pending  *session.PendingConn // the link's connection, while the client is still on its way here
-	player   world.Player
-	view     *interest.View
-	feed     *feed.Feed // nil until the client has loaded
-	capacity feed.Link  // what its connection can carry in this tick
-	synced   bool       // the client has been told that its first view is whole
-
-	awayUntil time.Time // the end of its grace, if its connection dropped
-	stalledAt time.Time // when the room last went on after standing still
-	closedBy  error     // why its client has closed, while its last events wait for their MaxRate
-	closedAt  time.Time
-	ending    error // why it leaves at the next Receive
+	// What is read on every tick comes first, so that it can be prefetched.
+	room      *Room
+	session   *session.Session
+	pending   *session.PendingConn // the link's connection, while the client is still on its way here
+	view      *interest.View
+	feed      *feed.Feed // nil until the client has loaded
+	synced    bool       // the client has been told that its first view is whole
 	left      bool
-
-	inputs     input.Queue
-	lastInput  input.Frame
-	buffer     input.Buffer // drains inputs, in a room that has tick steps
-	bufferedAt int64
-	// awaited is the entities whose enter may not have arrived, and for which reliable events wait.
-	awaited     []netid.ID
-	eventRounds int // the rounds of entityEvents that it is done with
-	// postponedEvents are unreliable ones about entities, which wait for the next state packet.
-	postponedEvents []wire.Message
-	grants          map[netid.ID]*grant
-
 	usesRelay bool // it has sent the room's Relay an event
 	unflushed bool // the Relay may have sent it one that has yet to leave
 
-	traffic []feed.Traffic // by type, once the game has asked for it
+	ending    error     // why it leaves at the next Receive
+	closedBy  error     // why its client has closed, while its last events wait for their MaxRate
+	awayUntil time.Time // the end of its grace, if its connection dropped
+	stalledAt time.Time // when the room last went on after standing still
+
+	// awaited is the entities whose enter may not have arrived, and for which reliable events wait.
+	awaited []netid.ID
+	// postponedEvents are unreliable ones about entities, which wait for the next state packet.
+	postponedEvents []wire.Message
+	eventRounds     int // the rounds of entityEvents that it is done with
+	grants          map[netid.ID]*grant
+
+	link      rpc.Link
+	player    world.Player
+	inputs    input.Queue
+	lastInput input.Frame
+
+	// Data is the game's own.
+	Data any
+
+	capacity   feed.Link // what its connection can carry in this tick
+	closedAt   time.Time
+	buffer     input.Buffer // drains inputs, in a room that has tick steps
+	bufferedAt int64
+	traffic    []feed.Traffic // by type, once the game has asked for it
 }
 
 // Session returns the player's session.

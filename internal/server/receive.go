@@ -49,7 +49,9 @@ func (r *Room) Receive(now time.Time) {
 		r.arrive(a, now)
 	}
 	closed := r.Closed()
-	for _, p := range r.peers {
+	peers := r.peers
+	for i, p := range peers {
+		prefetchToReceive(peers[i:])
 		if closed {
 			p.end(transport.ErrShutdown)
 		}

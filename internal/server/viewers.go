@@ -40,14 +40,20 @@ func (v *viewers) send(now time.Time, maxWorkers int) {
 		v.sendInParallel(now, workers)
 		return
 	}
-	for peers := range slices.Chunk(v.peers, batchSize) {
-		for _, p := range peers {
-			p.feed.Scope(v.scratches[0])
-			p.feed.Schedule(v.scratches[0], p.measureLink(now))
-			p.deliver(now, v.senders[0])
+	for i, p := range v.peers {
+		prefetchToSend(v.peers[i:], 0)
+		p.feed.Scope(v.scratches[0])
+		link := p.measureLink(now)
+		prefetchToSend(v.peers[i:], 1)
+		p.feed.Schedule(v.scratches[0], link)
+		prefetchToSend(v.peers[i:], 2)
+		p.deliver(now, v.senders[0])
+		prefetchToSend(v.peers[i:], 3)
+		if i%batchSize == batchSize-1 {
+			v.senders[0].batch.Send()
 		}
-		v.senders[0].batch.Send()
 	}
+	v.senders[0].batch.Send()
 }
 
 // sendInParallel leaves the game's predicates, and transports that may run its code, on the caller's

@@ -4,6 +4,7 @@ package bitio
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 )
 
@@ -73,14 +74,19 @@ func (w *Writer) Text(s string) {
 // Copy writes n bits of src, starting at bit from. src may not be w.
 func (w *Writer) Copy(src *Writer, from, n int) {
 	for n > 0 {
-		word, skip := src.word, uint(from&63)
-		if at := from >> 6 << 3; at < len(src.buf) {
-			word = binary.LittleEndian.Uint64(src.buf[at:])
-		}
+		skip := uint(from & 63)
 		take := min(uint(n), 64-skip)
-		w.Bits(word>>skip&(1<<take-1), take)
+		w.Bits(src.wordAt(from)>>skip&(math.MaxUint64>>((64-take)&63)), take)
 		from, n = from+int(take), n-int(take)
 	}
+}
+
+// wordAt returns the 64 bits among which a given one lies.
+func (w *Writer) wordAt(bit int) uint64 {
+	if at := bit >> 6 << 3; at < len(w.buf) {
+		return binary.LittleEndian.Uint64(w.buf[at:])
+	}
+	return w.word
 }
 
 // Bytes returns what was written, padded with zero bits. It is valid until the next write.

@@ -13,8 +13,10 @@ type Binding struct {
 	nodes    []node // one for each field of Layout
 	axes     vector // of the position, with the height last; empty if either side has none
 	runs     []run
-	seenSize int      // the bytes in all the runs
-	source   *Binding // as compiled, before any Bridge
+	seenSize int          // the bytes in all the runs
+	flat     bool         // every field that can change is in a run with a size
+	goType   reflect.Type // of a binding that is its own source
+	source   *Binding     // as compiled, before any Bridge
 	input    bool
 	readOnly bool          // Store and Blend leave the client's fields alone
 	reported []atomic.Bool // for each field
@@ -85,7 +87,7 @@ func (b *Binding) SetPosition(p Ptr, v [3]float64) {
 // Writable returns a binding of what the owning client writes, or nil if that is nothing. All its
 // fields are public and have no rate.
 func (b *Binding) Writable() *Binding {
-	w := &Binding{Layout: &Layout{Name: b.Layout.Name}}
+	w := &Binding{Layout: &Layout{Name: b.Layout.Name}, goType: b.source.goType}
 	if p := b.Layout.Position; p != nil && p.Client {
 		w.Layout.Position, w.axes = p, b.axes
 	}

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 	"sync/atomic"
 )
@@ -14,7 +15,8 @@ const minTombstones = 32
 const maxRun = 64
 
 // run is a range of fields that Capture checks together. If size is not 0, the fields lie side by side
-// in the struct and hold no pointers, so Capture can skip them all while those bytes are unchanged.
+// in the struct and point to nothing that can change, so Capture can skip them all while those bytes are
+// unchanged. A string counts as such: the State holds on to it, so no other can come to have its address.
 type run struct {
 	from, to int
 	offset   uintptr // in the struct
@@ -33,22 +35,63 @@ func (b *Binding) prepare() *Binding {
 			continue
 		}
 		r := run{from: i, to: i + 1, offset: n.offset, seen: b.seenSize, once: f.Once, rate: f.Rate}
-		if n.wire.Kind.isWord() || n.array {
+		if n.wire.Kind.isWord() || n.array || n.wire.Kind == kindString {
 			r.size = int(n.goType.Size())
-			b.seenSize += r.size
 		}
-		if last := len(b.runs) - 1; last >= 0 && b.runs[last].adjoins(r) {
-			b.runs[last].to, b.runs[last].size = r.to, b.runs[last].size+r.size
-		} else {
-			b.runs = append(b.runs, r)
+		if last := len(b.runs) - 1; last >= 0 && b.runs[last].adjoins(r, b.source.goType) {
+			r.from, r.size = b.runs[last].from, int(r.offset-b.runs[last].offset)+r.size
+			r.offset, r.seen, b.runs = b.runs[last].offset, b.runs[last].seen, b.runs[:last]
 		}
+		b.runs, b.seenSize = append(b.runs, r), r.seen+r.size
 	}
+	b.flat = !slices.ContainsFunc(b.runs, func(r run) bool { return r.size == 0 && !r.once })
 	return b
 }
 
-func (r run) adjoins(next run) bool {
-	return r.size > 0 && next.size > 0 && r.size+next.size <= maxRun && r.to == next.from &&
-		r.offset+uintptr(r.size) == next.offset && r.once == next.once && r.rate == next.rate
+// adjoins reports whether two runs in a value of the given type can be one.
+func (r run) adjoins(next run, t reflect.Type) bool {
+	end := r.offset + uintptr(r.size)
+	return r.size > 0 && next.size > 0 && r.to == next.from && r.once == next.once && r.rate == next.rate &&
+		end <= next.offset && int(next.offset-r.offset)+next.size <= maxRun && isPadding(t, 0, end, next.offset)
+}
+
+// isPadding reports whether a range of offsets holds no part of a value of some type, which lies at a given offset.
+func isPadding(t reflect.Type, at, from, to uintptr) bool {
+	if from == to || at >= to || at+t.Size() <= from {
+		return true
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if !isPadding(f.Type, at+f.Offset, from, to) {
+				return false
+			}
+		}
+		return true
+	case reflect.Array:
+		size := t.Elem().Size()
+		for i := (max(from, at) - at) / size; i < uintptr(t.Len()) && at+i*size < to; i++ {
+			if !isPadding(t.Elem(), at+i*size, from, to) {
+				return false
+			}
+		}
+		return true
+	}
+	return t.Size() == 0
+}
+
+// Unchanged reports whether the bytes of the struct at p show that Capture would find nothing. It reports
+// false if they cannot tell.
+func (b *Binding) Unchanged(s *State, p Ptr) bool {
+	if s.seenBy != b || !b.flat {
+		return false
+	}
+	for i := range b.runs {
+		if r := &b.runs[i]; !r.once && !bytes.Equal(p.add(r.offset).bytes(r.size), s.seen[r.seen:r.seen+r.size]) {
+			return false
+		}
+	}
+	return true
 }
 
 // Capture quantizes the struct at p into s, and returns the classes of field that changed.
@@ -108,10 +151,7 @@ func (b *Binding) captureField(s *State, p Ptr, field int, tick int64) (differs 
 	part := &s.parts[at]
 	if n.wire.Kind == kindString {
 		text, problem := n.readString(p)
-		differs = part.text != text
-		if differs {
-			part.text = text
-		}
+		differs, part.text = part.text != text, text
 		return differs, problem
 	}
 	return part.capture(n, p, tick)

@@ -31,7 +31,6 @@ func CompileInput(name string, t reflect.Type) (*Binding, error) {
 
 type compiler struct {
 	*Binding
-	root    reflect.Type
 	open    map[reflect.Type]bool // the containers being compiled
 	written bool                  // the field being compiled is tagged client
 }
@@ -74,15 +73,15 @@ func (p place) wrapError(err error) error {
 }
 
 func newCompiler(name string, t reflect.Type, input bool) *compiler {
-	return &compiler{Binding: &Binding{Layout: &Layout{Name: name}, input: input}, root: t, open: map[reflect.Type]bool{}}
+	return &compiler{Binding: &Binding{Layout: &Layout{Name: name}, input: input, goType: t}, open: map[reflect.Type]bool{}}
 }
 
 func (c *compiler) finish(err error) (*Binding, error) {
 	b := c.Binding
 	if e, ok := errors.AsType[fieldError](err); ok {
-		return nil, fmt.Errorf("type %q (%v), field %s: %w", b.Layout.Name, c.root, e.path, e.error)
+		return nil, fmt.Errorf("type %q (%v), field %s: %w", b.Layout.Name, c.goType, e.path, e.error)
 	} else if err != nil {
-		return nil, fmt.Errorf("type %q (%v): %w", b.Layout.Name, c.root, err)
+		return nil, fmt.Errorf("type %q (%v): %w", b.Layout.Name, c.goType, err)
 	}
 	if err := b.Layout.Validate(); err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type View struct {
 	Present *State
 	// Bits, if not nil, has the bits written for each field added to it.
 	Bits []int64
+	// Personal is set by Encode if it has consulted Sees or Strings, so that the bits are for this viewer alone.
+	Personal bool
 }
 
 // mode says what happens to the fields that an update does not include.
@@ -114,8 +116,17 @@ func (v *View) resends(s slot) bool { return v.Refresh && (s.refs || s.restricte
 
 func (l *Layout) choose(chosen mask, s *State, since int64, m mode, v *View) (count int) {
 	ticks := s.words[len(s.words)/2:]
-	for i, slot := range l.slots {
-		switch {
+	onlyChanges := m == modeDelta && !v.Refresh
+	for i := 0; i < len(l.slots); i++ {
+		if onlyChanges {
+			for i < len(ticks) && int64(ticks[i]) <= since {
+				i++
+			}
+			if i >= len(ticks) {
+				break
+			}
+		}
+		switch slot := l.slots[i]; {
 		case slot.class&v.Access == 0:
 			continue
 		case m.clears(slot):
@@ -159,7 +170,12 @@ func (m mask) write(w *bitio.Writer, fields, count int) {
 }
 
 // seesRefs reports whether the viewer sees the target of every reference in x.
-func (v *View) seesRefs(t *Type, x *value) bool { return v.Sees == nil || t.everyRef(x, v.Sees) }
+func (v *View) seesRefs(t *Type, x *value) bool { return v.Sees == nil || t.everyRef(x, v.sees) }
+
+func (v *View) sees(id netid.ID) bool {
+	v.Personal = true
+	return v.Sees(id)
+}
 
 // hidesAll reports whether x must look like zero to the viewer: it is a reference to an entity that the
 // viewer does not see, or a map with no entry that the viewer may see.
@@ -258,6 +274,7 @@ func (v *View) writeEntry(w *bitio.Writer, t *Type, entry *value) {
 func (v *View) write(w *bitio.Writer, t *Type, x *value) {
 	switch t.Kind {
 	case kindString, kindBytes, kindBinary, kindMsgpack:
+		v.Personal = v.Personal || t.Intern
 		if !t.Intern || !v.Strings.writeCode(w, x.text) {
 			w.Gamma(uint64(len(x.text)))
 			w.Text(x.text)
@@ -289,7 +306,7 @@ func (v *View) write(w *bitio.Writer, t *Type, x *value) {
 func (v *View) writeWord(w *bitio.Writer, t *Type, word uint64) {
 	switch {
 	case t.Kind == kindRef:
-		if word != 0 && v.Sees != nil && !v.Sees(netid.ID(word)) {
+		if word != 0 && v.Sees != nil && !v.sees(netid.ID(word)) {
 			word = 0
 		}
 		w.Uint(word)

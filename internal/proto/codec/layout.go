@@ -178,6 +178,11 @@ func (l *Layout) CallsGame() bool {
 // HasRefs reports whether any field can hold a reference.
 func (l *Layout) HasRefs() bool { return l.refs }
 
+// HasCollections reports whether a field is a list or a map.
+func (l *Layout) HasCollections() bool {
+	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.Type.Kind.isCollection() })
+}
+
 // HasSmooth reports whether a field is tagged smooth.
 func (l *Layout) HasSmooth() bool { return l.smooth }
 

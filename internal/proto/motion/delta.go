@@ -37,11 +37,8 @@ func (d *Delta) SetFrame(parent netid.ID, teleportTick, known int64) {
 }
 
 // Residual returns the Pos of the implied delta of key.
-func Residual(key, base *Key) (v Vector) {
-	for i := range v { // key lies on the grid, so rounding the difference is rounding the prediction
-		v[i] = -divide(int64(base.axisAt(i, key.Tick))-int64(key.Pos[i]), int64(base.Style.Grid))
-	}
-	return v
+func Residual(key, base *Key) Vector {
+	return Vector{residual(key, base, 0), residual(key, base, 1), residual(key, base, 2)}
 }
 
 // Follows reports whether key can travel as an implied delta from base, to a viewer that was sent

@@ -130,7 +130,17 @@ func Round(p [3]float64) Point {
 	return Point{round(p[0]), round(p[1]), round(p[2])}
 }
 
-func round(v float64) int32 { return int32(math.Floor(v + .5)) }
+func round(v float64) int32 { return int32(floor(v + .5)) }
+
+// floor is math.Floor for a number that fits an integer. That may call a function, and so makes the
+// compiler keep its caller's variables in memory.
+func floor(v float64) int64 {
+	whole := int64(v)
+	if float64(whole) > v {
+		whole--
+	}
+	return whole
+}
 
 func (p *Point) is(x, y, z int32) bool { return p[0] == x && p[1] == y && p[2] == z }
 
@@ -171,7 +181,12 @@ func Steps(p [3]float64, step float64) (steps [3]float64, ok bool) {
 	return steps, ok
 }
 
-func clamp(v int64) int32 { return int32(min(max(v, -Limit), Limit)) }
+func clamp(v int64) int32 {
+	if uint64(v+Limit) > 2*Limit {
+		return int32(v>>63|1) * Limit
+	}
+	return int32(v)
+}
 
 // divide rounds a/b to the nearest integer, halves upwards. b is positive.
 func divide(a, b int64) int64 {
@@ -179,9 +194,5 @@ func divide(a, b int64) int64 {
 		return a
 	}
 	a, b = 2*a+b, 2*b
-	q := a / b
-	if a%b < 0 {
-		q--
-	}
-	return q
+	return a/b + a%b>>63
 }

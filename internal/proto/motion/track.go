@@ -61,7 +61,9 @@ func (t *Track) Settled() bool { return !t.latest.Moving() && t.latest.Pos == t.
 // would visibly miss.
 func (t *Track) Swerved(tolerance float64) bool {
 	least := max(3*tolerance, noticeableSteps) * (1 << fractionBits) / repairTicks
-	return t.previous.Vel.squaredDistance(t.latest.Vel) > least*least && sharp(t.previous.Vel, t.latest.Vel)
+	before, after := &t.previous.Vel, &t.latest.Vel
+	x, y, z := float64(before[0]-after[0]), float64(before[1]-after[1]), float64(before[2]-after[2])
+	return x*x+y*y+z*z > least*least && sharp(*before, *after)
 }
 
 // Around returns the keyframe in force at a tick, or nil if it is forgotten, and the one after it.
@@ -166,7 +168,7 @@ func (t *Track) addKeyframe(page *Page, s *Sample, appeared, still bool) {
 	default:
 		onGrid := true
 		for i := 0; i < len(key.Pos) && grid > 1; i++ {
-			nearest := int64(math.Floor(s.Exact[i]/float64(grid)+.5)) * grid
+			nearest := floor(s.Exact[i]/float64(grid)+.5) * grid
 			key.Pos[i] = clamp(nearest)
 			onGrid = onGrid && (int64(key.Pos[i]) == nearest || Limit%grid == 0)
 		}

@@ -17,8 +17,10 @@ import (
 type Vector [3]int64
 
 // Compact returns the bits of v in one of the first two codes, or n = 0 if it needs the third.
-func (v Vector) Compact() (code uint64, n uint) {
-	x, y, z := bitio.Zigzag(v[0]), bitio.Zigzag(v[1]), bitio.Zigzag(v[2])
+func (v Vector) Compact() (code uint64, n uint) { return compact(v[0], v[1], v[2]) }
+
+func compact(vx, vy, vz int64) (code uint64, n uint) {
+	x, y, z := bitio.Zigzag(vx), bitio.Zigzag(vy), bitio.Zigzag(vz)
 	width := uint(bits.Len64(x | y | 1))
 	if width <= 4 && z == 0 {
 		return 1 | uint64(width-1)<<1 | (x|y<<width)<<3, 3 + 2*width

@@ -11,6 +11,7 @@ import (
 	"math/bits"
 
 	"github.com/reckon/reckon/internal/proto/bitio"
+	"github.com/reckon/reckon/internal/proto/motion"
 )
 
 const (
@@ -170,22 +171,20 @@ const (
 	Hold                // nothing: its keyframes have to wait, so silence says nothing of it until the next
 )
 
-// Write writes the two zeros that no compact keyframe starts with, and the kind.
-func (e Entry) Write(w *bitio.Writer) {
-	if e < Leave {
-		w.Bits(4<<e, 3+uint(e))
-	} else {
-		w.Bits(0, 5)
+// Code returns the two zeros that no compact keyframe starts with, and the kind. holds is as in the
+// packet's header: if it is set, a flag tells Leave from Hold.
+func (e Entry) Code(holds bool) bitio.Code {
+	switch {
+	case e < Leave:
+		return bitio.NewCode(4<<e, 3+uint(e))
+	case holds:
+		return bitio.NewCode(0, 5).With(e == Hold)
 	}
+	return bitio.NewCode(0, 5)
 }
 
-// WriteAmongHolds is Write for a packet whose header has Holds, where a flag tells Leave from Hold.
-func (e Entry) WriteAmongHolds(w *bitio.Writer) {
-	e.Write(w)
-	if e >= Leave {
-		w.Bool(e == Hold)
-	}
-}
+// Write writes the kind's Code, for a packet whose header does not have Holds.
+func (e Entry) Write(w *bitio.Writer) { w.Bits(e.Code(false).Bits()) }
 
 // ReadEntry reads the kind that follows the two zeros. holds is as in the packet's header.
 func ReadEntry(r *bitio.Reader, holds bool) Entry {
@@ -201,3 +200,18 @@ func ReadEntry(r *bitio.Reader, holds bool) Entry {
 
 // TypeBits returns the width of a type's index in a schema of so many types.
 func TypeBits(types int) uint { return uint(bits.Len(uint(max(types, 1) - 1))) }
+
+// WriteKeyframe writes the keyframe of an entry, and returns its length. If it is alone, it is the whole entry:
+// a compact keyframe if it can be, and otherwise one of the kind Motion.
+func WriteKeyframe(w *bitio.Writer, delta *motion.Delta, tick, acked int64, alone bool) int {
+	if alone {
+		if code, n := delta.Pos.Compact(); delta.Implied && delta.Tick == tick && delta.Base == acked && n > 0 {
+			w.Bits(code, n)
+			return int(n)
+		}
+		Motion.Write(w)
+	}
+	before := w.Len()
+	delta.Write(w, tick, acked)
+	return w.Len() - before
+}

@@ -49,7 +49,7 @@ func TestEveryKindOfEntryRoundTripsWithAndWithoutHolds(t *testing.T) {
 			var w bitio.Writer
 			switch {
 			case holds:
-				kind.WriteAmongHolds(&w)
+				w.Bits(kind.Code(true).Bits())
 			case kind == wire.Hold:
 				continue
 			default:

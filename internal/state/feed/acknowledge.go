@@ -1,5 +1,7 @@
 package feed
 
+import "math/bits"
+
 // How a viewer's path of one entity is kept, and repaired after a loss. A repair sends the current
 // model, not the keyframe that was lost. Under pressure it is the second resort: see resend.go.
 //
@@ -24,8 +26,11 @@ type sentPacket struct {
 	tick    int64
 	acked   int64
 	entries int32 // how many of Feed.sentEntries are its
-	compact int32 // of Feed.sentCompact
+	words   int32 // of Feed.sentCells
 	keys    int32 // and of Feed.sentKeys
+	// first is that of its slotRange.
+	first   int32
+	size    uint16
 	arrived bool
 	resend  resendState
 }
@@ -34,7 +39,7 @@ type sentPacket struct {
 // low ones.
 type sentEntry uint32
 
-const contentsBits = 10
+const contentsBits = 9
 
 func newSentEntry(slot int32, what contents) sentEntry {
 	return sentEntry(slot)<<contentsBits | sentEntry(what)
@@ -78,47 +83,61 @@ func (f *Feed) acknowledge() {
 	}
 	for i := range packets[:done] {
 		packet := &packets[i]
-		entries, compact := f.sentEntries.items()[:packet.entries], f.sentCompact.items()[:packet.compact]
+		entries, compact := f.sentEntries.items()[:packet.entries], slotRange{packet.first, f.sentCells.items()[:packet.words]}
 		if packet.arrived {
 			f.delivered, f.lossy = packet.tick, max(f.lossy-1, 0)
 			f.allArrived(packet, entries)
-			if f.desyncedAt >= packet.tick {
-				f.allArrived(packet, compact)
-			}
+			f.cellsArrived(packet, compact)
 		} else {
 			f.lossy = lossMemory
 			if packet.tick == f.sentAt {
 				f.owesTick, f.withheld = true, true // no later packet tells the client a later tick
 			}
-			f.allLost(packet, compact)
+			f.cellsLost(packet, compact)
 			f.allLost(packet, entries)
 		}
 		f.sentEntries.drop(len(entries))
-		f.sentCompact.drop(len(compact))
+		f.sentCells.drop(len(compact.slots))
 		f.sentKeys.drop(int(packet.keys))
 	}
 	f.inFlight.drop(done)
 	f.noticed -= done
 }
 
-// allArrived acts on the arrival of entries. That of a keyframe changes nothing for a slot in sync.
+// allArrived acts on the arrival of entries.
 func (f *Feed) allArrived(packet *sentPacket, entries []sentEntry) {
 	tick := f.stamp(packet.tick)
 	for _, e := range entries {
-		if e.contents()&^anyKey != 0 || f.hot[e.slot()].state&inSync == 0 {
-			f.arrived(e.slot(), e.contents(), tick)
+		f.arrived(e.slot(), e.contents(), tick)
+	}
+}
+
+// cellsArrived is allArrived for what a packet had from the news table. That changes nothing for a slot
+// that is still direct.
+func (f *Feed) cellsArrived(packet *sentPacket, slots slotRange) {
+	tick, lapsed := f.stamp(packet.tick), f.lapsed[slots.first/slotsPerWord:]
+	for at, word := range slots.slots {
+		for word &= lapsed[at]; word != 0; word &= word - 1 {
+			slot := slots.first + int32(at*slotsPerWord+bits.TrailingZeros64(word))
+			f.arrived(slot, f.cellContents(slot, tick, false), tick)
 		}
 	}
 }
 
 func (f *Feed) allLost(packet *sentPacket, entries []sentEntry) {
-	tick := f.stamp(packet.tick)
 	for _, e := range entries {
-		if what := e.contents(); what&wasResent != 0 && packet.resend == resendArrived {
-			f.arrived(e.slot(), what, tick)
+		f.lost(e.slot(), e.contents(), f.stamp(packet.tick))
+	}
+}
+
+// cellsLost is allLost for a packet's compact keyframes, some of which may have arrived in a second copy.
+func (f *Feed) cellsLost(packet *sentPacket, slots slotRange) {
+	for i, slot := range slots.all {
+		if packet.resend == resendArrived && f.sentKeys.items()[i] != 0 {
+			f.arrived(slot, hasImpliedKey, f.stamp(packet.tick))
 		} else {
-			f.lost(e.slot(), what, tick)
-			f.urgent, f.repairing = true, true // the client is guessing until the repair comes
+			f.endDirect(slot, packet.tick-1)
+			f.lost(slot, f.cellContents(slot, f.stamp(packet.tick), true), f.stamp(packet.tick))
 		}
 	}
 }
@@ -146,9 +165,14 @@ func (f *Feed) arrived(slot int32, what contents, tick stamp) {
 	if what&hasFields != 0 {
 		f.fieldsArrived(v, tick)
 	}
-	if what&anyKey == 0 || f.hot[slot].state&inSync != 0 || v.givenUp(tick) {
-		return
+	if what&anyKey != 0 && f.hot[slot].state&inSync == 0 && !v.givenUp(tick) {
+		f.keyframeArrived(slot, what, tick)
 	}
+	f.tryDirect(slot)
+}
+
+func (f *Feed) keyframeArrived(slot int32, what contents, tick stamp) {
+	v := &f.entities[slot]
 	// After a gap the client has the position, but worked out the wrong velocity.
 	understood := what&hasImpliedKey == 0 || !v.gap
 	v.gap = false
@@ -169,6 +193,7 @@ func (f *Feed) fieldsArrived(v *viewerEntity, tick stamp) {
 // lost has the current state sent in place of what went missing, unless something already on its
 // way makes up for it.
 func (f *Feed) lost(slot int32, what contents, tick stamp) {
+	f.urgent, f.repairing = true, true // the client is guessing until the repair comes
 	if what == hasDefinition {
 		return
 	}
@@ -180,8 +205,12 @@ func (f *Feed) lost(slot int32, what contents, tick stamp) {
 	if v.phase >= leaving {
 		return
 	}
-	if what&hasFields != 0 && v.fieldsSent == tick {
-		f.need(slot, needsFields)
+	f.endDirect(slot, f.tick(tick)-1)
+	if what&hasFields != 0 {
+		v.brokenAt = f.now()
+		if v.fieldsSent == tick {
+			f.need(slot, needsFields)
+		}
 	}
 	if what&hasEnter != 0 && v.phase == entering && v.fieldsSent == tick {
 		v.base = 0 // the client had nowhere to put the keyframes that followed

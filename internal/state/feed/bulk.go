@@ -16,8 +16,8 @@ type bulk struct {
 	bytes int
 }
 
-func (f *Feed) sendBulk(s *Scratch, e *entry) {
-	slot := e.slot
+func (f *Feed) sendBulk(s *Scratch, slot int32, b body) {
+	e := entry{&b, slot}
 	v, tick := &f.entities[slot], f.world.Tick
 	v.large = true
 	if f.bulkBytes >= maxBulkBytes && !f.player.SeesAll || f.bulkBytes >= MaxRecordedBytes {
@@ -25,12 +25,13 @@ func (f *Feed) sendBulk(s *Scratch, e *entry) {
 		return
 	}
 	if e.contents&hasEnter == 0 && e.motion > 0 {
-		e.body = f.write(s, slot, needsFields) // keyframes go on in packets
+		fields := f.write(s, slot, needsFields) // keyframes go on in packets
+		b = s.shared.bodies[fields]
 	}
 	var w bitio.Writer
 	wire.Header{Tick: tick, Acked: f.acked}.Write(&w, false)
 	w.Bits(wire.Gap(int(slot), 0))
-	w.Copy(&s.bodies, e.start, int(e.length))
+	w.Copy(&s.shared.bits, e.start, int(e.length))
 	packet := w.Bytes()
 	f.out.bulks = append(f.out.bulks, packet)
 	f.bulks.push(bulk{slot, tick, len(packet)})

@@ -10,6 +10,8 @@ const (
 	// packetOverhead is about the bytes that a transport adds to a state packet, and headerBytes
 	// those of the packet's own header.
 	packetOverhead, headerBytes = 16, 3
+	// usualGapBits is about the length of a gap between slots, beside the bits that are written plainly.
+	usualGapBits = 2
 	// Until they have been measured, these are taken for the bits of a keyframe and of an update of fields.
 	usualKeyBits, usualFieldBits = 20, 24
 )
@@ -52,7 +54,7 @@ type tickCount struct {
 }
 
 // countEntry counts an entry that is about to be committed.
-func (f *Feed) countEntry(e *entry, gapBits int) {
+func (f *Feed) countEntry(e entry, gapBits int) {
 	t, v, bits := &f.meter.tick, &f.entities[e.slot], int(e.length)+gapBits
 	t.entries, t.entryBits = t.entries+1, t.entryBits+bits
 	switch {
@@ -78,12 +80,12 @@ func (f *Feed) countEntry(e *entry, gapBits int) {
 }
 
 // countNews counts what there was to send on a tick on which not all of it fits.
-func (f *Feed) countNews(due []int32) {
+func (f *Feed) countNews(due slotSet) {
 	t := &f.meter.tick
 	t.short = true
-	for _, slot := range due {
+	for slot := range due.all {
 		if h := f.hot[slot]; f.entities[slot].phase != unsent {
-			news := f.world.Flags[h.entity] & masks[h.state]
+			news := f.news(h)
 			t.keyNews += one(news&world.AnyKeyed != 0)
 			t.fieldNews += one(news&world.AnyChanged != 0)
 		}
@@ -92,7 +94,7 @@ func (f *Feed) countNews(due []int32) {
 
 // measure returns the demand of the tick that has just been scheduled, which had so many picks.
 func (f *Feed) measure(picks int) demand {
-	m, t, packets := &f.meter, &f.meter.tick, len(f.out.ends)
+	m, t, packets := &f.meter, &f.meter.tick, f.out.packets
 	var compactBits float64
 	if keys := float64(picks - t.entries); keys > 0 {
 		compactBits = max(float64(8*(len(f.out.bytes)-packets*headerBytes)-t.entryBits), keys)

@@ -3,6 +3,7 @@ package feed
 import (
 	"math"
 
+	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/proto/motion"
 	"github.com/reckon/reckon/internal/proto/wire"
@@ -30,15 +31,17 @@ const (
 	hasLeave
 	hasHold
 	hasDefinition // of a string, whose code stands in place of the slot
-	wasResent     // it is a compact keyframe that has been sent again
 
 	anyKey = hasImpliedKey | hasSureKey | hasAnchor
 )
 
 // body is an entry apart from its slot, which viewers that need the same can share.
 type body struct {
-	start    int   // in Scratch.bodies
-	keyTick  int64 // of the entity's latest keyframe
+	key      cacheKey   // zero if no other viewer can use it
+	code     bitio.Code // its bits or, if they are too many, its index with a length of zero
+	start    int        // of its bits, in sharedBodies.bits
+	from, to int32      // its part of sharedBodies.shared.defined
+	keyTick  int64      // of the entity's latest keyframe
 	length   int32
 	motion   uint16 // how many of its bits are a keyframe
 	contents contents
@@ -48,102 +51,59 @@ type body struct {
 	inTurn   bool  // its keyframe is of this tick, and follows the last one sent
 }
 
-// pick is one slot's part of a packet: a compact keyframe, or else an entry.
-type pick struct {
-	compact world.CompactKeyframe
-	slot    int32
-	entry   int32 // in Scratch.entries
-}
-
-// entry is any other part of a packet. Making one changes nothing, so it can be thrown away.
+// entry is a slot's part of a packet, if that is more than a compact keyframe. Making one changes
+// nothing, so it can be thrown away.
 type entry struct {
-	body
-	slot     int32
-	from, to int32 // its part of Scratch.defined
+	*body
+	slot int32
 }
 
-// encode picks the entry for what a slot needs, if that can go now, and returns its length.
-func (f *Feed) encode(s *Scratch, slot int32) int {
+// encode returns the body for what a slot needs, or noBody if nothing can go now.
+func (f *Feed) encode(s *Scratch, slot int32) bodyIndex {
 	v := &f.entities[slot]
 	wanted := v.needs
 	if v.bulk && v.phase != leaving || v.large && f.bulkBytes >= maxBulkBytes {
 		if v.phase < live {
-			return 0
+			return noBody
 		}
 		wanted &^= needsFields
 	}
-	return f.encodeNeeds(s, slot, wanted)
+	if wanted&needsLeave != 0 {
+		return leaveBody
+	}
+	index := f.bodyFor(s, slot, wanted)
+	if b := &s.shared.bodies[index]; b.length > maxEntryBits || b.contents == 0 {
+		return f.encodeUnusual(s, slot, wanted, index)
+	}
+	return index
 }
 
-// encodeNeeds is encode for some of a slot's needs.
-func (f *Feed) encodeNeeds(s *Scratch, slot int32, wanted needs) int {
-	v := &f.entities[slot]
-	e := entry{slot: slot, from: int32(len(s.defined))}
-	if wanted&needsLeave != 0 {
-		e.body = body{length: bareEntryBits, contents: hasLeave, met: needsLeave}
-	} else if key, shareable := f.cacheKey(slot, wanted); !shareable {
-		e.body = f.write(s, slot, wanted)
-	} else if cached, found := s.lookUp(&key); found {
-		e.body = cached.body
-	} else {
-		e.body = f.write(s, slot, wanted)
-		cached.cacheKey, cached.batch, cached.body = key, s.batch, e.body
-	}
+// encodeUnusual is the rest of encode, for a body that has turned out to be empty or too large for a packet.
+func (f *Feed) encodeUnusual(s *Scratch, slot int32, wanted needs, index bodyIndex) bodyIndex {
+	v, b := &f.entities[slot], s.shared.bodies[index]
 	switch {
-	case e.length > maxEntryBits && v.phase == entering && f.tick(v.fieldsSent) > f.acked:
-		// An enter in a bulk stops the keyframes. A client that gets the enter now on its way would take
-		// that silence for "on course", so the fields wait until its fate is known.
-		s.defined = s.defined[:e.from]
-		return f.encodeNeeds(s, slot, wanted&^needsFields)
-	case e.length > maxEntryBits:
-		f.sendBulk(s, &e)
-		return f.encode(s, slot)
-	case e.contents == 0:
-		f.settle(slot, e.met)
-		if v.overdue && e.met&needsMotion != 0 {
+	case b.contents == 0:
+		f.settle(slot, b.met)
+		if v.overdue && b.met&needsMotion != 0 {
 			f.endOverdue(slot) // The client turned out to have the keyframe.
 		}
-		return 0
+		return noBody
+	case b.length <= maxEntryBits:
+		return index
+	case v.phase == entering && f.tick(v.fieldsSent) > f.acked:
+		// An enter in a bulk stops the keyframes. A client that gets the enter now on its way would take
+		// that silence for "on course", so the fields wait until its fate is known.
+		wanted &^= needsFields
+		return f.encodeUnusual(s, slot, wanted, f.bodyFor(s, slot, wanted))
 	}
-	e.to = int32(len(s.defined))
-	s.pick(&e)
-	return int(e.length)
+	f.sendBulk(s, slot, b)
+	return f.encode(s, slot)
 }
 
-// cacheKey describes the entry that a slot wants, unless no other viewer could use it.
-func (f *Feed) cacheKey(slot int32, wanted needs) (k cacheKey, shareable bool) {
-	v, h := &f.entities[slot], f.hot[slot]
-	if h.entity == 0 || v.switched {
-		return k, false
-	}
-	k = cacheKey{number: h.entity, wanted: wanted, level: uint8(h.level())}
-	if wanted&needsFields != 0 {
-		since, refresh := f.fieldsFrom(v)
-		if refresh || f.world.Flags[h.entity]&world.Personal != 0 || f.player.SeesAll {
-			return k, false
-		}
-		k.access, k.since, k.enter = v.access, since, v.phase < live
-		if began := f.sightBegan(v); f.world.MayBeStale(v.entity, began) {
-			k.began = began
-		}
-	}
-	switch {
-	case k.enter, wanted&needsMotion != 0 && h.state&inSync == 0 && v.base == 0:
-		k.after, k.placed, k.unsent = f.tick(v.since), v.placed, v.phase == unsent
-	case wanted&needsMotion == 0:
-	case h.state&inSync != 0:
-		k.acked, k.base, k.after = f.acked, f.acked, -1
-	default:
-		k.acked, k.base, k.after = f.acked, f.tick(v.base), f.tick(v.lastKey)
-		k.anchoredSince = f.tick(v.anchoredAt) > f.level(slot).Track.Previous()
-	}
-	return k, true
-}
-
-// write writes the body of an entry to Scratch.bodies.
-func (f *Feed) write(s *Scratch, slot int32, wanted needs) body {
-	v, w := &f.entities[slot], &s.bodies
-	b := body{start: w.Len()}
+// write encodes the body of an entry.
+func (f *Feed) write(s *Scratch, slot int32, wanted needs) bodyIndex {
+	v, w := &f.entities[slot], &s.shared.bits
+	b := body{start: w.Len(), from: int32(len(s.shared.defined))}
 	var delta motion.Delta
 	if wanted&needsFields != 0 && v.phase < live {
 		b.contents, b.met = hasEnter|hasFields, needsFields
@@ -161,23 +121,22 @@ func (f *Feed) write(s *Scratch, slot int32, wanted needs) body {
 			wire.Fields.Write(w)
 			w.Bool(b.contents != 0)
 			b.contents, b.met = b.contents|hasFields, b.met|needsFields
-		} else if code, n := delta.Pos.Compact(); delta.Implied && delta.Tick == f.world.Tick && delta.Base == f.acked && n > 0 {
-			w.Bits(code, n)
-			b.motion, delta.Tick = uint16(n), 0
-		} else if b.contents != 0 {
-			wire.Motion.Write(w)
 		}
 	}
 	if delta.Tick != 0 {
-		before := w.Len()
-		delta.Write(w, f.world.Tick, f.acked)
-		b.motion = uint16(w.Len() - before)
+		b.motion = uint16(wire.WriteKeyframe(w, &delta, f.world.Tick, f.acked, b.contents&hasFields == 0))
 	}
 	if b.contents&hasFields != 0 {
 		f.writeFields(s, slot)
 	}
 	b.length = int32(min(w.Len()-b.start, math.MaxInt32))
-	return b
+	b.code = bitio.NewCode(uint64(len(s.shared.bodies)), 0)
+	if b.length <= bitio.MaxCodeBits {
+		b.code = bitio.NewCode(w.Read(b.start, int(b.length)), uint(b.length))
+	}
+	b.to = int32(len(s.shared.defined))
+	s.shared.bodies = append(s.shared.bodies, b)
+	return bodyIndex(len(s.shared.bodies) - 1)
 }
 
 // anchor makes the keyframe that starts a viewer's path, which tells of no earlier position. That
@@ -302,7 +261,7 @@ func (f *Feed) writeFields(s *Scratch, slot int32) {
 	header.Teleport = header.Teleport && header.Exact
 	header.Marker = v.access == codec.Marker
 	header.Present = refresh || header.Posed || (header.Owned || header.Marker) && since == 0
-	header.Write(&s.bodies)
+	header.Write(&s.shared.bits)
 
 	if e.Pose.Fields != nil && refresh {
 		since = 0 // The viewer may have had the other of the two states.
@@ -313,15 +272,15 @@ func (f *Feed) writeFields(s *Scratch, slot int32) {
 		s.view.Present, s.view.Stale = f.world.PresentFields(e, began, s.stale[:0])
 	}
 	if !e.Kind.Layout.Personal() {
-		e.Kind.Layout.Encode(&s.bodies, state, since, &s.view)
+		e.Kind.Layout.Encode(&s.shared.bits, state, since, &s.view)
 		return
 	}
 	if f.strings == nil {
 		f.strings = new(codec.Interner)
 	}
 	s.view.Sees, s.view.Strings = f.sees, f.strings
-	e.Kind.Layout.Encode(&s.bodies, state, since, &s.view)
-	s.defined = f.strings.Defined(s.defined)
+	e.Kind.Layout.Encode(&s.shared.bits, state, since, &s.view)
+	s.shared.defined = f.strings.Defined(s.shared.defined)
 }
 
 // sightBegan returns the tick since which the viewer has seen what it now does of an entity.

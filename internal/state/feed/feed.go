@@ -13,6 +13,7 @@
 package feed
 
 import (
+	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/state/interest"
 	"github.com/reckon/reckon/internal/state/world"
@@ -32,9 +33,13 @@ type Feed struct {
 	epoch  int64    // the tick of stamp 0
 	turn   int64    // staggers the viewers' scope checks
 
-	// hot and entities go by slot, the short name under which the client knows an entity.
+	// rows, hot and entities go by slot, the short name under which the client knows an entity. Only rows
+	// is read on every tick.
+	rows     []world.Row // in the news table
 	hot      []hotPart
 	entities []viewerEntity
+	waiting  slotSet // those that need something sent
+	lapsed   slotSet // those that have ceased to be direct, or in sync, and are not direct again
 	free     []int32
 	slots    map[netid.ID]int32 // made when first needed
 	visible  int
@@ -50,7 +55,6 @@ type Feed struct {
 	scoped        bool
 	unconfirmed   int // entities of the first view that the client may not have yet
 
-	pending      bool  // some entity may be waiting to be sent
 	urgent       bool  // something should not wait for the next packet that is due anyway
 	repairing    bool  // this tick has learnt of a loss that needs repairs
 	postponed    bool  // this tick's news waits for that packet
@@ -73,14 +77,14 @@ type Feed struct {
 	matters      world.Flags // those that make a slot due
 	inFlight     queue[sentPacket]
 	sentEntries  queue[sentEntry]
-	sentCompact  queue[sentEntry]             // the compact keyframes, whose arrival seldom changes anything
-	sentKeys     queue[world.CompactKeyframe] // their bits, for the packets that were sent under pressure
-	desyncedAt   int64                        // the last tick on which a slot left sync
-	noticed      int                          // how many packets in flight have had their notice
+	sentCells    queue[uint64]     // the slots of the compact keyframes, whose arrival seldom changes anything
+	sentKeys     queue[bitio.Code] // their bits, for the packets that were sent under pressure
+	noticed      int               // how many packets in flight have had their notice
 	bulks        queue[bulk]
 	bulkBytes    int
 	bulkWaitedAt int64 // the last tick on which one had to wait
 
+	out       outgoing
 	meter     meter
 	supply    supply
 	pressure  controller
@@ -90,9 +94,16 @@ type Feed struct {
 
 	drawing []int32 // the slots for which drawnInWorld is finding a parent
 
+	// The tables that every tick uses start out here, in the same page of memory as the rest.
+	initial struct {
+		waiting, lapsed [4]uint64
+		inFlight        [10]sentPacket
+		sentEntries     [96]sentEntry
+		sentCells       [40]uint64
+	}
+
 	strings *codec.Interner
 	sees    func(netid.ID) bool
-	out     outgoing
 }
 
 // New returns the feed of a client that holds nothing yet.
@@ -101,6 +112,8 @@ func New(w *world.World, player *world.Player, view *interest.View, origin netid
 		world: w, player: player, view: view, origin: origin, turn: int64(turn), epoch: max(w.Tick-1, 0),
 		sentAt: w.Tick, enteredAt: w.Tick, servedAt: w.Tick, pressure: newController(w), meter: meter{keyBits: usualKeyBits, fieldBits: usualFieldBits},
 	}
+	f.waiting, f.lapsed, f.inFlight.all = f.initial.waiting[:0], f.initial.lapsed[:0], f.initial.inFlight[:0]
+	f.sentEntries.all, f.sentCells.all = f.initial.sentEntries[:0], f.initial.sentCells[:0]
 	f.sees = f.Sees
 	f.owesTick = true // A welcome that was held up has set the client's clock wrong, and its view may be empty.
 	return f
@@ -108,12 +121,12 @@ func New(w *world.World, player *world.Player, view *interest.View, origin netid
 
 // Close lets go of the levels that the feed is on. It must not be used afterwards.
 func (f *Feed) Close() {
-	for slot, h := range f.hot {
+	for _, h := range f.hot {
 		if h.entity != 0 {
-			f.world.LeaveLevel(f.entities[slot].entity, h.level())
+			f.world.LeaveLevel(h.entity, h.level())
 		}
 	}
-	f.hot = nil
+	f.rows, f.hot, f.waiting = nil, nil, nil
 }
 
 // See replaces the rule.

@@ -54,10 +54,7 @@ func (f *Feed) exact(slot int32) [3]float64 {
 
 // parent returns the entity from which the viewer is sent a slot's position as an offset, or None.
 func (f *Feed) parent(slot int32) netid.ID {
-	if f.hot[slot].level() == world.Unattached {
-		return netid.None
-	}
-	return f.entities[slot].entity.Frame()
+	return f.entities[slot].entity.FrameOn(f.hot[slot].level())
 }
 
 // posed reports whether the viewer is sent a slot's poses. It cannot predict an entity that it sees without

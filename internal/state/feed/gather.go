@@ -1,61 +1,107 @@
 package feed
 
-import "github.com/reckon/reckon/internal/state/world"
+import (
+	"math/bits"
 
-// gather lists the slots that may have something to send, and notes what each needs. A slot in sync
-// with only a new keyframe, which is most of them, is left untouched. It returns all the flags that
-// concern the viewer.
+	"github.com/reckon/reckon/internal/proto/bitio"
+	"github.com/reckon/reckon/internal/state/world"
+	"github.com/reckon/reckon/internal/workers/prefetch"
+)
+
+// gather finds the slots that may have something to send. Most are in sync and have only a new keyframe,
+// which it takes from the news table. For the others it notes what each needs, and returns their flags.
 func (f *Feed) gather(s *Scratch) (all world.Flags) {
+	repeats := f.lossy > 0 && !f.short
 	f.matters = ^(world.AnyDue | world.Swerved)
-	if f.lossy > 0 && !f.short {
+	if repeats {
 		f.matters |= world.Swerved
 	}
-	s.due, all = listDue(s.due, f.hot, f.world.Flags, f.matters)
-	f.pending = all&world.Present != 0
-	f.findCompactKeyframes(s)
-	s.slow = listSlow(s.slow, s.due, s.compact)
+	column := f.world.News(f.acked, &s.Lags)
+	if f.readNews(s, column, repeats) {
+		all = world.Due
+	}
+
+	slow := s.slow[:0]
 	for _, slot := range s.slow {
+		h := f.hot[slot]
+		news := f.news(h)
+		all |= news
+		if f.rows[slot]&^secondRow == world.NoRow {
+			f.findRow(slot)
+		}
+		news &= f.matters
+		switch {
+		case f.waiting.has(slot):
+		case news == 0:
+			s.due.remove(slot)
+			continue
+		case h.quick(news):
+			if key := f.compactKeyframe(slot, column); key.Len() > 0 {
+				f.tryDirect(slot)
+				s.codes[slot], s.dueBits = key, s.dueBits+key.Len()
+				continue
+			}
+		}
+		slow, s.codes[slot] = append(slow, slot), 0
 		f.note(slot)
+	}
+	s.slow = slow
+	if f.counts(s) {
+		f.demoteUpdates(s)
 	}
 	return all
 }
 
-// listDue returns the slots whose news matters, and all the news. Which those are is not predictable,
-// so it counts without branching.
-//
-//go:noinline
-func listDue(into []int32, hot []hotPart, flags []world.Flags, matters world.Flags) (due []int32, all world.Flags) {
-	into, count := grown(into, len(hot)), 0
-	for slot := range hot {
-		news := flags[hot[slot].entity] & masks[hot[slot].state]
-		all |= news
-		into[count] = int32(slot)
-		count += one(news&matters != 0)
+// readNews fills in Scratch.due, and what goes with it, from the news table. With no column, it leaves every
+// slot for a closer look. It reports whether any entity is moving.
+func (f *Feed) readNews(s *Scratch, column world.Column, repeats bool) (moving bool) {
+	s.fit(len(f.hot))
+	s.slow, s.dueBits = s.slow[:0], 0
+	if column == nil {
+		clear(s.due)
+		clear(s.codes[:len(f.hot)])
+		for slot := range int32(len(f.hot)) {
+			s.due.add(slot)
+			s.slow = append(s.slow, slot)
+		}
+		return false
 	}
-	return into[:count], all
-}
+	for at, slow := range f.waiting {
+		const half = world.BlockRows
+		first := at * slotsPerWord
+		rows, codes := (*[slotsPerWord]world.Row)(f.rows[first:]), (*[slotsPerWord]bitio.Code)(s.codes[first:])
+		low := column.Read((*world.Block)(rows[:half]), len(f.hot)-first, (*[half]bitio.Code)(codes[:half]))
+		high := column.Read((*world.Block)(rows[half:]), len(f.hot)-first-half, (*[half]bitio.Code)(codes[half:]))
 
-// listSlow returns the due slots that need more than a compact keyframe.
-//
-//go:noinline
-func listSlow(into, due []int32, compact []world.CompactKeyframe) []int32 {
-	into, count := grown(into, len(due)), 0
-	for i, key := range compact[:len(due)] {
-		into[count] = due[i]
-		count += one(key == 0)
+		s.dueBits, moving = s.dueBits+low.Bits()+high.Bits(), moving || low.Moving() || high.Moving()
+		slow |= uint64(low.Others()) | uint64(high.Others())<<half
+		if repeats {
+			slow |= uint64(low.Repeatable()) | uint64(high.Repeatable())<<half
+		}
+		for s.due[at] = uint64(low.Ready()) | uint64(high.Ready())<<half | slow; slow != 0; slow &= slow - 1 {
+			slot := first + bits.TrailingZeros64(slow)
+			if cell := s.codes[slot]; world.IsLong(cell) {
+				s.dueBits += f.cellBits(cell)
+				continue
+			}
+			prefetch.Line(&f.entities[slot])
+			prefetch.Line(&f.hot[slot])
+			s.slow = append(s.slow, int32(slot))
+		}
 	}
-	return into[:count]
+	return moving
 }
 
 // note turns a slot's news into needs.
 func (f *Feed) note(slot int32) {
 	v, h := &f.entities[slot], f.hot[slot]
 	flags := f.world.Flags[h.entity]
-	news := flags & masks[h.state] & f.matters
+	news := f.news(h) & f.matters
 	if news&world.Gone != 0 {
 		f.leave(slot)
 		return
 	}
+	f.endDirect(slot, f.acked)
 	if news&world.Regranted != 0 {
 		f.regrant(slot)
 		f.announceHandOver(slot)
@@ -100,31 +146,16 @@ func (f *Feed) listMentioned() {
 	}
 }
 
-// findCompactKeyframes fills in Scratch.compact: for each due slot, the compact keyframe that is all
-// it needs, or zero. A loop of little but these loads has many of them under way at once.
-func (f *Feed) findCompactKeyframes(s *Scratch) {
-	keys := grown(s.compact, len(s.due))[:len(s.due)]
-	s.compact = keys
-	column, shared := f.world.CompactKeyframes(f.acked, &s.Lags)
-	if !shared {
-		for i, slot := range s.due {
-			keys[i] = 0
-			if f.hasQuickKeyframe(slot) {
-				keys[i] = f.level(slot).CompactKeyframe(f.acked)
-			}
-		}
-		return
+// compactKeyframe returns the new keyframe of a slot that is in sync. It is empty if it has no compact code.
+func (f *Feed) compactKeyframe(slot int32, column world.Column) bitio.Code {
+	if row := f.rows[slot] &^ secondRow; column != nil && !world.IsUpdate(column[row]) && column[row].Len() > 0 {
+		return column[row]
 	}
-	flags, matters, hot := f.world.Flags, f.matters, f.hot
-	for i, slot := range s.due {
-		h := &hot[slot]
-		keys[i] = column.Keyframe(h.entity, h.level()) * world.CompactKeyframe(one(h.quick(flags[h.entity]&masks[h.state]&matters)))
-	}
+	return f.level(slot).CompactKeyframe(f.acked)
 }
 
-// hasQuickKeyframe reports whether a slot is in sync, and all that has happened to it is a new keyframe.
+// hasQuickKeyframe reports whether a slot is in sync, and a new keyframe is all that it has to be sent.
 func (f *Feed) hasQuickKeyframe(slot int32) bool {
 	h := f.hot[slot]
-	news := f.world.Flags[h.entity] & masks[h.state] & f.matters
-	return news != 0 && h.quick(news)
+	return h.state&inSync != 0 && !f.waiting.has(slot) && f.news(h)&world.AnyKeyed != 0
 }

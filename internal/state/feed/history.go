@@ -108,7 +108,7 @@ func (f *Feed) keyBeforeNow(slot int32) *motion.Key {
 }
 
 // noteAnchor follows an enter, an anchor or a stand-in that is being sent, before the slot is updated for it.
-func (f *Feed) noteAnchor(e *entry) {
+func (f *Feed) noteAnchor(e entry) {
 	slot, v, tick := e.slot, &f.entities[e.slot], f.world.Tick
 	if v.switched && e.contents&(hasAnchor|hasPlace) != 0 {
 		v.switched = false

@@ -275,6 +275,7 @@ func (f *Feed) approach(slot int32, newTier bool) {
 	case newTier, v.entity.Owner == f.player, v.access&world.Touching != 0, !onLadder(level) && !onLadder(wanted), f.changesFreely(slot):
 		f.changeLevel(slot)
 	case wanted > level && wanted <= world.Steps || level > world.Steps:
+		f.endDirect(slot, f.acked)
 		h.state |= coarsening
 	case l.spare > 0 && f.canSpend(refiningReserve) && f.unsent == 0 && !f.short:
 		l.credit, l.spare, l.next = l.credit-anchorBytes, l.spare-changeBytes, int(slot)
@@ -347,13 +348,15 @@ func (f *Feed) rests(slot int32) bool {
 // changeLevel moves a slot to its wanted level.
 func (f *Feed) changeLevel(slot int32) {
 	h, v := &f.hot[slot], &f.entities[slot]
+	f.endDirect(slot, f.acked)
 	e, rested := v.entity, f.rests(slot)
 	if v.phase != unsent && e.Kind.Tracked && !v.switched {
 		f.rememberLevel(slot)
 	}
-	f.world.LeaveLevel(e, h.level())
-	f.world.JoinLevel(e, int(h.wanted))
-	h.state = h.state&waiting | slotState(h.wanted)
+	f.world.LeaveLevel(h.entity, h.level())
+	f.world.JoinLevel(h.entity, int(h.wanted))
+	h.state = slotState(h.wanted)
+	f.findRow(slot)
 	v.base, v.placed = 0, false
 	if v.phase == unsent {
 		return
@@ -369,9 +372,9 @@ func (f *Feed) changeLevel(slot int32) {
 // squaredDistanceTo returns the square of an entity's distance from the viewer, or 0 if either has
 // no place.
 func (f *Feed) squaredDistanceTo(number int32) float64 {
-	place := &f.world.Places[number]
-	if f.world.Kinds[place.Kind].Layout.Position == nil {
+	pos, placed := f.world.Index.Position(number)
+	if !placed {
 		return 0
 	}
-	return f.squaredDistance([3]float64{float64(place.Pos[0]), float64(place.Pos[1]), float64(place.Pos[2])})
+	return f.squaredDistance(pos)
 }

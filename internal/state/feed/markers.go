@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/reckon/reckon/internal/proto/codec"
+	"github.com/reckon/reckon/internal/state/interest"
 	"github.com/reckon/reckon/internal/state/world"
 	"github.com/reckon/reckon/netid"
 )
@@ -28,7 +29,7 @@ func (f *Feed) AppendMarkers(into []*world.Entity) []*world.Entity {
 }
 
 // unmarkMarkers has the markers count as not seen, so that they have to enter to be seen whole.
-func (f *Feed) unmarkMarkers(marks []uint64) {
+func (f *Feed) unmarkMarkers(marks interest.Marks) {
 	if f.markers == 0 {
 		return
 	}
@@ -39,15 +40,15 @@ func (f *Feed) unmarkMarkers(marks []uint64) {
 	}
 }
 
-// sortOutMarkers follows the marking of what is seen whole as kept. Of the present markers, it marks those
-// that stay as kept too, and has the others leave. In Scratch.markers it leaves those that are to enter.
-func (f *Feed) sortOutMarkers(s *Scratch, marks []uint64, kept uint64) {
+// sortOutMarkers follows the picking of what is seen whole. Of the present markers, it picks those that stay,
+// and has the others leave. In Scratch.markers it leaves those that are to enter.
+func (f *Feed) sortOutMarkers(s *Scratch, marks interest.Marks) {
 	if f.markers == 0 && len(s.markers) == 0 {
 		return
 	}
-	wanted := kept + 1
+	const wanted = interest.Seen << 1
 	s.markers = slices.DeleteFunc(s.markers, func(n int32) bool {
-		if marks[n] >= kept || !f.world.Entities[n].CanBeMarker() {
+		if marks[n]&(interest.Picked|wanted) != 0 || !f.world.Entities[n].CanBeMarker() {
 			return true
 		}
 		marks[n] = wanted
@@ -57,10 +58,10 @@ func (f *Feed) sortOutMarkers(s *Scratch, marks []uint64, kept uint64) {
 		switch {
 		case !h.isMarker():
 		case marks[h.entity] == wanted:
-			marks[h.entity] = kept
+			marks[h.entity] = interest.Picked
 		default:
 			f.leave(int32(slot))
 		}
 	}
-	s.markers = slices.DeleteFunc(s.markers, func(n int32) bool { return marks[n] == kept })
+	s.markers = slices.DeleteFunc(s.markers, func(n int32) bool { return marks[n] != wanted })
 }

@@ -21,11 +21,11 @@ type overdue struct {
 }
 
 // noteOverdue follows a tick on which not all of the due slots were served.
-func (f *Feed) noteOverdue(due []int32) {
+func (f *Feed) noteOverdue(due slotSet) {
 	if !f.world.HasInputs {
 		return // Without inputs there is nothing to rewind to.
 	}
-	for _, slot := range due {
+	for slot := range due.all {
 		v := &f.entities[slot]
 		if v.overdue || v.placed || v.needs&needsMotion == 0 || v.phase != live {
 			continue

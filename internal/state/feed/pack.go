@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/wire"
+	"github.com/reckon/reckon/internal/state/world"
 )
 
 const (
@@ -33,41 +33,51 @@ type Sender interface {
 
 // outgoing holds a tick's packets between Schedule and Send.
 type outgoing struct {
-	bytes   []byte
-	ends    []int
+	bytes   []byte // of the last so many packets in flight
+	packets int
+	from    *Scratch // whose outbox has them
 	bulks   [][]byte
 	resends []resend
 	err     error
 }
 
-// pack cuts the picks, which are in order of slot, into packets, and notes what each holds.
+// pack cuts the picks into packets, and notes what each holds.
 func (f *Feed) pack(s *Scratch, holds, partial bool) {
 	tick := f.world.Tick
-	header := wire.Header{Tick: tick, Acked: f.acked, GapShift: wire.GapShift(len(s.picks), len(f.hot)), Holds: holds, Partial: partial}
+	header := wire.Header{Tick: tick, Acked: f.acked, GapShift: wire.GapShift(s.picks, len(f.hot)), Holds: holds, Partial: partial}
 	// The client has no use for a count that reaches back beyond the acknowledged tick.
 	skipped := min(tick-f.sentAt-1, tick-f.acked)
 	header.Skipped, header.Withheld = min(skipped, wire.MaxSkipped), f.withheld
 	short := f.delivered != 0 && tick-f.delivered < wire.ShortSpan
-	for picks := s.picks; header.Part == 0 || header.More; header.Part++ {
-		count := len(picks)
-		if s.bits > f.room(count, wire.MaxPacket) {
-			count = fitting(s, picks, header.GapShift)
+	if f.supply.rate != 0 {
+		f.countUpdates(s)
+	}
+	if s.unsent == 0 {
+		s.outbox = s.outbox[:0]
+	}
+	start := len(s.outbox)
+	for entries, left := s.entries, s.picks; header.Part == 0 || header.More; header.Part++ {
+		slots, count, among := slotRange{0, s.picked}, left, len(entries)
+		if s.bits > f.room(left, wire.MaxPacket) {
+			slots, count, among = f.cutPacket(s, entries, header.GapShift)
 		}
-		header.More = count < len(picks)
-		s.packet.Reset()
-		header.Write(&s.packet, short)
-		entries, compact := len(f.sentEntries.all), len(f.sentCompact.all)
-		f.fill(s, picks[:count], &header)
-		entries, compact = len(f.sentEntries.all)-entries, len(f.sentCompact.all)-compact
-		sent := sentPacket{tick: tick, acked: f.acked, entries: int32(entries), compact: int32(compact)}
-		if f.pressure.value > 0 {
-			sent.keys = f.keepKeyframes(picks[:count])
+		left -= count
+		header.More = left > 0
+		if f.counts(s) {
+			f.countPacket(s, slots, entries[:among], header.GapShift)
+		}
+		sent := sentPacket{tick: tick, acked: f.acked}
+		sent.entries = f.commitEntries(s, entries[:among], &header)
+		packet := f.writePacket(s, &header, short, slots)
+		sent.size, s.outbox = uint16(len(packet)), append(s.outbox, packet...)
+		if count > among {
+			f.recordCells(s, &sent, slots, entries[:among])
 		}
 		f.inFlight.push(sent)
-		f.out.bytes = append(f.out.bytes, s.packet.Bytes()...)
-		f.out.ends = append(f.out.ends, len(f.out.bytes))
-		picks = picks[count:]
+		entries = entries[among:]
 	}
+	f.out.bytes, f.out.packets, f.out.from = s.outbox[start:], header.Part, s
+	s.unsent++
 	f.sentAt, f.owesTick, f.withheld = tick, partial, partial
 	f.leaveDueAt = 0
 	if partial {
@@ -75,95 +85,79 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 	}
 }
 
-// fitting returns how many of the picks fit in one packet.
-func fitting(s *Scratch, picks []pick, gapShift uint) int {
+// cutPacket takes as many of the first picks as fit in one packet out of Scratch.picked. It returns them with
+// their number, and how many of the entries are among them.
+func (f *Feed) cutPacket(s *Scratch, entries []pick, gapShift uint) (slots slotRange, count, among int) {
 	room, next := maxEntryBits+wire.MaxGapBits, int32(0)
-	for i, p := range picks {
-		_, gapBits := wire.Gap(int(p.slot-next), gapShift)
-		room, next = room-int(gapBits)-s.length(p), p.slot+1
+	slots.slots = s.cut[:0]
+	for slot := range s.picked.all {
+		length, isEntry := f.cellBits(s.codes[slot]), among < len(entries) && entries[among].slot == slot
+		if isEntry {
+			length = s.shared.length(entries[among].body)
+		}
+		_, gapBits := wire.Gap(int(slot-next), gapShift&31)
+		room -= int(gapBits) + length
 		if room < 0 {
-			return i
+			break
 		}
+		if count == 0 {
+			slots.first = slot &^ (slotsPerWord - 1)
+		}
+		for int(slot-slots.first) >= len(slots.slots)*slotsPerWord {
+			slots.slots = append(slots.slots, 0)
+		}
+		slots.slots.add(slot - slots.first)
+		s.picked.remove(slot)
+		count, among, next = count+1, among+one(isEntry), slot+1
 	}
-	return len(picks)
+	s.cut = slots.slots
+	return slots, count, among
 }
 
-// fill writes picks to the packet, and records them as sent.
-func (f *Feed) fill(s *Scratch, picks []pick, header *wire.Header) {
-	counts, next := f.counts(s), int32(0)
-	for len(picks) > 0 {
-		p := picks[0]
-		_, gapBits := wire.Gap(int(p.slot-next), header.GapShift)
-		count := 1
-		switch _, n := p.compact.Bits(); {
-		case n == 0:
-			s.packet.Bits(wire.Gap(int(p.slot-next), header.GapShift))
-			f.fillEntry(s, &s.entries[p.entry], int(gapBits), header.Holds)
-		case counts:
-			f.fillCompact(&s.packet, picks[:1], next, header.GapShift)
-			f.count(s, &entry{slot: p.slot, body: body{length: int32(n), motion: uint16(n), contents: hasImpliedKey}}, int(gapBits))
+// commitEntries puts the bodies of a packet's entries in Scratch.codes, and records them as sent. It returns
+// how many it has added to Feed.sentEntries.
+func (f *Feed) commitEntries(s *Scratch, entries []pick, header *wire.Header) int32 {
+	before, gapBits := len(f.sentEntries.all), int(header.GapShift)+usualGapBits
+	for _, p := range entries {
+		e := entry{&s.shared.bodies[p.body], p.slot}
+		switch p.body {
+		case leaveBody:
+			s.codes[p.slot] = wire.Leave.Code(header.Holds).With(f.entities[p.slot].destroyed)
+		case holdBody:
+			s.codes[p.slot] = wire.Hold.Code(true)
 		default:
-			count = f.fillCompact(&s.packet, picks, next, header.GapShift)
+			s.codes[p.slot] = e.code
 		}
-		picks, next = picks[count:], picks[count-1].slot+1
-	}
-}
-
-// fillCompact is fill for the compact keyframes at the start of the picks. It returns their number.
-// next is the slot after the last one written.
-func (f *Feed) fillCompact(w *bitio.Writer, picks []pick, next int32, gapShift uint) int {
-	sent := slices.Grow(f.sentCompact.all, len(picks))
-	room, count := sent[len(sent):len(sent)+len(picks)], 0
-	for ; count < len(picks) && picks[count].compact != 0; count++ {
-		p := &picks[count]
-		gap, gapBits := wire.Gap(int(p.slot-next), gapShift&31)
-		code, n := p.compact.Bits()
-		if gapBits+n <= 64 {
-			w.Bits(gap|code<<(gapBits&63), gapBits+n)
-		} else {
-			w.Bits(gap, gapBits)
-			w.Bits(code, n)
+		f.sentEntries.push(newSentEntry(p.slot, e.contents))
+		for i := e.from; i < e.to; i++ {
+			f.sentEntries.push(newSentEntry(int32(s.shared.defined[i]), hasDefinition))
 		}
-		room[count], next = newSentEntry(p.slot, hasImpliedKey), p.slot+1
+		f.countEntry(e, gapBits)
+		f.commit(e)
 	}
-	f.sentCompact.all = sent[:len(sent)+count]
-	return count
+	return int32(len(f.sentEntries.all) - before)
 }
 
-// fillEntry is fill for an entry that is more than a compact keyframe.
-func (f *Feed) fillEntry(s *Scratch, e *entry, gapBits int, holds bool) {
-	if e.contents&(hasLeave|hasHold) != 0 {
-		f.writeBare(&s.packet, e, holds)
-	} else {
-		s.packet.Copy(&s.bodies, e.start, int(e.length))
+// recordCells notes which slots of a packet have compact keyframes: those that are not among its entries.
+// Under pressure it keeps their bits too.
+func (f *Feed) recordCells(s *Scratch, sent *sentPacket, slots slotRange, entries []pick) {
+	from := len(f.sentCells.all)
+	f.sentCells.all = append(f.sentCells.all, slots.slots...)
+	slots.slots = f.sentCells.all[from:]
+	for _, p := range entries {
+		slots.slots.remove(p.slot - slots.first)
 	}
-	f.sentEntries.push(newSentEntry(e.slot, e.contents))
-	for _, code := range s.defined[e.from:e.to] {
-		f.sentEntries.push(newSentEntry(int32(code), hasDefinition))
+	sent.first, sent.words = slots.first, int32(len(slots.slots))
+	if f.pressure.value > 0 {
+		for _, slot := range slots.all {
+			f.sentKeys.push(s.codes[slot] * bitio.Code(one(!world.IsUpdate(s.codes[slot]))))
+			sent.keys++
+		}
 	}
-	if f.counts(s) {
-		f.count(s, e, gapBits)
-	}
-	f.countEntry(e, gapBits)
-	f.commit(e)
-}
-
-// writeBare writes a leave or a hold.
-func (f *Feed) writeBare(w *bitio.Writer, e *entry, holds bool) {
-	switch {
-	case e.contents == hasHold:
-		wire.Hold.WriteAmongHolds(w)
-		return
-	case holds:
-		wire.Leave.WriteAmongHolds(w)
-	default:
-		wire.Leave.Write(w)
-	}
-	w.Bool(f.entities[e.slot].destroyed)
 }
 
 // commit updates a slot for an entry that is going out.
-func (f *Feed) commit(e *entry) {
+func (f *Feed) commit(e entry) {
 	v, h, tick := &f.entities[e.slot], &f.hot[e.slot], f.now()
 	if e.contents == hasHold {
 		v.held, v.brokenAt = true, tick
@@ -172,6 +166,9 @@ func (f *Feed) commit(e *entry) {
 			v.base = 0
 		}
 		return
+	}
+	if e.contents&hasFields != 0 && (v.waitingSince != tick || f.news(*h)&world.AnyChanged == 0) {
+		v.brokenAt = tick
 	}
 	v.waitingSince, v.held = tick, v.held && e.contents&(anyKey|hasPlace) == 0
 	f.settle(e.slot, e.met)
@@ -221,32 +218,36 @@ func (f *Feed) commit(e *entry) {
 // Send hands the scheduled packets to the transport, and returns the number of the last, or 0.
 // sendBulk must deliver a packet as a message, and have ConfirmBulk called when it has arrived.
 func (f *Feed) Send(now time.Time, conn Sender, sendBulk func([]byte) error) (last uint64, err error) {
+	out := f.out
+	f.out = outgoing{}
+	if out.from != nil {
+		out.from.unsent-- // Nothing else is scheduled with it before this returns.
+	}
 	if f.leaving > f.widest+maxLeaving {
 		return 0, ErrNoAcks
 	}
 	if f.world.Tick-f.epoch >= maxFeedTicks {
 		return 0, errTooLong
 	}
-	for _, r := range f.out.resends {
+	for _, r := range out.resends {
 		last, err = conn.SendState(now, r.data)
 		if err != nil {
 			return 0, err
 		}
 		f.inFlight.items()[r.packet].seq = last
 	}
-	packets := f.inFlight.all[len(f.inFlight.all)-len(f.out.ends):]
-	start := 0
-	for i, end := range f.out.ends {
-		last, err = conn.SendState(now, f.out.bytes[start:end])
+	packets := f.inFlight.all[len(f.inFlight.all)-out.packets:]
+	for i := range packets {
+		p := &packets[i]
+		last, err = conn.SendState(now, out.bytes[:p.size])
 		if err != nil {
 			return 0, err
 		}
-		packets[i].seq, start = last, end
+		p.seq, out.bytes = last, out.bytes[p.size:]
 	}
-	err = f.out.err
-	for _, packet := range f.out.bulks {
+	err = out.err
+	for _, packet := range out.bulks {
 		err = errors.Join(err, sendBulk(packet))
 	}
-	f.out = outgoing{bytes: f.out.bytes[:0], ends: f.out.ends[:0]}
 	return last, err
 }

@@ -76,7 +76,7 @@ func (c *controller) exhausted() bool { return c.value >= c.ceiling }
 func (f *Feed) endTick(picks int) {
 	c, d := &f.pressure, f.measure(picks)
 	c.block = demand{c.block.scaled + d.scaled, c.block.fixed + d.fixed, c.block.ticks + 1, c.block.weight + d.weight}
-	f.supply.spend(len(f.out.bytes) + len(f.out.ends)*packetOverhead)
+	f.supply.spend(len(f.out.bytes) + f.out.packets*packetOverhead)
 	if !f.short {
 		c.shortSince = 0
 		return

@@ -1,8 +1,8 @@
 package feed
 
 import (
+	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/wire"
-	"github.com/reckon/reckon/internal/state/world"
 )
 
 // To repair a lost keyframe with the current model takes three to seven times its bits, and takes
@@ -26,7 +26,7 @@ const (
 	notResent     resendState = iota
 	resendWanted              // there has been no allowance for it
 	resendSent                // its notice has not come
-	resendArrived             // the entries that are marked wasResent have arrived
+	resendArrived             // the keyframes that are left in Feed.sentKeys have arrived
 	resendFailed
 )
 
@@ -39,60 +39,48 @@ type resend struct {
 // settled reports whether the fate of a packet that has had its notice is final.
 func (p *sentPacket) settled() bool { return p.resend != resendWanted && p.resend != resendSent }
 
-// keepKeyframes keeps the compact keyframes of the packet that has just been made.
-func (f *Feed) keepKeyframes(picks []pick) (count int32) {
-	for _, p := range picks {
-		if p.compact != 0 {
-			f.sentKeys.push(p.compact)
-			count++
-		}
-	}
-	return count
-}
-
 // resendLost sends the lost packets again that are worth it, and returns what is left of the allowance.
 func (f *Feed) resendLost(s *Scratch, allowance int) int {
-	packets, entries, keys := f.inFlight.items(), f.sentCompact.items(), f.sentKeys.items()
+	packets, words, keys := f.inFlight.items(), f.sentCells.items(), f.sentKeys.items()
 	for i := range packets[:f.noticed] {
 		p := &packets[i]
 		if p.resend == resendWanted {
-			allowance -= f.resendPacket(s, i, entries[:p.compact], keys[:p.keys], allowance)
+			allowance -= f.resendPacket(s, i, slotRange{p.first, words[:p.words]}, keys[:p.keys], allowance)
 		}
-		entries, keys = entries[p.compact:], keys[p.keys:]
+		words, keys = words[p.words:], keys[p.keys:]
 	}
 	return allowance
 }
 
 // resendPacket makes the second copy of a packet if it fits the allowance, and returns its size.
-func (f *Feed) resendPacket(s *Scratch, index int, entries []sentEntry, keys []world.CompactKeyframe, allowance int) int {
+func (f *Feed) resendPacket(s *Scratch, index int, slots slotRange, keys []bitio.Code, allowance int) int {
 	p := &f.inFlight.items()[index]
 	if float64(f.world.Tick-p.tick) > maxResendAge*f.world.TickRate {
 		p.resend = resendFailed
 		return 0
 	}
 	header := wire.Header{Tick: p.tick, Acked: p.acked, GapShift: wire.GapShift(len(keys), len(f.hot)), Resent: true}
-	s.packet.Reset()
-	header.Write(&s.packet, false)
-	s.slow = s.slow[:0]
-	next := int32(0)
-	for i, e := range entries {
+	s.fit(len(f.hot))
+	clear(s.picked)
+	for i, slot := range slots.all {
 		// An entity that has left the scope is not in sync either, so nothing more is told of it.
-		if f.hot[e.slot()].state&inSync != 0 {
-			s.packet.Bits(wire.Gap(int(e.slot()-next), header.GapShift))
-			s.packet.Bits(keys[i].Bits())
-			s.slow, next = append(s.slow, int32(i)), e.slot()+1
+		if keys[i] != 0 && f.hot[slot].state&inSync != 0 {
+			s.picked.add(slot)
+			s.codes[slot] = keys[i]
 		}
 	}
-	data := s.packet.Bytes()
+	data := f.writePacket(s, &header, false, slotRange{0, s.picked})
 	switch {
-	case len(s.slow) < minResentKeys || len(data) > wire.MaxPacket:
+	case s.picked.count() < minResentKeys || len(data) > wire.MaxPacket:
 		p.resend = resendFailed
 		return 0
 	case len(data)+packetOverhead > allowance:
 		return 0
 	}
-	for _, i := range s.slow {
-		entries[i] |= sentEntry(wasResent)
+	for i, slot := range slots.all {
+		if f.hot[slot].state&inSync == 0 {
+			keys[i] = 0
+		}
 	}
 	p.resend, p.seq = resendSent, 0
 	f.out.resends = append(f.out.resends, resend{index, append([]byte(nil), data...)})

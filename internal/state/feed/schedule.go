@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/reckon/reckon/internal/proto/wire"
@@ -47,8 +46,8 @@ func (f *Feed) Schedule(s *Scratch, link Link) {
 	}
 	f.adapt(link, allowance)
 	f.refillEventCredit()
-	s.picks, f.postponed, f.owesTick = s.picks[:0], false, f.owesTick || link.Retimed
-	if f.world.Quiet && !f.pending && !f.owesTick {
+	s.picks, f.postponed, f.owesTick = 0, false, f.owesTick || link.Retimed
+	if f.world.Quiet && !f.owesTick && f.waiting.count() == 0 {
 		f.crossed, f.short = f.crossed[:0], false
 	} else {
 		f.schedule(s, allowance)
@@ -58,29 +57,31 @@ func (f *Feed) Schedule(s *Scratch, link Link) {
 		f.disturbedAt = f.world.Tick
 	}
 	f.tendHistories()
-	f.endTick(len(s.picks))
+	f.endTick(s.picks)
 }
 
 func (f *Feed) schedule(s *Scratch, allowance int) {
 	all := f.gather(s)
-	if all&world.Displaced != 0 && f.losesSight(s.due) {
+	if all&world.Displaced != 0 && f.losesSight(s) {
 		f.rescope(s)
 		all = f.gather(s)
 	}
 	if all&world.Mentioned != 0 {
 		f.listMentioned()
 	}
-	if len(f.crossed) > 0 {
-		f.refreshReferences(s)
+	if len(f.crossed) > 0 && f.refreshReferences(s) {
 		f.gather(s)
 	}
 	// Silence means "on course", so while anything moves the client is told the tick.
 	f.owesTick = f.owesTick || all&world.AnyDue != 0
 	// While entities wait, an allowance that can grow no further is not left unused.
 	overflows := (f.short || f.entersWaited) && float64(allowance) >= f.supply.depth
-	urgent := f.urgent || f.leaveDueAt == f.world.Tick
-	if !f.owesTick && !urgent && !overflows && !f.pressure.packetPace.Due(f.world.Tick) && !slices.ContainsFunc(s.due, f.cannotWait) {
-		f.postpone(s.due) // under pressure, a packet's header is too dear for what can wait
+	urgent := f.urgent || f.leaveDueAt == f.world.Tick || s.dueBits > 0
+	if !f.owesTick && !urgent && !overflows && !f.pressure.packetPace.Due(f.world.Tick) && !slices.ContainsFunc(s.slow, f.cannotWait) {
+		// Under pressure, a packet's header is too dear for what can wait.
+		for _, slot := range s.slow {
+			f.postpone(slot)
+		}
 		f.postponed = true
 		return
 	}
@@ -99,7 +100,7 @@ func (f *Feed) schedule(s *Scratch, allowance int) {
 	default:
 		holds, partial = f.takeSome(s, allowance)
 	}
-	if len(s.picks) > 0 || f.owesTick && !partial && allowance >= wire.MaxHeaderBits/8 {
+	if s.picks > 0 || f.owesTick && !partial && allowance >= wire.MaxHeaderBits/8 {
 		f.pack(s, holds, partial)
 	} else if partial {
 		f.withheld, f.owesTick = true, true
@@ -114,16 +115,14 @@ func (f *Feed) waitedLong(since int64) bool {
 	return float64(f.world.Tick-since) > maxWait*f.world.TickRate
 }
 
-// postpone keeps the new keyframes of some slots for a later tick.
-func (f *Feed) postpone(slots []int32) {
-	for _, slot := range slots {
-		if f.hasQuickKeyframe(slot) {
-			f.need(slot, needsMotion)
-		}
-		if v := &f.entities[slot]; v.needs&needsMotion != 0 {
-			f.leaveSync(slot, f.stamp(f.acked))
-			v.placed = f.placeStands(slot)
-		}
+// postpone keeps a slot's new keyframe for a later tick.
+func (f *Feed) postpone(slot int32) {
+	if f.hasQuickKeyframe(slot) {
+		f.need(slot, needsMotion)
+	}
+	if v := &f.entities[slot]; v.needs&needsMotion != 0 {
+		f.leaveSync(slot, f.stamp(f.acked))
+		v.placed = f.placeStands(slot)
 	}
 }
 
@@ -148,52 +147,54 @@ func (f *Feed) fieldsAreDue(slot int32) bool {
 // isOffCourse reports whether silence about a due slot would mislead the client.
 func (f *Feed) isOffCourse(slot int32) bool {
 	v := &f.entities[slot]
-	return f.hasQuickKeyframe(slot) || v.needs&needsMotion != 0 && v.phase != unsent && !v.held && !f.placeStands(slot)
+	return v.needs&needsMotion != 0 && v.phase != unsent && !v.held && !f.placeStands(slot)
 }
 
 // mayWait reports whether a slot is for an entity that the client does not have, nor own.
 func (f *Feed) mayWait(slot int32) bool {
 	v := &f.entities[slot]
-	return v.phase == unsent && v.entity.Owner != f.player
+	return v.phase == unsent && (f.world.Flags[f.hot[slot].entity]&world.Claimed == 0 || v.entity.Owner != f.player)
 }
 
 // takeAll picks every due slot, with or without the enters, or reports false as soon as they pass
 // the allowance.
 func (f *Feed) takeAll(s *Scratch, allowance int, enters bool) bool {
-	s.startEntries(f.world.Tick)
-	count := len(s.due)
+	s.startPicks(f.world.Tick)
+	copy(s.picked, s.due)
+	picks, bits := s.due.count(), s.dueBits
+	count := picks
 	if !enters {
 		count = max(count-f.unsent, 1)
 	}
-	room, bits := f.room(count, allowance), 0
-	for i, key := range s.compact {
-		slot := s.due[i]
-		if _, n := key.Bits(); n > 0 {
-			s.picks = append(s.picks, pick{compact: key, slot: slot})
-			bits += int(n)
+	room := f.room(count, allowance)
+	for _, slot := range s.slow {
+		p := pick{slot: slot}
+		if enters || !f.mayWait(slot) {
+			p.body = f.encode(s, slot)
+		}
+		if p.body == noBody {
+			s.picked.remove(slot)
+			picks--
 			continue
 		}
-		if !enters && f.mayWait(slot) {
-			continue
-		}
-		bits += f.encode(s, slot)
-		if bits > room && len(s.picks) > 0 {
+		s.entries, bits = append(s.entries, p), bits+s.shared.length(p.body)
+		if bits > room {
 			return false
 		}
 	}
-	s.bits = bits
-	return len(s.picks) == 0 || bits <= room && (enters || bits <= f.room(len(s.picks), allowance))
+	s.picks, s.bits = picks, bits
+	return picks == 0 || bits <= room && (enters || bits <= f.room(picks, allowance))
 }
 
 // addEnters adds enters in order of rank, in what the picks leave of the allowance.
 func (f *Feed) addEnters(s *Scratch, allowance int) {
 	s.waiting = s.waiting[:0]
-	for _, slot := range s.due {
+	for _, slot := range s.slow {
 		if f.mayWait(slot) {
 			s.waiting = append(s.waiting, slot)
 		}
 	}
-	if len(s.picks) == 0 && allowance < worthSending {
+	if s.picks == 0 && allowance < worthSending {
 		return
 	}
 	spendable := allowance - max(f.supply.reserve(), f.dueReserve())
@@ -201,28 +202,25 @@ func (f *Feed) addEnters(s *Scratch, allowance int) {
 		spendable = taken + int(enterShare*float64(spendable-taken))
 	}
 	for heap := f.rank(s, s.waiting); len(heap) > 0; heap = pop(heap) {
-		if !f.take(s, heap[0].slot, f.room(len(s.picks)+1, spendable), allowance) {
+		if !f.take(s, heap[0].slot, f.room(s.picks+1, spendable), allowance) {
 			break
 		}
 	}
-	sortPicks(s)
+	s.sortEntries()
 }
 
 // take picks a slot, unless the picks would then pass so many bits.
 func (f *Feed) take(s *Scratch, slot int32, room, allowance int) bool {
-	before := len(s.picks)
-	bits := f.encode(s, slot)
+	index := f.encode(s, slot)
+	if index == noBody {
+		return true
+	}
 	// An entry that fills a packet must go when the allowance holds a whole one.
-	if len(s.picks) > before && s.bits+bits > room && (before > 0 || allowance < wire.MaxPacket) {
-		s.picks = s.picks[:before]
+	if s.bits+s.shared.length(index) > room && (s.picks > 0 || allowance < wire.MaxPacket) {
 		return false
 	}
-	s.bits += bits
+	s.pickEntry(slot, index)
 	return true
-}
-
-func sortPicks(s *Scratch) {
-	slices.SortFunc(s.picks, func(a, b pick) int { return cmp.Compare(a.slot, b.slot) })
 }
 
 // room returns the bits of an allowance that are left for the bodies of so many entries.

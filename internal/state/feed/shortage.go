@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/state/world"
 )
@@ -22,12 +23,12 @@ const (
 // the ticks waited, and stops at the first that does not fit, so that small entries cannot starve a
 // large one. If not even the holds fit, the tick is partial.
 func (f *Feed) takeSome(s *Scratch, allowance int) (holds, partial bool) {
-	s.startEntries(f.world.Tick)
+	f.demoteUpdates(s)
+	s.startPicks(f.world.Tick)
 	f.countNews(s.due)
 	// Enters take their turn with the others only if the shortage is going to last.
 	enters := f.waitedLong(f.enteredAt) || f.pressure.exhausted() && f.useAt(1) > highUse
-	compact := s.compact
-	count, reserved := f.sortOut(s, compact, enters)
+	count, reserved := f.sortOut(s, enters)
 
 	heap, room := f.rank(s, s.waiting), f.room(count+1, allowance)
 	starving := f.waitedLong(f.servedAt) || f.waitedLong(f.enteredAt)
@@ -44,48 +45,48 @@ func (f *Feed) takeSome(s *Scratch, allowance int) (holds, partial bool) {
 	if allowance < worthSending && reserved > room {
 		allowance = 0
 	}
-	holds, partial = f.takeDue(s, compact, f.room(len(s.picks)+count, allowance), allowance > 0)
+	holds, partial = f.takeDue(s, f.room(s.picks+count, allowance), allowance > 0)
 	f.short = f.backlog > 0 || partial
 	f.owedBits = max(f.owedBits+(s.bits-waitingBits)/waitingShare-waitingBits, 0)
 	if f.backlog == 0 && !enters || len(heap) == 0 {
 		f.owedBits = 0
 	}
-	sortPicks(s)
+	s.sortEntries()
 	return holds, partial
 }
 
-// sortOut lists the slots that wait. In compact it leaves, for each due slot, the keyframe that can
+// sortOut lists the slots that wait. In Scratch.codes it leaves, for each due slot, the keyframe that can
 // go in turn, or zero. It returns how many slots need such a keyframe or a hold, and the bits of those.
-func (f *Feed) sortOut(s *Scratch, compact []world.CompactKeyframe, enters bool) (count, bits int) {
+func (f *Feed) sortOut(s *Scratch, enters bool) (count, bits int) {
 	demote := f.owedBits > maxOwedBits
 	if demote {
 		f.owedBits = 0
 	}
 	s.waiting = s.waiting[:0]
-	for i, slot := range s.due {
+	for slot := range s.due.all {
 		h, v := &f.hot[slot], &f.entities[slot]
-		keyed := f.world.Flags[h.entity]&masks[h.state]&world.AnyKeyed != 0
+		keyed := f.news(*h)&world.AnyKeyed != 0
 		if h.state&coarsening != 0 && v.needs != 0 && (f.levels.overloaded && f.levels.surplus > 0 || demote) {
 			f.coarsenSharply(slot)
 		}
 		switch {
 		case !keyed || h.state&inSync == 0:
-			compact[i] = 0
+			s.codes[slot] = 0
 		case !f.hasQuickKeyframe(slot):
-			compact[i] = f.level(slot).CompactKeyframe(f.acked)
+			s.codes[slot] = f.level(slot).CompactKeyframe(f.acked)
 		}
 		if demote && f.pressure.exhausted() && (int64(slot)+f.world.Tick/waitingShare)%waitingShare == 0 {
-			compact[i] = 0
-			f.postpone(s.due[i : i+1])
+			s.codes[slot] = 0
+			f.postpone(slot)
 			v.lastKey = 0
 		}
-		if compact[i] == 0 {
-			f.postpone(s.due[i : i+1])
+		if s.codes[slot].Len() == 0 {
+			f.postpone(slot)
 		}
-		if n := f.dueBits(slot, compact[i]); n > 0 {
+		if n := f.dueBits(slot, s.codes[slot]); n > 0 {
 			count, bits = count+1, bits+n
 		}
-		if v.needs != 0 && v.phase != leaving && (enters || !f.mayWait(slot)) && (compact[i] == 0 && !f.inTurn(slot) || v.needs != needsMotion) {
+		if v.needs != 0 && v.phase != leaving && (enters || !f.mayWait(slot)) && (s.codes[slot].Len() == 0 && !f.inTurn(slot) || v.needs != needsMotion) {
 			s.waiting = append(s.waiting, slot)
 		}
 	}
@@ -105,9 +106,9 @@ func (f *Feed) inTurn(slot int32) bool {
 
 // dueBits returns about the bits of a slot's keyframe in turn, or else of the hold or the leave that it
 // needs, if any.
-func (f *Feed) dueBits(slot int32, compact world.CompactKeyframe) int {
-	if _, n := compact.Bits(); n > 0 {
-		return int(n)
+func (f *Feed) dueBits(slot int32, compact bitio.Code) int {
+	if compact.Len() > 0 {
+		return compact.Len()
 	}
 	if f.inTurn(slot) {
 		return impliedBits
@@ -124,7 +125,7 @@ func (f *Feed) takeWaiting(s *Scratch, heap []ranked, count, reserved, allowance
 	// The reserve is for just this, but the next updates must fit too.
 	spendable := allowance - max(f.supply.reserve()/4, f.dueReserve())
 	for ; len(heap) > 0; heap = pop(heap) {
-		entries := len(s.picks) + 1
+		entries := s.picks + 1
 		room, whole := f.room(entries+count, spendable)-reserved, 0
 		switch {
 		case entries > 1:
@@ -143,17 +144,13 @@ func (f *Feed) takeWaiting(s *Scratch, heap []ranked, count, reserved, allowance
 
 // takeDue gives each due slot that has not been picked its compact keyframe, its leave or its hold, in
 // so many bits. It reports whether there are holds, and whether a slot got none of them.
-func (f *Feed) takeDue(s *Scratch, compact []world.CompactKeyframe, room int, sending bool) (holds, partial bool) {
-	sortPicks(s)
-	picked := len(s.picks)
-	for i, next := 0, 0; i < len(s.due); i++ {
-		slot := s.due[i]
-		if next < picked && s.picks[next].slot == slot {
-			next++
+func (f *Feed) takeDue(s *Scratch, room int, sending bool) (holds, partial bool) {
+	for slot := range s.due.all {
+		if s.picked.has(slot) {
 			continue
 		}
-		bits := f.dueBits(slot, compact[i])
-		if compact[i] == 0 && bits == impliedBits {
+		bits := f.dueBits(slot, s.codes[slot])
+		if s.codes[slot].Len() == 0 && bits == impliedBits {
 			if sending && f.take(s, slot, room, 0) {
 				continue
 			}
@@ -162,18 +159,18 @@ func (f *Feed) takeDue(s *Scratch, compact []world.CompactKeyframe, room int, se
 		switch {
 		case bits == 0:
 		case !sending || s.bits+bits > room:
-			f.postpone(s.due[i : i+1])
+			f.postpone(slot)
 			partial = true
-		case compact[i] != 0:
-			s.picks, s.bits = append(s.picks, pick{compact: compact[i], slot: slot}), s.bits+bits
-			if f.hot[slot].state&waiting != 0 {
+		case s.codes[slot].Len() > 0:
+			s.pickCell(slot)
+			if f.waiting.has(slot) {
 				f.settle(slot, needsMotion)
 			}
 		case f.entities[slot].phase == leaving:
-			s.bits += f.encode(s, slot)
+			s.pickEntry(slot, leaveBody)
 		default:
-			s.pick(&entry{slot: slot, body: body{length: bareEntryBits, contents: hasHold}})
-			s.bits, holds = s.bits+bits, true
+			s.pickEntry(slot, holdBody)
+			holds = true
 		}
 	}
 	return holds, partial

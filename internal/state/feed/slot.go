@@ -7,7 +7,7 @@ import (
 	"github.com/reckon/reckon/internal/state/world"
 )
 
-// hotPart is the part of a viewerEntity that is read on every tick, or whenever levels are reviewed.
+// hotPart is the part of a viewerEntity that is read whenever the scope is checked, or levels are reviewed.
 type hotPart struct {
 	entity int32 // its number, or 0 if the slot holds none that is in scope
 	state  slotState
@@ -27,28 +27,25 @@ type slotState uint8
 const (
 	levelBits slotState = 1<<5 - 1
 
-	// waiting has the slot looked at on every tick, until what it needs is sent.
-	waiting slotState = 1 << 5
 	// inSync says that the viewer has been sent every keyframe and is not known to have lost any.
 	// Its base is then whatever was in force at the acknowledged tick, so a keyframe is sent and
 	// acknowledged without touching the viewerEntity.
-	inSync slotState = 1 << 6
+	inSync slotState = 1 << 5
 	// coarsening has the slot change to its wanted level when it next has news.
-	coarsening slotState = 1 << 7
+	coarsening slotState = 1 << 6
 )
 
-// masks picks, for each state, the entity's flags that concern the viewer.
-var masks = func() (masks [1 << 8]world.Flags) {
-	for i := range masks {
-		state := slotState(i)
-		masks[i] = world.Gone | world.Regranted | world.Mentioned | world.Displaced | world.Swerved |
-			(world.Keyed | world.Changed | world.Due).InLevel(int(state&levelBits))
-		if state&waiting != 0 {
-			masks[i] |= world.Present
-		}
+// masks picks, for each level, the entity's flags that concern its viewers.
+var masks = func() (masks [levelBits + 1]world.Flags) {
+	for level := range masks {
+		masks[level] = world.Gone | world.Regranted | world.Mentioned | world.Displaced | world.Swerved |
+			(world.Keyed | world.Changed | world.Due).InLevel(level)
 	}
 	return masks
 }()
+
+// news returns the flags of a slot's entity that concern the viewer.
+func (f *Feed) news(h hotPart) world.Flags { return f.world.Flags[h.entity] & masks[h.level()] }
 
 func (h hotPart) level() int { return int(h.state & levelBits) }
 
@@ -82,7 +79,7 @@ type viewerEntity struct {
 	base, lastKey        stamp
 	sentAt, sentBeforeAt stamp // when the last two keyframes were sent
 	anchoredAt           stamp // keyframes sent before this belong to a path that was given up
-	brokenAt             stamp // when a keyframe was last sent out of turn, or a hold
+	brokenAt             stamp // when a keyframe or fields were last sent out of turn, or a hold, or fields were lost
 	since                stamp // when it entered scope, or once it is leaving, when it left
 }
 
@@ -134,11 +131,11 @@ const (
 func (f *Feed) need(slot int32, what needs) {
 	v := &f.entities[slot]
 	if v.needs == 0 {
+		f.endDirect(slot, f.acked)
 		v.waitingSince = f.now()
+		f.waiting.add(slot)
 	}
 	v.needs |= what
-	f.hot[slot].state |= waiting
-	f.pending = true
 }
 
 // settle notes that a slot no longer needs something.
@@ -146,7 +143,7 @@ func (f *Feed) settle(slot int32, met needs) {
 	v := &f.entities[slot]
 	v.needs &^= met
 	if v.needs == 0 {
-		f.hot[slot].state &^= waiting
+		f.waiting.remove(slot)
 	}
 }
 
@@ -160,8 +157,9 @@ func (f *Feed) leaveSync(slot int32, base stamp) {
 	if f.hot[slot].state&inSync == 0 {
 		return
 	}
+	f.endDirect(slot, f.tick(base))
 	f.hot[slot].state &^= inSync
-	f.desyncedAt = f.world.Tick
+	f.lapsed.add(slot)
 	v, level := &f.entities[slot], f.level(slot)
 	v.base, v.gap = base, false
 	last := keyBefore(level, f.world.Tick)

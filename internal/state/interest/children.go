@@ -9,22 +9,24 @@ func (v *View) Hides(x *Index, root, child int32, zone string) bool {
 	if !v.Asks && !v.excludes {
 		return false
 	}
-	ancestor := x.members[root]
-	ancestor.zone = zone
+	ancestor, described := x.subject(root), x.members[root]
+	described.zone, ancestor.member = zone, &described
+	standIn, disguised := x.subject(child), member{kind: x.members[child].kind}
+	standIn.member = &disguised
 	if !v.rule.picks(&ancestor, true) {
 		// The root is owned or always visible.
-		return v.rule.filtersOut(&member{id: x.members[child].id, kind: x.members[child].kind})
+		standIn.spot = &nowhere
+		return v.rule.filtersOut(&standIn)
 	}
-	standIn := ancestor
-	standIn.id, standIn.kind = x.members[child].id, x.members[child].kind
+	standIn.spot, disguised.zone = ancestor.spot, zone
 	return !v.rule.keepsChild(&ancestor, &standIn)
 }
 
 // keepsChild is picks for a child. Only a Where and a Not look at the child itself.
-func (r *Rule) keepsChild(root, child *member) bool {
+func (r *Rule) keepsChild(root, child *subject) bool {
 	switch r.kind {
 	case where:
-		return r.visible(child.id)
+		return r.ask(child.number, child.id)
 	case not:
 		return r.picks(root, true) && r.picks(child, true)
 	case anyOf:
@@ -47,7 +49,7 @@ func (r *Rule) keepsChild(root, child *member) bool {
 
 // filtersOut reports whether a predicate or a Not that narrows the rule rejects an entity. One that is a
 // part of an Any, beside parts of other kinds, only adds to the rule.
-func (r *Rule) filtersOut(m *member) bool {
+func (r *Rule) filtersOut(m *subject) bool {
 	switch {
 	case r.isFilter():
 		return !r.picks(m, true)

@@ -21,7 +21,7 @@ type Reason struct {
 // Explain says why the rule picks an entity or does not. seen is whether the viewer has it now,
 // which decides between the two radii. It asks the game's predicates only what Collect would.
 func (v *View) Explain(x *Index, n int32, seen bool) Reason {
-	reason := v.rule.explain(&x.members[n], seen)
+	reason := v.rule.explain(new(x.subject(n)), seen)
 	if reason.Picks || v.Markers == nil {
 		return reason
 	}
@@ -30,7 +30,7 @@ func (v *View) Explain(x *Index, n int32, seen bool) Reason {
 	return Reason{Picks: marker.Picks, Text: "Any of", Parts: []Reason{reason, marker}}
 }
 
-func (r *Rule) explain(m *member, seen bool) Reason {
+func (r *Rule) explain(m *subject, seen bool) Reason {
 	if r.kind == anyOf || r.kind == allOf {
 		return r.explainParts(m, seen)
 	}
@@ -53,7 +53,7 @@ func (r *Rule) explain(m *member, seen bool) Reason {
 		text = fmt.Sprintf("Zones %q: it is in %q", r.zones, m.zone)
 	case !r.placed:
 		text = fmt.Sprintf("%s: that entity has never had a position here", r.title())
-	case !m.placed:
+	case !m.placed():
 		text = r.title() + ": it has no position"
 	case r.kind == cells:
 		away := func(i int) float64 { return math.Abs(math.Floor(m.pos[i]/r.size) - math.Floor(r.centre[i]/r.size)) }
@@ -81,7 +81,7 @@ func (r *Rule) title() string {
 	return "Near a point"
 }
 
-func (r *Rule) explainParts(m *member, seen bool) Reason {
+func (r *Rule) explainParts(m *subject, seen bool) Reason {
 	all := r.kind == allOf
 	reason := Reason{Picks: all, Text: map[bool]string{true: "All of", false: "Any of"}[all]}
 	if len(r.parts) == 0 {

@@ -10,68 +10,77 @@ const (
 	defaultCell = 32
 	// cellShare is a cell's side as a share of the query radius. Smaller cells mean fewer
 	// entities tested in vain, and more cells to look up.
-	cellShare = 0.45
+	cellShare = 0.35
 	// The table grows with the entities, so that few cells share a bucket.
 	minBuckets        = 256
 	entitiesPerBucket = 2
+	// A bucket in use has room for smallBucket entities at least, and is first cut from a slab of so many.
+	smallBucket, bucketsPerSlab = 16, 64
 	// largeBucket is the capacity above which a bucket releases memory as it empties.
 	largeBucket = 128
 )
 
 // grid is a spatial hash of the ground plane. Cells that share a bucket are not told apart, since
-// a query tests every entry anyway.
+// a query tests every entity anyway.
 type grid struct {
 	size, inverse float64
-	buckets       [][]entry
+	buckets       [][]int32 // of entity numbers
+	slab          []int32
 	shift         uint
 }
 
-// entry is a member as a bucket holds it. It has a copy of the member's position, so that a query reads memory in
-// order.
-type entry struct {
-	pos    [3]float64
-	number int32
-}
+// cell is a square of the grid.
+type cell struct{ x, y int32 }
+
+// noCell is that of an entity that has no position.
+var noCell = cell{math.MinInt32, math.MinInt32}
 
 // location is a member's location in the grid: its bucket, and its index there plus one.
 type location struct{ bucket, at int32 }
 
 func newGrid(size float64, buckets int) grid {
-	return grid{size: size, inverse: 1 / size, buckets: make([][]entry, buckets), shift: uint(32 - bits.TrailingZeros(uint(buckets)))}
+	return grid{size: size, inverse: 1 / size, buckets: make([][]int32, buckets), shift: uint(32 - bits.TrailingZeros(uint(buckets)))}
 }
 
+// lastLine is the largest coordinate of a cell. The outermost cells reach to infinity.
+const lastLine = math.MaxInt32 - 1
+
+// line returns one coordinate of the cell that holds a point.
 func (g *grid) line(v float64) int32 {
-	v = math.Floor(v * g.inverse)
-	if v > -math.MaxInt32 && v < math.MaxInt32 {
-		return int32(v)
+	switch v *= g.inverse; {
+	case v >= lastLine:
+		return lastLine
+	case v > -lastLine:
+		return int32(roundDown(v))
 	}
-	return int32(math.Copysign(math.MaxInt32-1, v))
+	return -lastLine
 }
+
+// isOnLine is a quick test of line(v) == line. It may be false for the outermost cells.
+func (g *grid) isOnLine(v float64, line int32) bool { return roundDown(v*g.inverse) == int64(line) }
+
+func roundDown(v float64) int64 { return int64(v+lastLine) - lastLine }
 
 // bucket returns the bucket of a cell. Columns are scattered over the table, but the cells of one
 // column have consecutive buckets.
-func (g *grid) bucket(x, y int32) int32 {
-	return int32((uint32(x)*0x9E3779B1>>g.shift + uint32(y)) & uint32(len(g.buckets)-1))
+func (g *grid) bucket(c cell) int32 {
+	return int32((uint32(c.x)*0x9E3779B1>>(g.shift&31) + uint32(c.y)) & uint32(len(g.buckets)-1))
 }
 
-// nudge updates a member's entry in place. It reports false if the member belongs in another bucket.
-func (g *grid) nudge(m *member) bool {
-	if m.location.at == 0 || m.location.bucket != g.bucket(g.line(m.pos[0]), g.line(m.pos[1])) {
-		return false
-	}
-	pos := &g.buckets[m.location.bucket][m.location.at-1].pos
-	pos[0], pos[1], pos[2] = m.pos[0], m.pos[1], m.pos[2] // a copy of the array would wait for the stores to it
-	return true
-}
-
-func (g *grid) place(members []member, n int32) {
-	m := &members[n]
-	if g.nudge(m) {
+// place puts a member in a cell.
+func (g *grid) place(members []member, n int32, c cell) {
+	m, bucket := &members[n], g.bucket(c)
+	if m.location.at != 0 && m.location.bucket == bucket {
 		return
 	}
 	g.remove(members, n)
-	bucket := g.bucket(g.line(m.pos[0]), g.line(m.pos[1]))
-	g.buckets[bucket] = append(g.buckets[bucket], entry{m.pos, n})
+	if g.buckets[bucket] == nil {
+		if len(g.slab) == 0 {
+			g.slab = make([]int32, smallBucket*bucketsPerSlab)
+		}
+		g.buckets[bucket], g.slab = g.slab[:0:smallBucket], g.slab[smallBucket:]
+	}
+	g.buckets[bucket] = append(g.buckets[bucket], n)
 	m.location = location{bucket, int32(len(g.buckets[bucket]))}
 }
 
@@ -80,26 +89,26 @@ func (g *grid) remove(members []member, n int32) {
 	if h.at == 0 {
 		return
 	}
-	entries := g.buckets[h.bucket]
-	last := len(entries) - 1
-	entries[h.at-1] = entries[last]
-	members[entries[last].number].location.at = h.at
-	entries = entries[:last]
-	if cap(entries) > largeBucket && last < cap(entries)/8 {
-		entries = slices.Clone(entries)
+	numbers := g.buckets[h.bucket]
+	last := len(numbers) - 1
+	numbers[h.at-1] = numbers[last]
+	members[numbers[last]].location.at = h.at
+	numbers = numbers[:last]
+	if cap(numbers) > largeBucket && last < cap(numbers)/8 {
+		numbers = append(make([]int32, 0, last+smallBucket), numbers...)
 	}
-	g.buckets[h.bucket], members[n].location = entries, location{}
+	g.buckets[h.bucket], members[n].location = numbers, location{}
 }
 
-// near visits every entry that is within reach of a point along both ground axes, and within radius of
-// it. It may visit other entries too, and some twice.
-func (g *grid) near(centre [3]float64, reach, radius float64, visit func([]entry)) {
+// near appends every entity that is within reach of a point along both ground axes, and within radius of
+// it. It may append others too, and some twice.
+func (g *grid) near(into []int32, centre [3]float64, reach, radius float64) []int32 {
 	left, right := g.line(centre[0]-reach), g.line(centre[0]+reach)
 	if side := 2*reach*g.inverse + 1; !(side*side < float64(len(g.buckets))) {
-		for _, entries := range g.buckets {
-			visit(entries)
+		for _, numbers := range g.buckets {
+			into = append(into, numbers...)
 		}
-		return
+		return into
 	}
 	middle := g.line(centre[0])
 	for x := left; x <= right; x++ {
@@ -109,8 +118,31 @@ func (g *grid) near(centre [3]float64, reach, radius float64, visit func([]entry
 			edge := max(math.Abs((float64(x)+.5)*g.size-centre[0])-g.size*.501, 0)
 			half = min(reach, math.Sqrt(max(radius*radius-edge*edge, 0)))
 		}
-		for y, top := g.line(centre[1]-half), g.line(centre[1]+half); y <= top; y++ {
-			visit(g.buckets[g.bucket(x, y)])
+		bottom := g.line(centre[1] - half)
+		first, count := int(g.bucket(cell{x, bottom})), int(g.line(centre[1]+half)-bottom)+1
+		end := min(first+count, len(g.buckets))
+		into = appendBuckets(into, g.buckets[first:end])
+		if wrapped := first + count - end; wrapped > 0 {
+			into = appendBuckets(into, g.buckets[:wrapped])
 		}
 	}
+	return into
+}
+
+// appendBuckets appends the entities in some buckets. It copies all the room of a small one, however full
+// that is, which takes no branch that could be mispredicted.
+func appendBuckets(into []int32, buckets [][]int32) []int32 {
+	for _, numbers := range buckets {
+		if numbers == nil {
+			continue
+		}
+		if len(numbers) > smallBucket || cap(into)-len(into) < smallBucket {
+			into = append(slices.Grow(into, len(numbers)+smallBucket), numbers...)
+			continue
+		}
+		whole := [smallBucket]int32(numbers[:smallBucket])
+		*(*[smallBucket]int32)(into[len(into) : len(into)+smallBucket]) = whole
+		into = into[:len(into)+len(numbers)]
+	}
+	return into
 }

@@ -2,6 +2,7 @@ package interest
 
 import (
 	"math"
+	"slices"
 
 	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/netid"
@@ -13,7 +14,12 @@ type Index struct {
 	// Version rises whenever a query's answer could change.
 	Version uint64
 
+	// These go by number. The parts that are read for many entities on every tick have arrays of their own.
 	members []member
+	spots   []spot
+	labels  []label
+
+	changes uint64 // counts the calls of Describe
 	numbers map[netid.ID]int32
 	listed  set // the entities that rules can pick
 	always  set
@@ -22,13 +28,25 @@ type Index struct {
 	grid    grid
 }
 
+// spot is where an entity is.
+type spot struct {
+	pos  [3]float64 // NaN if it has no position
+	cell cell
+}
+
+// nowhere is the spot of an entity that has no position.
+var nowhere = spot{[3]float64{math.NaN(), math.NaN(), math.NaN()}, noCell}
+
+// label says which entity has a number.
+type label struct {
+	id        netid.ID // None if no entity has
+	changedAt uint64   // Index.changes, when it was last described
+}
+
 type member struct {
-	pos      [3]float64
 	location location
-	placed   bool // it has a position
 	unlisted bool
 	attached bool // it is unlisted, but Entities can still pick it
-	id       netid.ID
 	kind     *schema.Type
 	zone     string
 	// These are its indexes in the four kinds of set, plus one. Zero means that it is not in the set.
@@ -64,9 +82,10 @@ func NewIndex() *Index {
 // Add adds an entity under an unused number. No rule picks it until Describe is called.
 func (x *Index) Add(n int32, id netid.ID, kind *schema.Type) {
 	if int(n) == len(x.members) {
-		x.members = append(x.members, member{})
+		x.members, x.spots, x.labels = append(x.members, member{}), append(x.spots, spot{}), append(x.labels, label{})
 	}
-	x.members[n] = member{id: id, kind: kind, unlisted: true}
+	x.members[n], x.labels[n].id = member{kind: kind, unlisted: true}, id
+	x.spots[n] = nowhere
 	if x.byType[kind] == nil {
 		x.byType[kind] = new(set)
 	}
@@ -76,7 +95,8 @@ func (x *Index) Add(n int32, id netid.ID, kind *schema.Type) {
 // Remove forgets an entity.
 func (x *Index) Remove(n int32) {
 	x.Describe(n, "", false, true)
-	delete(x.numbers, x.members[n].id)
+	delete(x.numbers, x.labels[n].id)
+	x.labels[n].id = netid.None
 }
 
 // Number returns the number of the entity of an ID.
@@ -89,6 +109,8 @@ func (x *Index) Number(id netid.ID) (int32, bool) {
 // entity that is unlisted.
 func (x *Index) Describe(n int32, zone string, always, unlisted bool) {
 	x.Version++
+	x.changes++
+	x.labels[n].changedAt = x.changes
 	m := &x.members[n]
 	if unlisted {
 		zone = ""
@@ -104,8 +126,8 @@ func (x *Index) Describe(n int32, zone string, always, unlisted bool) {
 	m.unlisted = unlisted
 	if unlisted {
 		x.grid.remove(x.members, n)
-	} else if m.placed {
-		x.grid.place(x.members, n)
+	} else if c := x.spots[n].cell; c != noCell {
+		x.grid.place(x.members, n, c)
 	}
 }
 
@@ -139,35 +161,47 @@ func (x *Index) Move(n int32, pos [3]float64) {
 }
 
 // Nudge is the part of Move that can run in parallel for different entities. It sets the position, and
-// reports whether that changed and whether the entity is still in the right bucket of the grid.
+// reports whether that changed and whether the entity is still in its cell of the grid.
 // Afterwards, the caller must raise Version if any entity moved, and call Refile for each that is not
 // filed.
 func (x *Index) Nudge(n int32, px, py, pz float64) (moved, filed bool) {
-	m := &x.members[n]
-	if m.placed && m.pos[0] == px && m.pos[1] == py && m.pos[2] == pz {
+	s := &x.spots[n]
+	if s.pos[0] == px && s.pos[1] == py && s.pos[2] == pz {
 		return false, true
 	}
-	m.pos[0], m.pos[1], m.pos[2], m.placed = px, py, pz, true
-	return true, m.unlisted || x.grid.nudge(m)
+	s.pos[0], s.pos[1], s.pos[2] = px, py, pz
+	return true, x.grid.isOnLine(px, s.cell.x) && x.grid.isOnLine(py, s.cell.y)
 }
 
-// Refile moves an entity to the right bucket of the grid, after Nudge.
-func (x *Index) Refile(n int32) { x.grid.place(x.members, n) }
+// Refile moves an entity to the right cell of the grid, after Nudge.
+func (x *Index) Refile(n int32) {
+	s := &x.spots[n]
+	s.cell = cell{x.grid.line(s.pos[0]), x.grid.line(s.pos[1])}
+	if !x.members[n].unlisted {
+		x.grid.place(x.members, n, s.cell)
+	}
+}
 
 // Position returns where an entity is, if it has a position.
-func (x *Index) Position(n int32) ([3]float64, bool) { return x.members[n].pos, x.members[n].placed }
+func (x *Index) Position(n int32) (pos [3]float64, placed bool) {
+	if s := &x.spots[n]; s.placed() {
+		return s.pos, true
+	}
+	return pos, false
+}
+
+func (s *spot) placed() bool { return !math.IsNaN(s.pos[0]) }
 
 // Near appends the entities that rules can pick within a radius of a point, some perhaps more than once.
 func (x *Index) Near(into []int32, centre [3]float64, radius float64) []int32 {
-	x.grid.near(centre, radius, radius, func(entries []entry) {
-		for i := range entries {
-			s := &entries[i]
-			if x, y, z := s.pos[0]-centre[0], s.pos[1]-centre[1], s.pos[2]-centre[2]; x*x+y*y+z*z <= radius*radius {
-				into = append(into, s.number)
-			}
-		}
+	from := len(into)
+	into = x.grid.near(into, centre, radius, radius)
+	within := slices.DeleteFunc(into[from:], func(n int32) bool {
+		pos := &x.spots[n].pos
+		x, y, z := pos[0]-centre[0], pos[1]-centre[1], pos[2]-centre[2]
+		return !(x*x+y*y+z*z <= radius*radius)
 	})
-	return into
+	return into[:from+len(within)]
 }
 
 // Fit rebuilds the grid if it has too few buckets, or if its cell size is far from the best for queries
@@ -184,10 +218,10 @@ func (x *Index) Fit(radius float64) {
 		return
 	}
 	x.grid = newGrid(size, buckets)
-	for _, n := range x.listed.numbers {
-		if m := &x.members[n]; m.placed {
-			m.location = location{}
-			x.grid.place(x.members, n)
+	for n := range x.members {
+		x.members[n].location = location{}
+		if x.spots[n].placed() {
+			x.Refile(int32(n))
 		}
 	}
 }
@@ -198,9 +232,11 @@ func (x *Index) Locality(pos [3]float64) uint64 {
 }
 
 // spread puts a zero bit between the bits of a cell coordinate, for a Z-order curve.
-func spread(line int32) (z uint64) {
-	for bit := range 32 {
-		z |= uint64(uint32(line)>>bit&1) << (2 * bit)
-	}
-	return z
+func spread(line int32) uint64 {
+	z := uint64(uint32(line))
+	z = (z | z<<16) & 0x0000ffff0000ffff
+	z = (z | z<<8) & 0x00ff00ff00ff00ff
+	z = (z | z<<4) & 0x0f0f0f0f0f0f0f0f
+	z = (z | z<<2) & 0x3333333333333333
+	return (z | z<<1) & 0x5555555555555555
 }

@@ -112,7 +112,7 @@ func TestTheIndexAgreesWithBruteForce(t *testing.T) {
 			w.members = append(w.members, member{absent: true})
 			w.change(n)
 		}
-		marks := interest.Marks{Of: make([]uint64, len(w.members)), Floor: 1}
+		marks := make(interest.Marks, len(w.members))
 		for round := range 30 {
 			for range len(w.members) / 3 {
 				w.change(w.Int32N(int32(len(w.members))))
@@ -127,8 +127,8 @@ func TestTheIndexAgreesWithBruteForce(t *testing.T) {
 			var want []int32
 			for i, m := range w.members {
 				n, listed := int32(i), !m.absent && !m.unlisted
-				marks.Of[n] = w.Uint64N(2)
-				if !m.absent && m.always || listed && picks(n, marks.Of[n] == 1) {
+				marks[n] = interest.Seen * interest.Mark(w.IntN(2))
+				if !m.absent && m.always || listed && picks(n, marks[n] == interest.Seen) {
 					want = append(want, n)
 				}
 				if !m.absent && view.Admits(w.index, n) != (m.always || listed && picks(n, false)) {
@@ -138,9 +138,34 @@ func TestTheIndexAgreesWithBruteForce(t *testing.T) {
 					t.Fatalf("seed %d, round %d: Keeps is wrong about %d", seed, round, n)
 				}
 			}
-			got := view.Collect(w.index, &marks, nil)
+			got := view.Collect(w.index, marks, nil)
 			slices.Sort(got)
 			require.True(t, slices.Equal(want, slices.Compact(got)), "seed %d, round %d", seed, round)
+
+			wantMarks := slices.Clone(marks)
+			var wantEntering []int32
+			for _, n := range want {
+				wantEntering = wantMarks.Pick(wantEntering, n)
+			}
+			entering := view.Pick(w.index, marks, nil)
+			slices.Sort(entering)
+			require.Equal(t, wantMarks, marks, "seed %d, round %d", seed, round)
+			require.True(t, slices.Equal(wantEntering, entering), "seed %d, round %d", seed, round)
+
+			var all interest.Newcomers
+			for n, m := range w.members {
+				if !m.absent {
+					all.Add(w.index, int32(n))
+				}
+			}
+			all.Sort()
+			near := all.Near(nil, view)
+			slices.Sort(near)
+			for n, m := range w.members {
+				if _, found := slices.BinarySearch(near, int32(n)); !found && !m.absent && view.Admits(w.index, int32(n)) {
+					t.Fatalf("seed %d, round %d: Newcomers.Near misses %d", seed, round, n)
+				}
+			}
 		}
 	}
 }

@@ -31,6 +31,7 @@ const (
 type Rule struct {
 	kind         kind
 	follows      netid.ID // the entity at the centre, unless it is fixed
+	followed     int32    // its number, when it was last looked up
 	centre       [3]float64
 	placed       bool // centre is known
 	flat         bool
@@ -40,6 +41,8 @@ type Rule struct {
 	ids          []netid.ID // in order
 	types        []*schema.Type
 	visible      func(netid.ID) bool
+	asker        *asker // of the view that a Where belongs to
+	predicate    int32  // its index there
 	parts        []Rule
 }
 

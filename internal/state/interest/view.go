@@ -19,23 +19,25 @@ type View struct {
 	// Markers, if not nil, picks what the viewer has as a marker, unless it sees that whole.
 	Markers *View
 
-	excludes bool // the rule has a Not
+	excludes bool    // the rule has a Not
+	reach    float64 // it picks nothing that is further than this from every centre, along either ground axis
+	asker    *asker  // nil unless Asks is set
 }
-
-// Marks says which entities a viewer has in scope. Entity n is in scope if Of[n] is at least Floor.
-type Marks struct {
-	Of    []uint64
-	Floor uint64
-}
-
-func (m *Marks) has(n int32) bool { return m != nil && m.Of[n] >= m.Floor }
 
 // NewView prepares a rule for one viewer. The index always has the height last, so for a y-up game the
 // rule's centres have their axes swapped.
 func NewView(r Rule, yUp bool) *View {
-	v := &View{excludes: r.has(not)}
+	var a *asker
+	if r.has(where) {
+		a = new(asker)
+	}
+	return newView(r, yUp, a)
+}
+
+func newView(r Rule, yUp bool, a *asker) *View {
+	v := &View{excludes: r.has(not), asker: a}
 	if r.has(markers) {
-		v.Markers = NewView(r.markersAlone(), yUp)
+		v.Markers = newView(r.markersAlone(), yUp, a)
 		v.Asks, r = v.Markers.Asks, r.withMarkers(false)
 	}
 	v.rule = r.edited(func(part *Rule) {
@@ -43,9 +45,34 @@ func NewView(r Rule, yUp bool) *View {
 			part.centre[1], part.centre[2] = part.centre[2], part.centre[1]
 		}
 		v.Radius = max(v.Radius, part.leave, part.size*(part.reach+.5))
-		v.Asks = v.Asks || part.kind == where
+		if part.kind == where {
+			v.Asks = true
+			a.adopt(part)
+		}
 	})
+	v.reach = v.rule.extent()
 	return v
+}
+
+// extent returns how far from one of its centres the rule can pick an entity that is not in scope.
+func (r *Rule) extent() float64 {
+	extent := math.Inf(1)
+	switch r.kind {
+	case sphere:
+		return r.enter
+	case cells:
+		return r.size * (r.reach + 1)
+	case allOf:
+		for i := range r.parts {
+			extent = min(extent, r.parts[i].extent())
+		}
+	case anyOf:
+		extent = 0
+		for i := range r.parts {
+			extent = max(extent, r.parts[i].extent())
+		}
+	}
+	return extent
 }
 
 // Aim moves the rule's centres to the entities that they follow.
@@ -59,8 +86,11 @@ func (v *View) Aim(x *Index) {
 
 func (v *View) aim(x *Index, r *Rule) {
 	if r.follows != netid.None {
-		if n, ok := x.numbers[r.follows]; ok && x.members[n].placed {
-			r.centre, r.placed = x.members[n].pos, true
+		if int(r.followed) >= len(x.labels) || x.labels[r.followed].id != r.follows {
+			r.followed = x.numbers[r.follows]
+		}
+		if s := &x.spots[r.followed]; x.labels[r.followed].id == r.follows && s.placed() {
+			r.centre, r.placed = s.pos, true
 		}
 	}
 	if r.placed {
@@ -71,27 +101,34 @@ func (v *View) aim(x *Index, r *Rule) {
 	}
 }
 
-// Collect appends the entities that the viewer should see, some perhaps more than once.
-func (v *View) Collect(x *Index, seen *Marks, into []int32) []int32 {
-	return v.rule.collect(x, seen, append(into, x.always.numbers...))
+// subject is an entity as rules judge it.
+type subject struct {
+	*member
+	*spot
+	id     netid.ID
+	number int32
+}
+
+func (x *Index) subject(n int32) subject {
+	return subject{&x.members[n], &x.spots[n], x.labels[n].id, n}
 }
 
 // Admits reports whether an entity that the viewer does not see should enter.
 func (v *View) Admits(x *Index, n int32) bool {
-	m := &x.members[n]
-	return m.alwaysAt != 0 || v.rule.considers(m) && v.rule.picks(m, false)
+	m := x.subject(n)
+	return m.alwaysAt != 0 || v.rule.considers(&m) && v.rule.picks(&m, false)
 }
 
 // Keeps reports whether an entity that the viewer sees remains in scope by the rule alone, apart from
 // any parent or owner.
 func (v *View) Keeps(x *Index, n int32) bool {
-	m := &x.members[n]
-	return m.alwaysAt != 0 || v.rule.considers(m) && v.rule.picks(m, true)
+	m := x.subject(n)
+	return m.alwaysAt != 0 || v.rule.considers(&m) && v.rule.picks(&m, true)
 }
 
 // considers reports whether the rule is evaluated for an entity. For a child it is not, unless the child is
 // attached and the rule names it.
-func (r *Rule) considers(m *member) bool {
+func (r *Rule) considers(m *subject) bool {
 	return !m.unlisted || m.attached && r.names(m.id)
 }
 
@@ -102,90 +139,9 @@ func (r *Rule) names(id netid.ID) bool {
 	return slices.Contains(r.ids, id) || r.kind == anyOf && slices.ContainsFunc(r.parts, func(part Rule) bool { return part.names(id) })
 }
 
-func (r *Rule) collect(x *Index, seen *Marks, into []int32) []int32 {
-	from := len(into)
-	switch {
-	case r.kind == anyOf:
-		for i := range r.parts {
-			into = r.parts[i].collect(x, seen, into)
-		}
-	case r.kind == zones:
-		for _, name := range r.zones {
-			if zone := x.zones[name]; zone != nil {
-				into = append(into, zone.numbers...)
-			}
-		}
-	case r.kind == types:
-		for _, t := range r.types {
-			if ofType := x.byType[t]; ofType != nil {
-				into = append(into, ofType.numbers...)
-			}
-		}
-	case r.kind == entities:
-		for _, id := range r.ids {
-			if n, ok := x.numbers[id]; ok && (!x.members[n].unlisted || x.members[n].attached) {
-				into = append(into, n)
-			}
-		}
-	case r.kind == sphere && r.placed:
-		x.grid.near(r.centre, r.leave, r.leave, func(entries []entry) { into = r.collectSphere(entries, seen, into) })
-	case r.kind == cells && r.placed:
-		x.grid.near(r.centre, r.size*(r.reach+1), math.Inf(1), func(entries []entry) {
-			for i := range entries {
-				if r.inCells(&entries[i].pos) {
-					into = append(into, entries[i].number)
-				}
-			}
-		})
-	case r.kind == where, r.kind == not:
-		for _, n := range x.listed.numbers {
-			if r.picks(&x.members[n], seen.has(n)) {
-				into = append(into, n)
-			}
-		}
-	case r.kind == allOf && len(r.parts) == 0:
-		into = append(into, x.listed.numbers...)
-	case r.kind == allOf:
-		into = r.parts[0].collect(x, seen, into)
-		kept := slices.DeleteFunc(into[from:], func(n int32) bool { return !allPick(r.parts[1:], &x.members[n], seen.has(n)) })
-		into = into[:from+len(kept)]
-	}
-	return into
-}
-
-// collectSphere appends the entities that are within a sphere. It is the hottest loop in scoping. About
-// half of the entries pass, in an order that a processor cannot predict, so it avoids branching on the
-// result.
-func (r *Rule) collectSphere(entries []entry, seen *Marks, into []int32) []int32 {
-	count := len(into)
-	into = slices.Grow(into, len(entries))[:count+len(entries)]
-	cx, cy, cz, height := r.centre[0], r.centre[1], r.centre[2], 1.0
-	if r.flat {
-		height = 0
-	}
-	enter, leave := r.enter*r.enter, r.leave*r.leave
-	marks, floor := seen.Of, seen.Floor
-	for i := range entries {
-		s := &entries[i]
-		x, y, z := s.pos[0]-cx, s.pos[1]-cy, (s.pos[2]-cz)*height
-		distance := x*x + y*y + z*z
-		into[count] = s.number
-		count += toInt(distance <= enter) | toInt(distance <= leave)&toInt(marks[s.number] >= floor)
-	}
-	return into[:count]
-}
-
-// toInt converts a bool to 0 or 1.
-func toInt(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 // picks reports whether the rule puts an entity in scope. seen says whether it is in scope now, in
 // which case the leave radius applies.
-func (r *Rule) picks(m *member, seen bool) bool {
+func (r *Rule) picks(m *subject, seen bool) bool {
 	switch r.kind {
 	case sphere:
 		x, y, z, radius := m.pos[0]-r.centre[0], m.pos[1]-r.centre[1], m.pos[2]-r.centre[2], r.enter
@@ -195,9 +151,9 @@ func (r *Rule) picks(m *member, seen bool) bool {
 		if seen {
 			radius = r.leave
 		}
-		return r.placed && m.placed && x*x+y*y+z*z <= radius*radius
+		return r.placed && m.placed() && x*x+y*y+z*z <= radius*radius
 	case cells:
-		return r.placed && m.placed && r.inCells(&m.pos)
+		return r.placed && m.placed() && r.inCells(&m.pos)
 	case zones:
 		return m.zone != "" && slices.Contains(r.zones, m.zone)
 	case types:
@@ -208,7 +164,7 @@ func (r *Rule) picks(m *member, seen bool) bool {
 	case not:
 		return !r.parts[0].picks(m, !seen) // what is in scope stays until it is within the enter radius
 	case where:
-		return r.visible(m.id)
+		return r.ask(m.number, m.id)
 	case allOf:
 		return allPick(r.parts, m, seen)
 	}
@@ -220,7 +176,7 @@ func (r *Rule) picks(m *member, seen bool) bool {
 	return false
 }
 
-func allPick(rules []Rule, m *member, seen bool) bool {
+func allPick(rules []Rule, m *subject, seen bool) bool {
 	for i := range rules {
 		if !rules[i].picks(m, seen) {
 			return false

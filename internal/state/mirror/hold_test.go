@@ -16,7 +16,7 @@ func hold(tick, acked int64) []byte {
 	var w bitio.Writer
 	wire.Header{Tick: tick, Acked: acked, Holds: true}.Write(&w, false)
 	w.Bits(wire.Gap(0, 0))
-	wire.Hold.WriteAmongHolds(&w)
+	w.Bits(wire.Hold.Code(true).Bits())
 	return w.Bytes()
 }
 

@@ -131,6 +131,14 @@ func (e *Entity) Frame() netid.ID {
 	return e.Parent.ID
 }
 
+// FrameOn returns the entity from which the position is an offset on one of its levels, or None.
+func (e *Entity) FrameOn(level int) netid.ID {
+	if level == Unattached {
+		return netid.None
+	}
+	return e.Frame()
+}
+
 // FrameAt returns what Frame was at a recent tick.
 func (e *Entity) FrameAt(tick int64) netid.ID {
 	if e.attachment != nil {
@@ -245,7 +253,6 @@ func (w *World) locateAttached() {
 		if e.JumpTick == w.Tick || e.followsTeleport(w.Tick) {
 			a.before = exact
 		}
-		w.Places[e.Number].Pos = [3]float32{float32(pos[0]), float32(pos[1]), float32(pos[2])}
 		w.Index.Move(e.Number, pos)
 		if e.Kept(Unattached) != nil {
 			w.followUnattached(e)

@@ -3,9 +3,11 @@ package world
 import (
 	"slices"
 
+	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/proto/motion"
 	"github.com/reckon/reckon/internal/proto/schema"
+	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
 // entitiesPerWorker is the fewest that repay waking another goroutine.
@@ -20,6 +22,12 @@ type shard struct {
 	hurried  bool // no field of current may wait for its turn
 	fieldDue func(hz float64) bool
 
+	// This tick's updates.
+	index   int
+	updates bitio.Writer
+	long    []LongUpdate
+	view    codec.View
+
 	// What it leaves to the game's goroutine.
 	calling                 []*Entity // those whose capture calls the game
 	roaming                 []*Entity // those further from home than their kind has been
@@ -33,7 +41,7 @@ type shard struct {
 func (w *World) Capture() {
 	w.Tick++
 	w.log.Begin(w.Tick)
-	w.compact.begin(w)
+	w.news.begin(w.Tick)
 	w.locateAttached()
 	w.pool.Run(min(w.Workers, len(w.awake)/entitiesPerWorker), len(w.shards), w.captureShard)
 
@@ -61,27 +69,53 @@ func (w *World) Capture() {
 	}
 	w.dropIdleLevels()
 	w.refileIndexes()
+	w.listFresh()
 	w.NextPhase()
+	w.AnyDisplaced = len(w.displaced) > 0
 	for _, n := range w.displaced {
 		w.Flags[n] |= Displaced
+		w.news.fillEntity(w.Entities[n], newsOther)
+	}
+	for _, n := range w.gone {
+		w.news.fillEntity(w.Entities[n], newsOther)
 	}
 	if thinned {
 		w.awake = slices.DeleteFunc(w.awake, func(e *Entity) bool { return e.Gone || !e.awake })
 	}
 }
 
+func (w *World) listFresh() {
+	w.Fresh.Reset()
+	w.Spawned = len(w.fresh)
+	for _, e := range w.fresh {
+		if e.Gone {
+			continue
+		}
+		w.Fresh.Add(w.Index, e.Number)
+		if e.Parent != nil {
+			w.FreshChildren = append(w.FreshChildren, e)
+		}
+	}
+	w.Fresh.Sort()
+}
+
 func (w *World) initShards() {
 	for i := range w.shards {
 		c := &w.shards[i]
-		c.world = w
+		c.world, c.index = w, i
 		c.fieldDue = func(hz float64) bool {
 			return c.hurried || motion.PaceOf(hz, w.TickRate).Last(w.Tick) > c.current.capturedAt
 		}
 	}
 	w.captureShard = func(_, i int) {
 		c := &w.shards[i]
-		c.page = w.log.Page(i)
-		for _, e := range w.awake[len(w.awake)*i/len(w.shards) : len(w.awake)*(i+1)/len(w.shards)] {
+		c.page, c.long = w.log.Page(i), c.long[:0]
+		c.updates.Reset()
+		entities := w.awake[len(w.awake)*i/len(w.shards) : len(w.awake)*(i+1)/len(w.shards)]
+		for at, e := range entities {
+			if at+8 < len(entities) {
+				prefetch.Bytes(entities[at+8], capturedSize)
+			}
 			switch {
 			case e.Gone:
 				c.thinned = true
@@ -95,8 +129,16 @@ func (w *World) initShards() {
 }
 
 func (c *shard) take(e *Entity) {
-	flags := c.capture(e)
-	c.world.Flags[e.Number] = flags | Present | e.traits
+	w, flags := c.world, c.capture(e)
+	// The rows of an entity that only keeps moving, or keeps still, need no change.
+	slot := &w.Flags[e.Number]
+	if flags&^AnyDue != 0 || flags != *slot&^lasting || w.news.widened {
+		c.post(e, 0, flags)
+		for index := range e.coarserLevels {
+			c.post(e, index, flags.ofLevel(index))
+		}
+	}
+	*slot = flags | Present | e.traits
 	if flags != 0 {
 		c.flagged = true
 	} else if e.dormant && e.settled() {
@@ -105,7 +147,7 @@ func (c *shard) take(e *Entity) {
 }
 
 func (c *shard) capture(e *Entity) (flags Flags) {
-	w := c.world
+	w, kind := c.world, e.Kind
 	if e.regranted {
 		e.regranted, flags = false, Regranted
 		e.traits &^= Claimed
@@ -125,8 +167,11 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 	}
 	// A rate spaces out the sending, not the reading: an enter or a change of owner can come on any
 	// tick, and must not carry a value that the game has already wiped. A dormant entity is not read again.
-	c.hurried = e.dormant || flags&Regranted != 0
-	flags |= c.captureFields(e)
+	if kind.rated != nil || kind.Predicted || kind.touched || !kind.Binding.Unchanged(&e.State, e.Ptr) {
+		c.hurried = e.dormant || flags&Regranted != 0
+		flags |= c.captureFields(e)
+	}
+	e.capturedAt = w.Tick
 	urgent = urgent || e.Kind.Smoothing == schema.Extrapolate && e.declared.lacksVelocity(w.Tick)
 	if urgent || e.declared.due(w.Tick) {
 		flags |= c.sample(e, 0)
@@ -154,13 +199,19 @@ func (c *shard) sampleCoarser(e *Entity, urgent bool) (flags Flags) {
 // sample compares one level's model with the entity, and returns what its viewers must hear of.
 func (c *shard) sample(e *Entity, index int) (flags Flags) {
 	w, level := c.world, e.Level(index)
-	var news Flags
+	news, public := Flags(0), false
 	sampledAt := level.fieldsAt
 	if level.FieldsPace == motion.EveryTick || level.FieldsPace.Last(w.Tick) > sampledAt || e.JumpTick == w.Tick ||
 		index <= LastSmoothStep && e.changedAt > sampledAt && e.Kind.Layout.SmoothChangedSince(&e.State, sampledAt) { // which keeps step with the position
 		level.fieldsAt = w.Tick
 		if e.changedAt > sampledAt {
-			news = Changed
+			news, public = Changed, e.State.ChangedSince(sampledAt, codec.Public)
+		}
+		if public {
+			level.changes.add(w.Tick)
+			if sampledAt < w.Tick-1 {
+				level.changes.late = w.Tick
+			}
 		}
 	}
 	level.dueAt = w.Tick
@@ -169,13 +220,12 @@ func (c *shard) sample(e *Entity, index int) (flags Flags) {
 	}
 	track, onPace := &level.Track, level.due(w.Tick)
 	// Clients blend smooth fields by the pace, so one that changes them counts as a move.
-	active := news != 0 && e.Kind.Layout.HasSmooth() && e.State.ChangedSince(sampledAt, codec.Public)
+	active := public && e.Kind.Layout.HasSmooth()
 	if level.Style.Pace != level.pace {
 		level.approachPace(active)
 	}
 	if track.Sample(c.page, &motion.Sample{Exact: e.exactOn(index), Tolerance: level.Tolerance, Style: level.Style, JumpTick: e.JumpTick, Active: active}) {
 		news |= Keyed
-		w.compact.encode(e.Number, index, track, w.Tick)
 		level.swerving = max(level.swerving, 1) - 1
 		if track.Swerved(level.Tolerance) {
 			level.swerving = swerveMemory
@@ -208,8 +258,6 @@ func (c *shard) locate(e *Entity) {
 	if e.attached {
 		return // See locateAttached.
 	}
-	place := &c.world.Places[e.Number].Pos
-	place[0], place[1], place[2] = float32(x), float32(y), float32(z)
 	moved, filed := c.world.Index.Nudge(e.Number, x, y, z)
 	c.moved = c.moved || moved
 	if !filed {
@@ -229,11 +277,13 @@ func (c *shard) captureFields(e *Entity) (flags Flags) {
 		if changed&codec.Public != 0 {
 			flags = Public
 		}
+		if e.Kind.Layout.HasRefs() {
+			w.References[e.Number] = referencesOf(e)
+		}
 	}
 	if e.Kind.Predicted || e.Kind.touched {
 		w.capturePose(e)
 	}
-	e.capturedAt = w.Tick
 	return flags
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/state/store"
+	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
 // Entity is the server's record of one entity. What every capture reads comes first.
@@ -51,12 +52,12 @@ type Entity struct {
 	offTurn            *offTurn
 }
 
-// Place is what a viewer needs to choose an entity's level, in little enough memory to stay in cache.
+// Place is what a viewer needs to choose an entity's level and to find its children, in little enough memory to stay in cache.
 type Place struct {
-	Pos  [3]float32
 	Kind uint16
 	// Importance is by how many quarters of a step the entity's priority holds its level back.
-	Importance int8
+	Importance  int8
+	HasChildren bool
 }
 
 // Player is a client as the world knows it.
@@ -131,3 +132,9 @@ func (e *Entity) ChangedSince(tick int64, access codec.Access) bool {
 
 // CanBeMarker reports whether clients can place the entity without its fields.
 func (e *Entity) CanBeMarker() bool { return e.Kind.Step == nil }
+
+// Prefetch prefetches what is read to encode the entity.
+func (e *Entity) Prefetch() { prefetch.Bytes(e, encodedSize) }
+
+var encodedSize = prefetch.SizeBefore[Entity]("Tuning")
+var capturedSize = prefetch.SizeBefore[Entity]("declared") + prefetch.SizeBefore[Level]("Track") + prefetch.SizeBefore[motion.Track]("Delay")

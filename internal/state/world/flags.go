@@ -11,7 +11,6 @@ const (
 	Regranted                   // its owner, its team or a detail changed
 	Tiered                      // it has distance tiers, or has been tuned for some viewer
 	Claimed                     // it has an owner, a team, or details for some viewers
-	Personal                    // its bits depend on the viewer
 	Public                      // a field that every viewer sees changed on this very tick
 	Swerved                     // some level has a keyframe that is worth repeating: see Level.RepeatAt
 	Mentioned                   // an event is about it
@@ -25,9 +24,17 @@ const (
 	AnyChanged = Changed * everyLevel
 	AnyDue     = Due * everyLevel
 
+	// lasting holds the flags that describe an entity, rather than its tick.
+	lasting = Present | Tiered | Claimed
+
 	flagsPerLevel = 3
 	everyLevel    = (1<<(flagsPerLevel*Levels) - 1) / (1<<flagsPerLevel - 1)
 )
 
 // InLevel returns the flags f of level 0 as those of another.
 func (f Flags) InLevel(level int) Flags { return f << (flagsPerLevel * level) }
+
+// ofLevel returns f with the flags of a level in place of those of level 0, and no others.
+func (f Flags) ofLevel(level int) Flags {
+	return f&(Keyed-1) | f>>(flagsPerLevel*level)&(Keyed|Changed|Due)
+}

@@ -22,14 +22,16 @@ type Level struct {
 	FieldsPace motion.Pace
 	pace       motion.Pace // the one wanted, which Style.Pace approaches
 	swerving   uint8       // for how many more keyframes a swerve is remembered
-	Tolerance  float64     // in steps of position
-	dueAt      int64       // when it was last sampled
-	fieldsAt   int64       // when a sample last included the fields
+	row        Row
+	Tolerance  float64 // in steps of position
+	dueAt      int64   // when it was last sampled
+	fieldsAt   int64   // when a sample last included the fields
 	Track      motion.Track
 
 	// RepeatAt is the tick on which the latest keyframe is to be sent again, where packets get lost.
 	// It is the first sample after a start, a stop or a sharp turn that needs no keyframe of its own.
 	RepeatAt  int64
+	changes   changeLog
 	roamed    float64 // its kind's, when it was last tuned
 	viewers   int
 	idleSince int64
@@ -54,19 +56,22 @@ func (e *Entity) coarserLevels(yield func(int, *Level) bool) {
 
 // JoinLevel adds a viewer to a level, and makes the level if nobody is on it. Feeds may call it in
 // parallel: a new level is the same whichever of them comes first.
-func (w *World) JoinLevel(e *Entity, index int) {
+func (w *World) JoinLevel(number int32, index int) {
 	if index == 0 {
+		w.viewers[number].Add(1)
 		return
 	}
+	e := w.Entities[number]
 	w.levelsMu.Lock()
 	defer w.levelsMu.Unlock()
 	if e.coarser == nil {
 		e.coarser = new([Levels]*Level)
 	}
 	if e.coarser[index] == nil {
-		level := &Level{dueAt: w.Tick, fieldsAt: w.Tick}
+		level := &Level{row: NoRow, dueAt: w.Tick, fieldsAt: w.Tick, changes: newChangeLog(w.Tick)}
 		e.coarser[index], e.inUse = level, e.inUse|1<<index
-		w.levelUsers[index]++
+		w.coarserCount++
+		w.news.joined = append(w.news.joined, e)
 		w.retuneLevel(e, index)
 		if index == Unattached {
 			e.startUnattached(level)
@@ -78,20 +83,29 @@ func (w *World) JoinLevel(e *Entity, index int) {
 }
 
 // LeaveLevel undoes JoinLevel.
-func (w *World) LeaveLevel(e *Entity, index int) {
+func (w *World) LeaveLevel(number int32, index int) {
 	if index == 0 {
+		w.viewers[number].Add(-1)
 		return
 	}
+	e := w.Entities[number]
 	w.levelsMu.Lock()
 	defer w.levelsMu.Unlock()
 	e.coarser[index].viewers--
 	e.coarser[index].idleSince = w.Tick
 }
 
+func (w *World) viewersOf(e *Entity, index int) int {
+	if index == 0 {
+		return int(w.viewers[e.Number].Load())
+	}
+	return e.coarser[index].viewers
+}
+
 // dropIdleLevels lets go of the levels that have long had no viewer. It looks at each entity about
 // once a second, dormant or not.
 func (w *World) dropIdleLevels() {
-	if w.levelUsers == [Levels]int{} {
+	if w.coarserCount == 0 {
 		return
 	}
 	stride := int64(max(w.TickRate, 1))
@@ -103,7 +117,8 @@ func (w *World) dropIdleLevels() {
 		for index, level := range e.coarserLevels {
 			if level.viewers == 0 && float64(w.Tick-level.idleSince) > levelLinger*w.TickRate {
 				e.coarser[index], e.inUse = nil, e.inUse&^(1<<index)
-				w.levelUsers[index]--
+				w.news.release(level)
+				w.coarserCount--
 			}
 		}
 	}

@@ -40,6 +40,10 @@ type offTurn struct {
 
 // MayBeStale reports whether a field of e may have been captured before a viewer's sight of it began.
 func (w *World) MayBeStale(e *Entity, began int64) bool {
+	return w.Tick-began < w.longestFieldPeriod && w.mayBeStale(e, began)
+}
+
+func (w *World) mayBeStale(e *Entity, began int64) bool {
 	r := e.Kind.rated
 	return r != nil && w.Tick-began < r.longest && e.allReadAt < began && e.Kind.Step == nil && !e.Tuned.Dormant
 }

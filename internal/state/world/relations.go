@@ -31,7 +31,7 @@ func checkAncestry(child, parent *Entity) error {
 }
 
 func (w *World) link(child, parent *Entity) {
-	w.HasFamilies = true
+	w.HasFamilies, w.Places[parent.Number].HasChildren = true, true
 	child.Parent, child.siblingAt = parent, len(parent.Children)
 	parent.Children = append(parent.Children, child)
 }
@@ -39,6 +39,7 @@ func (w *World) link(child, parent *Entity) {
 func (w *World) unlink(e *Entity) {
 	if e.Parent != nil {
 		e.Parent.Children = without(e.Parent.Children, e, func(e *Entity) *int { return &e.siblingAt })
+		w.Places[e.Parent.Number].HasChildren = len(e.Parent.Children) > 0
 		e.Parent = nil
 	}
 }

@@ -21,6 +21,9 @@ func (c *shard) simulate(e *Entity) Flags {
 	w := c.world
 	kind, level, first := e.Kind, &e.declared, e.shadow == nil
 	changed := kind.Binding.Capture(&e.State, e.Ptr, w.Tick, func(float64) bool { return true }, kind.report)
+	if changed != 0 && kind.Layout.HasRefs() {
+		w.References[e.Number] = referencesOf(e)
+	}
 	c.locate(e)
 	before, place := *level.Track.Latest(), motion.Round(e.Exact)
 	level.Track.Sample(c.page, &motion.Sample{Exact: new(place.Scale(1)), Style: motion.StyleOf(0, motion.EveryTick), JumpTick: e.JumpTick})

@@ -29,12 +29,19 @@ type World struct {
 	TickRate float64
 	Workers  int // the most goroutines that Capture uses
 
-	// Entities, Flags and Places go by entity number. Number 0 is no entity.
-	Entities []*Entity
-	Flags    []Flags
-	Places   []Place
-	Fresh    []*Entity // spawned for this tick
-	Quiet    bool      // no flag is raised this tick
+	// Entities, Flags, Rows, Places and References go by entity number. Number 0 is no entity.
+	Entities   []*Entity
+	Flags      []Flags
+	Rows       []Row // of level 0
+	Places     []Place
+	References []References
+	// Fresh is the entities that were spawned for this tick, and FreshChildren those of them that have a parent.
+	Fresh         interest.Newcomers
+	FreshChildren []*Entity
+	// Spawned is their number, and AnyDisplaced is set if some entity has the flag Displaced.
+	Spawned      int
+	AnyDisplaced bool
+	Quiet        bool // no flag is raised this tick
 	// ReframedAt is the latest tick on which an entity was attached or detached.
 	ReframedAt int64
 
@@ -48,27 +55,30 @@ type World struct {
 	// OnHiddenChild, if set, hears that a predicate hides a child whose parent is in view, on the game's goroutine.
 	OnHiddenChild func(child *Entity)
 
-	log          *motion.Log
-	compact      compactTable
-	levelUsers   [Levels]int // how many entities keep each level
-	levelsMu     sync.Mutex  // guards the coarser levels while feeds run
-	offTurnMu    sync.Mutex  // guards every Entity.offTurn while feeds run, and has one of them call the game at a time
-	shards       [motion.Shards]shard
-	pool         workers.Pool
-	captureShard func(worker, shard int)
-	awake        []*Entity
-	touched      []*Entity
-	attached     []*Entity
-	mentioned    []int32
-	displaced    []int32
-	gone         []int32
-	free         []int32
-	indexed      []*Kind   // those that have an index
-	phase        uint64    // see NextPhase
-	glancing     int       // see Glance
-	candidates   []*Entity // working memory for queries
-	numbers      []int32   // likewise
-	released     bool      // by Structs, whose lock guards it
+	log                *motion.Log
+	news               newsTable
+	coarserCount       int        // the levels beyond 0 that are kept
+	levelsMu           sync.Mutex // guards the coarser levels while feeds run
+	offTurnMu          sync.Mutex // guards every Entity.offTurn while feeds run, and has one of them call the game at a time
+	shards             [motion.Shards]shard
+	pool               workers.Pool
+	captureShard       func(worker, shard int)
+	viewers            []atomic.Int32 // by entity number: how many have it on level 0
+	awake              []*Entity
+	fresh              []*Entity
+	touched            []*Entity
+	attached           []*Entity
+	mentioned          []int32
+	displaced          []int32
+	gone               []int32
+	free               []int32
+	indexed            []*Kind   // those that have an index
+	longestFieldPeriod int64     // of the fields that have a rate of their own
+	phase              uint64    // see NextPhase
+	glancing           int       // see Glance
+	candidates         []*Entity // working memory for queries
+	numbers            []int32   // likewise
+	released           bool      // by Structs, whose lock guards it
 }
 
 // Kind is an entity type within one world.
@@ -84,23 +94,25 @@ type Kind struct {
 	// Tracked is set if it is sent keyframes.
 	Tracked bool
 
-	tuning      schema.Tuning
-	roamed      float64 // the furthest, in steps, that an entity has been from its home, rounded down
-	report      func(field string, problem error)
-	index       *typeIndex // nil until it is queried
-	period      int64      // see noteTuning
-	tolerance   float64    // likewise, in steps
-	badPosition atomic.Bool
-	callsGame   bool
-	touched     bool         // by a step, at some time
-	rated       *ratedFields // nil if no field has a rate of its own
+	tuning        schema.Tuning
+	roamed        float64 // the furthest, in steps, that an entity has been from its home, rounded down
+	report        func(field string, problem error)
+	index         *typeIndex // nil until it is queried
+	period        int64      // see noteTuning
+	tolerance     float64    // likewise, in steps
+	badPosition   atomic.Bool
+	callsGame     bool
+	remembersPast bool         // its State can hold what the game has since wiped
+	touched       bool         // by a step, at some time
+	rated         *ratedFields // nil if no field has a rate of its own
 }
 
 // New returns an empty world.
 func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 	w := &World{
 		Store: store.New(s), Index: interest.NewIndex(), IDs: ids, Structs: new(Structs), TickRate: tickRate,
-		Entities: []*Entity{nil}, Flags: []Flags{Present}, Places: []Place{{}}, log: motion.NewLog(tickRate),
+		Entities: []*Entity{nil}, Flags: []Flags{Present}, Rows: []Row{0}, Places: []Place{{}}, References: []References{0}, viewers: make([]atomic.Int32, 1),
+		log: motion.NewLog(tickRate),
 	}
 	w.Index.Add(0, netid.None, nil)
 	w.initShards()
@@ -116,6 +128,10 @@ func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 			report:    func(field string, problem error) { w.Report(t.Name, field, problem) },
 		})
 		w.HasRefs = w.HasRefs || layout.HasRefs()
+		if rated := w.Kinds[t.Index].rated; rated != nil {
+			w.longestFieldPeriod = max(w.longestFieldPeriod, rated.longest)
+		}
+		w.Kinds[t.Index].remembersPast = w.Kinds[t.Index].rated != nil || layout.HasCollections()
 		w.HasWritable = w.HasWritable || w.Kinds[t.Index].Writable != nil
 		w.HasTiers = w.HasTiers || len(t.Tiers) > 0
 		w.YUp = w.YUp || layout.Position != nil && layout.Position.YUp
@@ -146,18 +162,18 @@ func (w *World) add(id netid.ID, t *schema.Type, value any) *Entity {
 	} else {
 		e.Number = int32(len(w.Entities))
 		w.Entities, w.Flags, w.Places = append(w.Entities, nil), append(w.Flags, 0), append(w.Places, Place{})
+		w.viewers = append(w.viewers, atomic.Int32{})
+		w.Rows, w.References = append(w.Rows, 0), append(w.References, 0)
 	}
-	w.Entities[e.Number], w.Flags[e.Number] = e, Present
-	w.Places[e.Number] = Place{Kind: uint16(t.Index)}
+	e.declared.row, e.declared.changes = w.news.newRow(), newChangeLog(w.Tick+1)
+	w.Entities[e.Number], w.Flags[e.Number], w.Rows[e.Number] = e, Present, e.declared.row
+	w.Places[e.Number], w.References[e.Number] = Place{Kind: uint16(t.Index)}, 0
 	w.Store.Add(&e.Item)
 	w.Structs.add(w, e)
 	w.Index.Add(e.Number, id, t)
-	w.Fresh = append(w.Fresh, e)
+	w.fresh = append(w.fresh, e)
 	if len(t.Tiers) > 0 {
 		e.traits |= Tiered
-	}
-	if e.Kind.Layout.Personal() {
-		e.traits |= Personal
 	}
 	e.regranted = true // it may come with a team
 	w.retune(e)
@@ -189,27 +205,33 @@ func (w *World) Mention(e *Entity, urgent bool) {
 		e.UrgentAt = w.Tick
 	}
 	w.Flags[e.Number] |= Mentioned
+	w.news.fillEntity(e, newsOther)
 	w.mentioned, w.Quiet = append(w.mentioned, e.Number), false
 }
 
 // EndTick frees the numbers of the entities that went, which every feed has now let go of.
 func (w *World) EndTick() {
+	for _, n := range w.mentioned {
+		w.Flags[n] &= lasting | Gone
+		w.news.fillEntity(w.Entities[n], 0)
+	}
+	for _, n := range w.displaced {
+		w.Flags[n] &= lasting | Gone
+		w.news.fillEntity(w.Entities[n], 0)
+	}
 	for _, n := range w.gone {
-		for index := range w.Entities[n].coarserLevels {
-			w.levelUsers[index]--
+		w.news.release(&w.Entities[n].declared)
+		for _, level := range w.Entities[n].coarserLevels {
+			w.news.release(level)
+			w.coarserCount--
 		}
 		w.Entities[n] = nil
 	}
-	for _, n := range w.mentioned {
-		w.Flags[n] &^= Mentioned
-	}
-	for _, n := range w.displaced {
-		w.Flags[n] &^= Displaced
-	}
 	w.mentioned, w.displaced = w.mentioned[:0], w.displaced[:0]
 	w.free, w.gone = append(w.free, w.gone...), w.gone[:0]
-	clear(w.Fresh)
-	w.Fresh = w.Fresh[:0]
+	clear(w.fresh)
+	clear(w.FreshChildren)
+	w.fresh, w.FreshChildren = w.fresh[:0], w.FreshChildren[:0]
 }
 
 // SetTeam names the audience of an entity's team fields.

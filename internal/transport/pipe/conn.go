@@ -8,6 +8,7 @@ import (
 
 	"github.com/reckon/reckon/internal/transport/outbox"
 	"github.com/reckon/reckon/internal/transport/reason"
+	"github.com/reckon/reckon/internal/workers/prefetch"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -247,4 +248,16 @@ func (c *conn) Close(why error) {
 	now := c.Now()
 	c.reason, c.endsAt = why, now
 	c.peer.reason, c.peer.endsAt = reason.Parse(reason.Append(nil, why)), now.Add(c.Latency)
+}
+
+// Prefetch implements prefetch.Source.
+func (c *conn) Prefetch(near bool) {
+	if !near {
+		prefetch.Bytes(c, 1<<10)
+		return
+	}
+	c.mu.Lock()
+	c.notices.prefetch()
+	c.peer.inbox.prefetch()
+	c.mu.Unlock()
 }

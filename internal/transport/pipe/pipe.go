@@ -42,7 +42,8 @@ func (l *Listener) Dial(link Link) transport.Conn {
 		link.Now = time.Now
 	}
 	p := &pair{Link: link, opened: link.Now()}
-	client, server := &conn{pair: p, remote: l.Addr()}, &conn{pair: p}
+	client, server := &p.client, &p.server
+	client.pair, client.remote, server.pair = p, l.Addr(), p
 	client.peer, server.peer = server, client
 	client.random.Seed(link.Seed, 1)
 	server.random.Seed(link.Seed, 2)
@@ -99,10 +100,12 @@ func (a addr) String() string { return string(a) }
 
 // pair is what the two ends share. Its lock guards both.
 type pair struct {
+	server conn
 	Link
 	mu     sync.Mutex
 	opened time.Time
 	forget func()
+	client conn
 }
 
 func (p *pair) loses(random *rand.PCG) bool {

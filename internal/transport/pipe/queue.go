@@ -3,6 +3,7 @@ package pipe
 import (
 	"time"
 
+	"github.com/reckon/reckon/internal/workers/prefetch"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -57,4 +58,10 @@ func (q *queue) pop() transport.Event {
 	q.next++
 	q.offset += int(e.size)
 	return transport.Event{Kind: e.kind, Delivery: e.how, Seq: e.seq, Time: e.due, Data: q.reading.data[start:q.offset:q.offset]}
+}
+
+func (q *queue) prefetch() {
+	prefetch.Slice(q.reading.entries[q.next:])
+	prefetch.Slice(q.filling.entries[:min(len(q.filling.entries)+1, cap(q.filling.entries))])
+	prefetch.Tail(q.filling.data, 192)
 }

@@ -1,0 +1,57 @@
+package feed
+
+import (
+	"github.com/reckon/reckon/internal/state/interest"
+	"github.com/reckon/reckon/internal/workers/prefetch"
+)
+
+// A viewer's memory has left the processor's cache since its last tick. The server calls these three for the
+// viewers that come next, one step further for each, so that nothing has to wait for it.
+
+// PrefetchFields prefetches the Feed itself.
+func (f *Feed) PrefetchFields() { prefetch.Bytes(f, feedSize) }
+
+var feedSize, viewSize = prefetch.SizeBefore[Feed]("drawing"), prefetch.SizeBefore[interest.View]("asker")
+
+// PrefetchTables prefetches what the fields point to.
+func (f *Feed) PrefetchTables() {
+	prefetch.Slice(f.inFlight.all[f.inFlight.head:min(len(f.inFlight.all)+1, cap(f.inFlight.all))])
+	prefetch.Slice(f.sentEntries.all[f.sentEntries.head:min(len(f.sentEntries.all)+8, cap(f.sentEntries.all))])
+	prefetch.Tail(f.sentCells.all, len(f.waiting))
+	prefetch.Slice(f.waiting)
+	if f.hasTurn() || f.world.Spawned > 0 {
+		prefetch.Bytes(f.view, viewSize)
+		prefetch.Slice(f.hot)
+		prefetch.Slice(f.free[max(len(f.free)-1, 0):])
+	}
+}
+
+// PrefetchSlots prefetches what the tables point to: the records of the slots whose packets have had their notices.
+func (f *Feed) PrefetchSlots() {
+	prefetch.Slice(f.rows[:len(f.hot)])
+	if f.hasTurn() || f.world.Spawned > 0 {
+		prefetch.Slice(f.view.Centres)
+	}
+	count := 0
+	for _, p := range f.inFlight.items()[:f.noticed] {
+		count += int(p.entries)
+	}
+	for _, e := range f.sentEntries.items()[:count] {
+		if slot := int(e.slot()); slot < len(f.hot) {
+			prefetch.Line(&f.entities[slot])
+			if e.contents()&anyKey != 0 {
+				prefetch.Line(&f.hot[slot])
+			}
+		}
+	}
+}
+
+// PrefetchNotices prefetches what Notice uses. near is as for a prefetch.Source.
+func (f *Feed) PrefetchNotices(near bool) {
+	if near {
+		prefetch.Slice(f.inFlight.items()[f.noticed:min(f.noticed+1, len(f.inFlight.items()))])
+	} else if f != nil {
+		prefetch.Range(&f.inFlight, &f.noticed)
+		prefetch.Line(&f.supply.loss)
+	}
+}
