@@ -2,57 +2,63 @@ package server
 
 import "github.com/reckon/reckon/internal/workers/prefetch"
 
+// upcoming is the peers that are served after the present one.
+//
 // A peer's memory is reached through a chain of pointers, and has left the processor's cache since its last tick.
-// While one peer is served, each of the next few is prefetched one link further.
+// While one peer is served, each of the next few is prefetched one link further. For sending that is done in
+// several parts, since a processor has only so many loads under way.
+type upcoming []*Peer
 
-// prefetchToSend is called in three parts, in between the steps of the first of the peers.
-func prefetchToSend(peers []*Peer, part int) {
-	switch part {
-	case 0:
-		if len(peers) > 4 {
-			prefetch.Bytes(peers[4], peerToSend)
-		}
-		if len(peers) > 1 {
-			peers[1].feed.PrefetchSlots()
-		}
-	case 1:
-		if len(peers) > 3 {
-			p := peers[3]
-			p.feed.PrefetchFields()
-			p.session.PrefetchToSend()
-		}
-	case 2:
-		if len(peers) > 2 {
-			peers[2].feed.PrefetchTables()
-		}
-	case 3:
-		if len(peers) > 2 {
-			peers[2].prefetchConn(false)
-		}
-		if len(peers) > 1 {
-			peers[1].prefetchConn(true)
-		}
+var sizeToSend, sizeToReceive = prefetch.SizeBefore[Peer]("inputs"), prefetch.SizeBefore[Peer]("lastInput")
+
+func (u upcoming) prefetchPeer() {
+	if len(u) > 3 {
+		prefetch.Bytes(u[3], sizeToSend)
+	}
+	if len(u) > 0 {
+		u[0].feed.PrefetchSlots()
 	}
 }
 
-func prefetchToReceive(peers []*Peer) {
-	if len(peers) > 6 {
-		prefetch.Bytes(peers[6], peerToReceive)
+func (u upcoming) prefetchFeed() {
+	if len(u) > 2 {
+		u[2].feed.PrefetchFields()
+		u[2].session.PrefetchToSend()
 	}
-	if len(peers) > 4 {
-		p := peers[4]
-		p.session.PrefetchToReceive()
-		p.prefetchConn(false)
-		if p.feed != nil {
-			p.feed.PrefetchNotices(false)
-		}
+}
+
+func (u upcoming) prefetchTables() {
+	if len(u) > 1 {
+		u[1].feed.PrefetchTables()
 	}
-	if len(peers) > 2 {
-		p := peers[2]
-		p.prefetchConn(true)
-		if p.feed != nil {
-			p.feed.PrefetchNotices(true)
-		}
+}
+
+func (u upcoming) prefetchConns() {
+	if len(u) > 1 {
+		u[1].prefetchConn(false)
+	}
+	if len(u) > 0 {
+		u[0].prefetchConn(true)
+	}
+}
+
+func (u upcoming) prefetchToReceive() {
+	if len(u) > 5 {
+		prefetch.Bytes(u[5], sizeToReceive)
+	}
+	if len(u) > 3 {
+		u[3].session.PrefetchToReceive()
+		u[3].prefetchNotices(false)
+	}
+	if len(u) > 1 {
+		u[1].prefetchNotices(true)
+	}
+}
+
+func (p *Peer) prefetchNotices(near bool) {
+	p.prefetchConn(near)
+	if p.feed != nil {
+		p.feed.PrefetchNotices(near)
 	}
 }
 
@@ -61,5 +67,3 @@ func (p *Peer) prefetchConn(near bool) {
 		conn.Prefetch(near)
 	}
 }
-
-var peerToSend, peerToReceive = prefetch.SizeBefore[Peer]("inputs"), prefetch.SizeBefore[Peer]("lastInput")

@@ -51,7 +51,7 @@ func (r *Room) Receive(now time.Time) {
 	closed := r.Closed()
 	peers := r.peers
 	for i, p := range peers {
-		prefetchToReceive(peers[i:])
+		upcoming(peers[i+1:]).prefetchToReceive()
 		if closed {
 			p.end(transport.ErrShutdown)
 		}

@@ -21,57 +21,74 @@ const (
 
 // viewers is the peers that are sent state, and the working memory for them.
 type viewers struct {
-	peers     []*Peer
-	scratches []*feed.Scratch // by worker
-	senders   []*sender       // by worker
-	now       time.Time
-	counting  int // the number of types, once traffic is counted
-	order     []placed
-	unordered []*Peer
-	pool      workers.Pool
-	schedule  func(worker, batch int)
+	peers      []*Peer
+	scratches  []*feed.Scratch // by worker
+	senders    []*sender       // by worker
+	now        time.Time
+	counting   int // the number of types, once traffic is counted
+	order      []placed
+	unordered  []*Peer
+	pool       workers.Pool
+	serveBatch func(worker, batch int)
 }
 
 // send schedules and delivers the tick of each peer that collectViewers listed.
 func (v *viewers) send(now time.Time, maxWorkers int) {
 	workers := max(min(maxWorkers, len(v.peers)/peersPerWorker), 1)
 	v.prepare(workers)
+	v.now = now
 	if workers > 1 {
-		v.sendInParallel(now, workers)
-		return
+		v.sendInParallel(workers)
+	} else {
+		v.serve(0, v.peers, false)
 	}
-	for i, p := range v.peers {
-		prefetchToSend(v.peers[i:], 0)
-		p.feed.Scope(v.scratches[0])
-		link := p.measureLink(now)
-		prefetchToSend(v.peers[i:], 1)
-		p.feed.Schedule(v.scratches[0], link)
-		prefetchToSend(v.peers[i:], 2)
-		p.deliver(now, v.senders[0])
-		prefetchToSend(v.peers[i:], 3)
-		if i%batchSize == batchSize-1 {
-			v.senders[0].batch.Send()
-		}
-	}
-	v.senders[0].batch.Send()
 }
 
 // sendInParallel leaves the game's predicates, and transports that may run its code, on the caller's
 // goroutine.
-func (v *viewers) sendInParallel(now time.Time, workers int) {
-	v.now = now
+func (v *viewers) sendInParallel(workers int) {
 	for _, p := range v.peers {
 		if !p.deliversInWorker() {
-			p.capacity = p.measureLink(now)
+			p.capacity = p.measureLink(v.now)
 		}
 		if p.view.Asks {
 			p.feed.Scope(v.scratches[0])
 		}
 	}
-	v.pool.Run(workers, (len(v.peers)+batchSize-1)/batchSize, v.schedule)
+	v.pool.Run(workers, (len(v.peers)+batchSize-1)/batchSize, v.serveBatch)
 	for _, p := range v.peers {
 		if !p.deliversInWorker() {
-			p.deliver(now, v.senders[0])
+			p.deliver(v.now, v.senders[0])
+		}
+	}
+}
+
+// serve takes some peers through the steps of their tick. In parallel, it leaves out the steps that
+// sendInParallel sees to.
+func (v *viewers) serve(worker int, peers []*Peer, parallel bool) {
+	scratch, sender := v.scratches[worker], v.senders[worker]
+	for i, p := range peers {
+		next := upcoming(peers[i+1:])
+		next.prefetchPeer()
+		if !parallel || !p.view.Asks {
+			p.feed.Scope(scratch)
+		}
+		var link feed.Link
+		delivers := !parallel || p.deliversInWorker()
+		if delivers {
+			link = p.measureLink(v.now)
+		} else {
+			link = p.capacity
+		}
+		next.prefetchFeed()
+		p.feed.Schedule(scratch, link)
+		next.prefetchTables()
+		if delivers {
+			p.deliver(v.now, sender)
+			next.prefetchConns()
+		}
+		if (i+1)%batchSize == 0 || len(next) == 0 {
+			sender.batch.Send()
 		}
 	}
 }
@@ -95,25 +112,11 @@ func (v *viewers) prepare(workers int) {
 			s.Traffic = make([]feed.Traffic, v.counting)
 		}
 	}
-	if v.schedule == nil {
-		v.schedule = v.scheduleBatch
-	}
-}
-
-func (v *viewers) scheduleBatch(worker, batch int) {
-	s := v.scratches[worker]
-	for _, p := range v.peers[batch*batchSize : min((batch+1)*batchSize, len(v.peers))] {
-		if !p.view.Asks {
-			p.feed.Scope(s)
-		}
-		if p.deliversInWorker() {
-			p.feed.Schedule(s, p.measureLink(v.now))
-			p.deliver(v.now, v.senders[worker])
-		} else {
-			p.feed.Schedule(s, p.capacity)
+	if v.serveBatch == nil {
+		v.serveBatch = func(worker, batch int) {
+			v.serve(worker, v.peers[batch*batchSize:min((batch+1)*batchSize, len(v.peers))], true)
 		}
 	}
-	v.senders[worker].batch.Send()
 }
 
 // collectViewers lists the peers that are to be sent state, with neighbours together. They see the

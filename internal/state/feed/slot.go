@@ -56,7 +56,6 @@ func (h hotPart) quick(news world.Flags) bool {
 
 // viewerEntity is what the server knows of one viewer's copy of one entity. It fits a cache line.
 type viewerEntity struct {
-	entity    *world.Entity
 	phase     phase
 	needs     needs
 	access    codec.Access
@@ -81,6 +80,9 @@ type viewerEntity struct {
 	anchoredAt           stamp // keyframes sent before this belong to a path that was given up
 	brokenAt             stamp // when a keyframe or fields were last sent out of turn, or a hold, or fields were lost
 	since                stamp // when it entered scope, or once it is leaving, when it left
+
+	// This comes last because Go puts a word before an array with pointers, which pushes it into the next line.
+	entity *world.Entity
 }
 
 // stamp is a tick, counted from the start of the feed to save memory. Zero is none, or earlier.

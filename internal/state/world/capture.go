@@ -7,7 +7,6 @@ import (
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/proto/motion"
 	"github.com/reckon/reckon/internal/proto/schema"
-	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
 // entitiesPerWorker is the fewest that repay waking another goroutine.
@@ -113,9 +112,7 @@ func (w *World) initShards() {
 		c.updates.Reset()
 		entities := w.awake[len(w.awake)*i/len(w.shards) : len(w.awake)*(i+1)/len(w.shards)]
 		for at, e := range entities {
-			if at+8 < len(entities) {
-				prefetch.Bytes(entities[at+8], capturedSize)
-			}
+			w.prefetchToCapture(entities[at:])
 			switch {
 			case e.Gone:
 				c.thinned = true

@@ -8,7 +8,6 @@ import (
 	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/state/store"
-	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
 // Entity is the server's record of one entity. What every capture reads comes first.
@@ -24,6 +23,7 @@ type Entity struct {
 	Gone, awake, regranted, attached, dormant bool
 	home                                      motion.Point // where it was spawned, or last teleported to
 	capturedAt, changedAt                     int64
+	coarser                                   *[Levels]*Level
 	State                                     codec.State
 	declared                                  Level // level 0
 
@@ -32,7 +32,6 @@ type Entity struct {
 	Tuned      schema.Tuned
 	shadow     *shadow
 	details    *details
-	coarser    *[Levels]*Level
 	Pose       Pose
 	Tuning     schema.Tuning
 	Owner      *Player
@@ -132,9 +131,3 @@ func (e *Entity) ChangedSince(tick int64, access codec.Access) bool {
 
 // CanBeMarker reports whether clients can place the entity without its fields.
 func (e *Entity) CanBeMarker() bool { return e.Kind.Step == nil }
-
-// Prefetch prefetches what is read to encode the entity.
-func (e *Entity) Prefetch() { prefetch.Bytes(e, encodedSize) }
-
-var encodedSize = prefetch.SizeBefore[Entity]("Tuning")
-var capturedSize = prefetch.SizeBefore[Entity]("declared") + prefetch.SizeBefore[Level]("Track") + prefetch.SizeBefore[motion.Track]("Delay")

@@ -26,14 +26,14 @@ type Level struct {
 	Tolerance  float64 // in steps of position
 	dueAt      int64   // when it was last sampled
 	fieldsAt   int64   // when a sample last included the fields
+	roamed     float64 // its kind's, when it was last tuned
+	viewers    int
 	Track      motion.Track
 
 	// RepeatAt is the tick on which the latest keyframe is to be sent again, where packets get lost.
 	// It is the first sample after a start, a stop or a sharp turn that needs no keyframe of its own.
 	RepeatAt  int64
 	changes   changeLog
-	roamed    float64 // its kind's, when it was last tuned
-	viewers   int
 	idleSince int64
 }
 

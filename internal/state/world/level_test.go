@@ -26,10 +26,10 @@ func TestADormantEntityLetsGoOfALevelWithNoViewer(t *testing.T) {
 		}
 	}
 	run(30)
-	w.JoinLevel(e, 3)
+	w.JoinLevel(e.Number, 3)
 	run(150)
 	require.NotNil(t, e.Kept(3))
-	w.LeaveLevel(e, 3)
+	w.LeaveLevel(e.Number, 3)
 	run(150)
 	require.Nil(t, e.Kept(3))
 }

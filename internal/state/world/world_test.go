@@ -37,7 +37,7 @@ func TestEachTierSpeaksAtItsOwnRate(t *testing.T) {
 	e := w.Get(w.Spawn(ships, s))
 	tick(w, e)
 	const tier = world.Steps + 1
-	w.JoinLevel(e, tier)
+	w.JoinLevel(e.Number, tier)
 	counts := map[world.Flags]int{}
 	for i := range 300 {
 		s.Pos.X, s.HP = float64((i+5)*(i+5)), i+1
