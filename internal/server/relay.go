@@ -6,6 +6,7 @@ import (
 
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/rpc"
+	"github.com/reckon/reckon/internal/transport/batch"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -60,12 +61,35 @@ func (r *Room) RelayNow(now time.Time) {
 		}
 	}
 	r.relay.Forward(now, false)
+	r.flushRelayed(now)
+}
+
+// flushRelayed sends what the Relay has queued, in batches and on the workers where Send would.
+func (r *Room) flushRelayed(now time.Time) {
+	var batched []*Peer
 	for _, p := range r.peers {
-		if p.unflushed && p.Connected() {
+		switch {
+		case !p.unflushed || !p.Connected():
+		case p.deliversInWorker():
+			batched = append(batched, p)
+		default:
 			p.link.Conn.Flush(now)
 		}
 		p.unflushed = false
 	}
+	if len(batched) == 0 {
+		return
+	}
+	v, workers := &r.viewers, max(min(r.server.config.Workers, len(batched)/peersPerWorker), 1)
+	v.prepare(workers)
+	v.pool.Run(workers, (len(batched)+batchSize-1)/batchSize, func(worker, task int) {
+		datagrams := &v.senders[worker].batch
+		for _, p := range batched[task*batchSize : min((task+1)*batchSize, len(batched))] {
+			p.link.Conn.(batch.Conn).Hold(datagrams)
+			p.link.Conn.Flush(now)
+		}
+		datagrams.Send()
+	})
 }
 
 // readAhead gives the Relay the peer's events, and keeps whatever else has arrived among them.
