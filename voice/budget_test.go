@@ -61,6 +61,7 @@ func (r *rig) swarm(count int, viewer *player) (offPath func() float64) {
 }
 
 func TestVoiceAndStateShareScarceBytes(t *testing.T) {
+	skipIfShort(t)
 	for name, c := range map[string]struct {
 		budget, bandwidth, entities, frames int
 	}{
@@ -101,6 +102,7 @@ func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 }
 
 func TestAListenerGetsAsManySpeakersAsFit(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 1, 4, 16, 64)
 	speak(others...)
@@ -179,6 +181,7 @@ func TestASlowUplinkLowersTheBitrate(t *testing.T) {
 }
 
 func TestVoiceRecoversFromAStall(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 1, 2, 3, 4)
 	speak(others...)

@@ -20,6 +20,7 @@ func (r *rig) crowd(name string, places ...float64) (players []*player) {
 }
 
 func TestAListenerHearsTheNearestFour(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 64, 32, 8, 4, 2, 1)
 	speak(others...)
@@ -57,6 +58,7 @@ func TestSpeechIsPreferredToANearerHum(t *testing.T) {
 }
 
 func TestAClaimOfLoudnessWinsNothing(t *testing.T) {
+	skipIfShort(t)
 	t.Run("in person", func(t *testing.T) {
 		r := newRig(t, replica.Config{}, voice.Config{MaxSpeakers: 1})
 		ada, bob, liar := r.join("ada", 0), r.join("bob", 10), r.join("liar", 12)
@@ -79,6 +81,7 @@ func TestAClaimOfLoudnessWinsNothing(t *testing.T) {
 }
 
 func TestNeitherTheRadioNorACrowdShutsOutTheOther(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Any(voice.Near(30), voice.SameTeam())})
 	ada, mates, foes := r.join("ada", 0), r.crowd("mate", 100, 100, 100, 100), r.crowd("foe", 1, 2, 8, 16)
 	for _, p := range append(mates, ada) {

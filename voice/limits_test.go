@@ -73,6 +73,7 @@ func TestAListenerMutesUpToTheLimit(t *testing.T) {
 }
 
 func TestTheMostSpeakersAtTheHighestBitrate(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t, replica.Config{}, voice.Config{MaxSpeakers: 32, Bitrate: 96_000})
 	ada, others := r.join("ada", 0), r.crowd("other", append(slices.Repeat([]float64{1}, 32), 100)...)
 	for _, p := range others {

@@ -214,3 +214,10 @@ func (p *player) forge(count, size int, level uint8) {
 		}
 	}
 }
+
+// skipIfShort leaves a crowded test out of the run under the race detector. It has only one goroutine.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("plays for long with many players")
+	}
+}
