@@ -65,6 +65,21 @@ func TestAListenersMuteStopsTheBytesWhereverItGoes(t *testing.T) {
 	r.requireHears(ada, pest)
 }
 
+func TestAMuteThatIsSetWhileAwayHoldsFromTheResumeOn(t *testing.T) {
+	r := newRig(t, replica.Config{Grace: time.Minute}, voice.Config{Rule: voice.Everyone()})
+	ada, pest := r.join("ada", 0), r.join("pest", 1)
+	speak(pest)
+	r.Run(time.Second)
+	r.SetLink(ada.game, netsim.Conditions{Loss: 1})
+	r.Until(func() bool { return !ada.game.Connected() && !r.peer(ada).Connected() })
+	require.NoError(t, ada.SetMuted(pest.game.ID(), true))
+	sent := r.voice.Stats().Forwarded
+	r.SetLink(ada.game, netsim.Conditions{Latency: 200 * ms})
+	r.Until(ada.game.Connected)
+	r.Run(time.Second)
+	require.Equal(t, sent, r.voice.Stats().Forwarded)
+}
+
 func TestADeafPlayerIsSentNothingAndCanSpeak(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
@@ -127,7 +142,8 @@ func TestWhatIsSaidInOneRoomIsNotHeardInTheNext(t *testing.T) {
 	for seed := range uint64(5) {
 		r := newRig(t, replica.Config{Seed: seed + 1}, voice.Config{Rule: voice.Everyone()})
 		r.openCellar(voice.Config{Rule: voice.Everyone()})
-		ada, above, below := r.join("ada", 0), r.join("above", 1), r.join("below", 2)
+		// Each of the two is the first in its room, so they have the same number.
+		above, ada, below := r.join("above", 1), r.join("ada", 0), r.join("below", 2)
 		r.toCellar(below)
 		r.SetLink(ada.game, netsim.Conditions{Latency: 80 * ms, Reorder: 0.3})
 		above.says, below.says = 0.1, 0.2
