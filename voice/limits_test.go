@@ -55,6 +55,20 @@ func TestAClientThatPosesOrSendsNonsenseIsDisconnected(t *testing.T) {
 	}
 }
 
+func TestAClientIgnoresFramesOfAnotherEpoch(t *testing.T) {
+	d := newDirect(t, schema)
+	chat.Serve(d.server, voice.Config{})
+	game := d.add(d.server.Connect(replica.ClientConfig{}))
+	v := chat.Join(game, flat{})
+	require.NoError(t, d.run(v))
+	for epoch := range 2 {
+		frame := voicewire.Frame{Speaker: 1, Described: true, Data: []byte{50}}
+		sendRawTo(d.server, game, (&voicewire.Message{Kind: voicewire.KindHear, Epoch: uint64(epoch), Frames: []voicewire.Frame{frame}}).Append(nil))
+		require.NoError(t, game.Update(d.now))
+		require.Len(t, v.Speakers(), epoch)
+	}
+}
+
 func TestAListenerMutesUpToTheLimit(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, bob, eve := r.join("ada", 0), r.join("bob", 1), r.join("eve", 1)

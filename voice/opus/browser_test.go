@@ -192,6 +192,7 @@ func (s *site) playOpening(t *testing.T) []float32 {
 }
 
 func TestChromiumTalksWithLibopus(t *testing.T) {
+	t.Parallel() // it mostly waits
 	s := newSite(t)
 
 	t.Log("The page hears, through loss and after frames that are not Opus.")

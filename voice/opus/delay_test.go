@@ -120,6 +120,7 @@ func compare(said, heard []float32) (delays []int, likeness float64) {
 
 // All of this is on virtual time. With -v it prints the figures of docs/voice.md.
 func TestSpeechIsHeardSoonAndWhole(t *testing.T) {
+	t.Parallel()
 	const ms = time.Millisecond
 	poor := netsim.Conditions{Latency: 50 * ms, Jitter: 20 * ms, Loss: 0.05}
 	const seeds = 4

@@ -62,7 +62,12 @@ func TestAPlayerPushesToTalkInABrowser(t *testing.T) {
 	o, urls, ended := flagsOf(t, "-bots 0 -npcs 4"), make(urlCatcher, 1), make(chan error, 1)
 	ctx, stop := context.WithCancel(context.Background())
 	go func() { ended <- run(ctx, o, io.Discard, urls); close(urls) }()
-	t.Cleanup(func() { stop(); <-ended })
+	t.Cleanup(func() {
+		stop()
+		if err := <-ended; !t.Skipped() {
+			require.NoError(t, err)
+		}
+	})
 	site := <-urls
 	page := browser.Open(t, site, microphone)
 	browser.Eval[bool](page, "import('/main.js').then((main) => Boolean(Object.assign(window, main)))")
