@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/patch/internal/chunk"
@@ -41,8 +43,8 @@ type Result struct {
 	Downloaded int64
 	// Kept lists the files that stood where the release needed to write, and that were not as any
 	// release had left them: the player's own, or damaged ones. They have been moved, and these are
-	// their new paths from the game's folder, such as ".reckon/kept/1/maps/mine.map". It includes
-	// those that an interrupted run moved.
+	// their new paths from the game's folder, such as ".reckon/kept/1/maps/mine.map" or
+	// ".reckon/changed/2/settings.ini". It includes those that an interrupted run moved.
 	Kept []string
 }
 
@@ -57,6 +59,9 @@ func Apply(ctx context.Context, url, dir string, config Config) (Result, error) 
 	if err != nil {
 		return Result{}, fmt.Errorf("the trusted root is not a valid root.json: %w", err)
 	}
+	if dir == "" {
+		return Result{}, errors.New("the name of the game's folder is empty")
+	}
 	f, err := newFetcher(url, config)
 	if err != nil {
 		return Result{}, err
@@ -66,8 +71,7 @@ func Apply(ctx context.Context, url, dir string, config Config) (Result, error) 
 	}
 	// A wrong URL or root should not leave a new folder behind.
 	if _, err := os.Lstat(filepath.Join(dir, manifest.StateFolder)); errors.Is(err, fs.ErrNotExist) {
-		t := trust{Root: string(root.data)}
-		if _, err := t.refresh(f.metadata(ctx), config.system.now()); err != nil {
+		if _, err := new(trust).refresh(root, f.metadata(ctx), config.system.now()); err != nil {
 			return Result{}, err
 		}
 	}
@@ -99,6 +103,8 @@ type update struct {
 	system  system
 	// saved is what state.json holds.
 	saved state
+	// intact is false if a copy of the state is damaged or out of date.
+	intact bool
 	// leftovers are the staged files that are not known to belong to the current release.
 	leftovers []localFile
 }
@@ -122,21 +128,21 @@ func (u *update) try(ctx context.Context, root signedRoot) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	shipped, err := u.shipped(ctx)
+	if err != nil {
+		return Result{}, err
+	}
 	wanted, manifestAt, err := u.manifest(ctx, r.Manifest)
 	if err != nil {
 		return Result{}, err
 	}
-	earlier, err := loadShipped(u.dir)
-	if err != nil {
-		return Result{}, err
-	}
-	found, err := takeSurvey(ctx, u.dir, wanted, earlier, u.meter)
+	found, err := takeSurvey(ctx, u.dir, wanted, slices.Concat(slices.Collect(maps.Values(shipped))...), u.meter)
 	if err != nil {
 		return Result{}, err
 	}
 
-	c := committer{dir: u.dir, found: found, wanted: wanted}
-	sameRelease := u.saved.Release > 0 && u.saved.Manifest == r.Manifest.SHA256
+	c := committer{dir: u.dir, found: found, wanted: wanted, installed: shipped[u.saved.Manifest.SHA256]}
+	sameRelease := u.saved.Release > 0 && u.saved.Manifest == r.Manifest
 	if sameRelease && len(found.wrong) > 0 {
 		if err := u.markIncomplete(); err != nil {
 			return Result{}, err
@@ -159,7 +165,7 @@ func (u *update) try(ctx context.Context, root signedRoot) (Result, error) {
 		return Result{}, err
 	}
 	next := u.saved
-	next.Release, next.Manifest, next.Reported = r.Number, r.Manifest.SHA256, last
+	next.Release, next.Manifest, next.Reported = r.Number, r.Manifest, last
 	if err := u.save(next); err != nil {
 		return Result{}, err
 	}
@@ -167,28 +173,28 @@ func (u *update) try(ctx context.Context, root signedRoot) (Result, error) {
 }
 
 func (u *update) save(next state) error {
-	if next == u.saved {
+	if next == u.saved && u.intact {
 		return nil
 	}
-	u.saved = next
+	u.saved, u.intact = next, true
 	return next.save(u.dir)
 }
 
 func (u *update) markIncomplete() error {
 	next := u.saved
-	next.Release, next.Manifest = 0, chunk.Hash{}
+	next.Release = 0
 	return u.save(next)
 }
 
 // refresh loads the install's state, and learns which release it should hold.
 func (u *update) refresh(ctx context.Context, root signedRoot) (r release, err error) {
-	if u.saved, err = loadState(u.dir); err != nil {
+	if u.saved, u.intact, err = loadState(u.dir); err != nil {
 		return r, err
 	}
 	next := u.saved
-	next.Trust.anchor(root)
+	root = next.Trust.anchor(root)
 	anchored := next.Trust
-	o, err := next.Trust.refresh(u.fetcher.metadata(ctx), u.system.now())
+	o, err := next.Trust.refresh(root, u.fetcher.metadata(ctx), u.system.now())
 	if err != nil && next.Trust == anchored {
 		return r, err // Nothing was learned, and a wrong root.json must not erase what was known.
 	}
@@ -242,6 +248,30 @@ func (u *update) manifest(ctx context.Context, content chunk.Content) ([]manifes
 	return entries, stagedPath(e), err
 }
 
+// shipped is loadShipped, but first downloads the manifest of the installed release if that has been
+// lost. Without it, the release's files would be taken for the player's.
+func (u *update) shipped(ctx context.Context) (map[chunk.Hash][]manifest.Entry, error) {
+	shipped, err := loadShipped(u.dir)
+	if err != nil {
+		return nil, err
+	}
+	last := u.saved.Manifest
+	if _, ok := shipped[last.SHA256]; ok || last == (chunk.Content{}) {
+		return shipped, nil
+	}
+	entries, at, err := u.manifest(ctx, last)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrUntrusted) {
+		return shipped, nil // The repository no longer has it.
+	} else if err != nil {
+		return nil, err
+	}
+	shipped[last.SHA256] = entries
+	if err := u.dir.MakeFolder(manifestsPath); err != nil {
+		return nil, err
+	}
+	return shipped, u.dir.Rename(at, manifestPath(last.SHA256))
+}
+
 // prepare stages every file and link that the folder lacks.
 func (u *update) prepare(ctx context.Context, found *survey, manifestAt string) error {
 	if err := u.dir.MakeFolder(stagingPath); err != nil {
@@ -266,16 +296,20 @@ func (u *update) prepare(ctx context.Context, found *survey, manifestAt string) 
 		return nil
 	}
 
+	var err error
+	if u.leftovers, err = listFiles(ctx, u.dir, stagingPath, func(name string) bool { return inUse[name] }); err != nil {
+		return err
+	}
+	if err := checkSpace(u.dir, files); err != nil {
+		return err
+	}
 	sources, err := chooseSources(ctx, u.dir, found, size)
 	if err != nil {
 		return err
 	}
-	if u.leftovers, err = listFiles(ctx, u.dir, stagingPath, func(name string) bool { return inUse[name] }); err != nil {
-		return err
-	}
 	err = stage(ctx, u.dir, u.fetcher, files, append(sources, u.leftovers...), u.meter)
 	if disk.IsFull(err) {
-		return fmt.Errorf("the disk is full; the new files need %d MB beside the old ones: %w", (size+999_999)/1_000_000, err)
+		return fmt.Errorf("the disk is full; the new files need %d MB beside the old ones: %w", megabytes(size), err)
 	}
 	return err
 }
@@ -287,7 +321,7 @@ func (u *update) commit(c *committer, manifestAt string, hash chunk.Hash) error 
 	if err != nil {
 		return err
 	}
-	c.keepIn = fmt.Sprintf("%s/%d", keptPath, last+1)
+	c.number = last + 1
 
 	// The manifest goes in first, so that a later run knows whose files these are.
 	if err := u.dir.MakeFolder(manifestsPath); err != nil {
@@ -308,6 +342,7 @@ func (u *update) commit(c *committer, manifestAt string, hash chunk.Hash) error 
 	if err := c.run(); err != nil {
 		return err
 	}
+	_ = pruneChanged(u.dir) // An old copy that cannot be deleted must not keep the game from starting.
 
 	names, err := u.dir.List(manifestsPath)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/reckon/reckon/patch/internal/disk"
 	"github.com/reckon/reckon/patch/internal/manifest"
@@ -19,8 +19,10 @@ type committer struct {
 	dir    disk.Dir
 	found  *survey
 	wanted []manifest.Entry
-	// keepIn is this run's folder for what it moves out of the way.
-	keepIn           string
+	// installed has the entries of the last release that was whole.
+	installed []manifest.Entry
+	// number names this run's folders for what it moves out of the way.
+	number           int
 	written, removed int
 }
 
@@ -68,7 +70,7 @@ func (c *committer) drop(name, respelled string) error {
 	case err != nil:
 		return err
 	case info.IsDir() && it.shipped:
-		_, err := c.removeIfEmpty(name)
+		_, err := removeIfEmpty(c.dir, name)
 		return err
 	case it.disposable(info):
 		c.removed++
@@ -99,7 +101,7 @@ func (c *committer) makeWay(e manifest.Entry) error {
 	case info.IsDir() && e.Kind == manifest.Folder:
 		return nil
 	case info.IsDir():
-		if removed, err := c.removeIfEmpty(e.Path); removed || err != nil {
+		if removed, err := removeIfEmpty(c.dir, e.Path); removed || err != nil {
 			return err
 		}
 	case c.found.items[e.Path].disposable(info):
@@ -109,60 +111,23 @@ func (c *committer) makeWay(e manifest.Entry) error {
 		}
 		return nil
 	}
-	return c.keep(e.Path)
+	folder := keptPath
+	if info.Mode().IsRegular() && hasFile(c.installed, e.Path) {
+		folder = changedPath
+	}
+	return moveAside(c.dir, e.Path, fmt.Sprintf("%s/%d/%s", folder, c.number, e.Path))
 }
 
-func (c *committer) removeIfEmpty(folder string) (bool, error) {
-	names, err := c.dir.List(folder)
+// hasFile reports whether the entries of a manifest have a file at a path.
+func hasFile(entries []manifest.Entry, name string) bool {
+	i, ok := slices.BinarySearchFunc(entries, name, func(e manifest.Entry, name string) int { return strings.Compare(e.Path, name) })
+	return ok && entries[i].Kind == manifest.File
+}
+
+func removeIfEmpty(dir disk.Dir, folder string) (bool, error) {
+	names, err := dir.List(folder)
 	if err != nil || len(names) > 0 {
 		return false, err
 	}
-	return true, c.dir.Remove(folder)
-}
-
-// keep moves something that no release put there out of the way.
-func (c *committer) keep(name string) error {
-	to := c.keepIn + "/" + name
-	if err := c.dir.MakeFolder(path.Dir(to)); err != nil {
-		return err
-	}
-	if err := c.dir.Rename(name, to); err != nil {
-		return err
-	}
-	for folder := path.Dir(to); folder != "."; folder = path.Dir(folder) {
-		if err := c.dir.SyncFolder(folder); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// listKept returns what is in the folders of keptPath whose numbers are above after, and the highest
-// number that has been used.
-func listKept(dir disk.Dir, after int) (kept []string, last int, err error) {
-	names, err := dir.List(keptPath)
-	if err != nil {
-		return nil, 0, err
-	}
-	last = after
-	for _, name := range names {
-		number, err := strconv.Atoi(name)
-		if err != nil || number <= after {
-			continue
-		}
-		last = max(last, number)
-		err = dir.Walk(keptPath+"/"+name, func(name string, info fs.FileInfo, err error) error {
-			if err == nil && !info.IsDir() {
-				kept = append(kept, name)
-			}
-			if errors.Is(err, fs.ErrPermission) {
-				kept, err = append(kept, name), nil
-			}
-			return err
-		})
-		if err != nil {
-			return nil, 0, err
-		}
-	}
-	return kept, last, nil
+	return true, dir.Remove(folder)
 }

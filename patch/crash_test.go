@@ -102,55 +102,68 @@ func (w *world) requireHonestStatus(releases map[int64]tree) {
 
 func TestAnUpdateThatFailsAtAnyStepIsCompletedByTheNext(t *testing.T) {
 	needUnix(t)
-	// next is the release that the second run finds, after even and odd steps.
-	for _, c := range []struct {
-		failure string
-		next    [2]int64
-	}{{"kill", [2]int64{2, 2}}, {"kill", [2]int64{3, 3}}, {"full disk", [2]int64{2, 3}}, {"one error", [2]int64{2, 3}}} {
-		t.Run(fmt.Sprint(c), func(t *testing.T) {
-			t.Parallel()
-			w := newQuickWorld(t)
-			w.install(crashFrom)
-			playersOwn.with(playersInTheWay).write(t, w.dir)
-			start := copyOf(t, w.dir)
-			releases := map[int64]tree{1: readTree(t, start), 2: crashTo.with(playersOwn), 3: crashNext.with(playersOwn)}
-			w.publish(crashTo)
-			second := w.config
-			second.Client = fileClient(copyOf(t, w.publisher.Repo))
-			w.publish(crashNext)
-			third := w.config
+	t.Parallel()
+	w := newQuickWorld(t)
+	w.install(crashFrom)
+	playersOwn.with(playersInTheWay).write(t, w.dir)
+	start := copyOf(t, w.dir)
+	releases := map[int64]tree{1: readTree(t, start), 2: crashTo.with(playersOwn), 3: crashNext.with(playersOwn)}
+	w.publish(crashTo)
+	second := w.config
+	second.Client = fileClient(copyOf(t, w.publisher.Repo))
+	w.publish(crashNext)
+	configs := map[int64]Config{2: second, 3: w.config}
 
-			incomplete := 0
-			runs := atEachStep(c.failure, func(step int64, broken system) {
-				restore(t, w.dir, start)
-				w.config = second
-				w.config.system = broken
-				first, err := w.try()
-				w.requireHonestStatus(releases)
-				if _, err := Installed(w.dir); err != nil {
-					incomplete++
-				}
-				if err == nil {
-					w.holds(releases[2])
-				}
-				// Only a failure to sync the last record can keep the caller from hearing what was kept.
-				release, _ := Installed(w.dir)
-				unreported := err != nil && release == 2
+	// Many failures leave the same files behind, and each such folder is examined once.
+	seen := map[string]bool{}
+	for failure := range failures {
+		incomplete := 0
+		runs := atEachStep(failure, func(step int64, broken system) {
+			restore(t, w.dir, start)
+			w.config = second
+			w.config.system = broken
+			first, err := w.try()
+			release, statusErr := Installed(w.dir)
+			if statusErr != nil {
+				incomplete++
+			}
+			if err == nil {
+				require.EqualValues(t, 2, release)
+			}
+			outcome := fmt.Sprint(err == nil, first.Kept, readTree(t, w.dir).short(), readRecords(t, w.dir).short())
+			if seen[outcome] {
+				return
+			}
+			seen[outcome] = true
+			w.requireHonestStatus(releases)
+			// Only a failure to sync the last record can keep the caller from hearing what was kept.
+			unreported := err != nil && release == 2
 
-				next := c.next[step%2]
-				w.config = map[int64]Config{2: second, 3: third}[next]
+			failed := w.dir
+			defer func() { w.dir = failed }()
+			for next, dir := range map[int64]string{2: failed, 3: copyOf(t, failed)} {
+				w.dir, w.config = dir, configs[next]
 				result := w.apply(releases[next])
 				result.Kept = append(result.Kept, first.Kept...)
 				if !unreported {
-					require.Equal(t, playersInTheWay, w.kept(result), "step %d", step)
+					require.Equal(t, playersInTheWay, w.kept(result), "%s at step %d", failure, step)
 				}
-				kept := slices.Collect(maps.Values(readTree(t, filepath.Join(w.dir, keptPath))))
-				require.Subset(t, kept, slices.Collect(maps.Values(playersInTheWay)))
-			})
-			t.Logf("%d steps, of which %d left the install incomplete", runs, incomplete)
-			require.Positive(t, incomplete)
+				kept := readTree(t, filepath.Join(w.dir, keptPath)).with(readTree(t, filepath.Join(w.dir, changedPath)))
+				require.Subset(t, slices.Collect(maps.Values(kept)), slices.Collect(maps.Values(playersInTheWay)))
+			}
 		})
+		t.Logf("%s: %d steps, of which %d left the install incomplete; %d outcomes so far", failure, runs, incomplete, len(seen))
+		require.Positive(t, incomplete)
 	}
+}
+
+// readRecords returns an install's records, apart from the scratch files that each run makes afresh.
+func readRecords(t *testing.T, dir string) tree {
+	records := readTree(t, filepath.Join(dir, ".reckon"))
+	for _, name := range []string{indexPath, listsPath} {
+		delete(records, strings.TrimPrefix(name, ".reckon/"))
+	}
+	return records
 }
 
 func TestAFirstInstallThatIsKilledAtAnyStepIsCompletedByTheNext(t *testing.T) {
@@ -159,10 +172,16 @@ func TestAFirstInstallThatIsKilledAtAnyStepIsCompletedByTheNext(t *testing.T) {
 	w := newQuickWorld(t)
 	w.publish(crashTo)
 	working := w.config.system
+	seen := map[string]bool{}
 	atEachStep("kill", func(_ int64, broken system) {
 		require.NoError(t, os.RemoveAll(w.dir))
 		w.config.system = broken
 		_, _ = w.try()
+		outcome := fmt.Sprint(readTree(t, w.dir).short(), readRecords(t, w.dir).short())
+		if seen[outcome] {
+			return
+		}
+		seen[outcome] = true
 		w.requireHonestStatus(map[int64]tree{1: crashTo})
 		w.config.system = working
 		require.Empty(t, w.apply(crashTo).Kept)
@@ -187,7 +206,7 @@ func TestEverythingIsSyncedBeforeItIsReliedOn(t *testing.T) {
 		return nil
 	}}).wrap
 	w.apply(tree{"a/b": "2"})
-	const save = "sync state.json.tmp;rename state.json;sync .reckon;"
+	const save = "sync state.backup.json.tmp;rename state.backup.json;sync state.json.tmp;rename state.json;sync .reckon;"
 	require.Equal(t, save+"sync staging/;sync staging/;"+save+"rename manifests/;sync manifests;"+
 		"rename a/b;sync a;sync .;sync manifests;"+save, log.String())
 }
@@ -223,7 +242,7 @@ func TestARealProcessCanBeKilled(t *testing.T) {
 	w.publish(crashTo)
 	releases := map[int64]tree{1: crashFrom.with(playersOwn), 2: crashTo.with(playersOwn)}
 	// Each run starts from what the last one left.
-	for i, at := range []string{"write\n3", "write\n12", "rename\n2", "rename\n3", "rename\n3"} {
+	for i, at := range []string{"write\n3", "write\n12", "rename\n3", "rename\n3", "rename\n3"} {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestChildProcess$")
 		child.Env = append(os.Environ(), "RECKON_PATCH_CHILD="+strings.Join([]string{w.url, w.dir, filepath.Join(w.publisher.Keys, rootName), at}, "\n"))
 		out, err := child.CombinedOutput()

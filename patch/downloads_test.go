@@ -44,6 +44,8 @@ func TestAnyFileThatIsChangedCutMixedOrMissingIsRefused(t *testing.T) {
 	_, err := w.publisher.RotateKeys(t.Context())
 	require.NoError(t, err)
 	w.publish(version2)
+	// The announced root would make up for a missing one.
+	require.NoError(t, os.Remove(filepath.Join(w.publisher.Repo, metadataPath(2, nextRoot))))
 	repo := readTree(t, w.publisher.Repo)
 	snapshots, _ := filepath.Glob(filepath.Join(w.publisher.Repo, "metadata/*.snapshot.json"))
 	current := strings.TrimSuffix(filepath.Base(snapshots[len(snapshots)-1]), "snapshot.json")
@@ -107,6 +109,32 @@ func TestARollbackIsRefused(t *testing.T) {
 	require.ErrorIs(t, w.refuses("rolled back"), ErrRollback)
 }
 
+func TestDamageToTheStateDoesNotAllowARollback(t *testing.T) {
+	w := newQuickWorld(t)
+	w.install(tree{"a": "1"})
+	beforeRotation := fileClient(copyOf(t, w.publisher.Repo))
+	w.rotate()
+	afterRotation := fileClient(copyOf(t, w.publisher.Repo))
+	game := tree{"a": "2"}
+	w.install(game)
+	current, intact := w.config.Client, string(read(t, w.dir, statePath))
+
+	for _, damaged := range []string{"", intact[:len(intact)/2], strings.ReplaceAll(intact, "keyid", "keyiD"), strings.ReplaceAll(intact, `\"sig\": \"`, `\"sig\": \"00`)} {
+		for _, name := range []string{statePath, backupPath} {
+			tree{name: damaged}.write(t, w.dir)
+			w.config.Client = afterRotation
+			require.ErrorIs(t, w.refuses("rolled back"), ErrRollback)
+			w.config.Client = beforeRotation
+			require.ErrorIs(t, w.refuses("no valid signature"), ErrUntrusted)
+			w.config.Client = current
+			w.apply(game)
+			require.Equal(t, intact, string(read(t, w.dir, name)))
+		}
+	}
+	tree{statePath: "", backupPath: ""}.write(t, w.dir)
+	w.apply(game)
+}
+
 func TestATimestampKeyAloneCannotRollBack(t *testing.T) {
 	w := newWorld(t)
 	w.install(version1)
@@ -140,16 +168,22 @@ func TestAFailedFirstRunLeavesNoFolder(t *testing.T) {
 	w.publish(version1)
 	trust, url := w.config.Trust, w.url
 	for why, spoil := range map[string]func(){
-		"404":                   func() { w.url += "/elsewhere" },
-		"http:// or https://":   func() { w.url = "example/repo" },
-		"not a valid root.json": func() { w.config.Trust = nil },
-		"root.json: ":           func() { w.config.Trust = bytes.Replace(trust, []byte(`"version": 1`), []byte(`"version": 2`), 1) },
+		"404 Not Found; the URL must be": func() { w.url += "/elsewhere" },
+		"http:// or https://":            func() { w.url = "example/repo" },
+		"not a valid root.json":          func() { w.config.Trust = nil },
+		"it is empty":                    func() { w.config.Trust = []byte("\r\n") },
+		"UTF-16":                         func() { w.config.Trust = []byte("\xff\xfe{\x00") },
+		"it is a web page":               func() { w.config.Trust = []byte("<!doctype html>") },
+		"it is a private key":            func() { w.config.Trust = read(t, w.publisher.Keys, "1.root.key") },
+		"root.json: ":                    func() { w.config.Trust = bytes.Replace(trust, []byte(`"version": 1`), []byte(`"version": 2`), 1) },
 	} {
 		w.config.Trust, w.url = trust, url
 		spoil()
 		_ = w.refuses(why)
 		require.NoDirExists(t, w.dir)
 	}
+	_, err := Apply(t.Context(), url, "", Config{Trust: trust})
+	require.ErrorContains(t, err, "folder is empty")
 }
 
 func TestARootSavedByAWindowsEditorIsAccepted(t *testing.T) {

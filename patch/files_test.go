@@ -20,17 +20,25 @@ import (
 )
 
 func TestAPathCanChangeFromAnyKindToAnyOther(t *testing.T) {
-	skipIfShort(t)
 	needUnix(t)
 	kinds := []tree{{}, {"x": ""}, {"x": "text"}, {"x*": "text"}, {"x/": ""}, {"x/y/z": "text"}, {"x@": "d"}, {"x@": "d/y"}}
-	w := newQuickWorld(t)
-	always := tree{"d/y/z": "text"}
-	for _, from := range kinds {
-		for _, to := range kinds {
-			require.Empty(t, w.install(always.with(from)).Kept)
-			require.Empty(t, w.install(always.with(to)).Kept)
+	// Each pair of kinds has a folder of its own.
+	before, after := tree{}, tree{}
+	put := func(release tree, folder string, kind tree) {
+		for name, content := range kind.with(tree{"d/y/z": "text"}) {
+			release[folder+name] = content
 		}
 	}
+	for i, from := range kinds {
+		for j, to := range kinds {
+			folder := fmt.Sprintf("%d to %d/", i, j)
+			put(before, folder, from)
+			put(after, folder, to)
+		}
+	}
+	w := newQuickWorld(t)
+	w.install(before)
+	require.Empty(t, w.install(after).Kept)
 }
 
 func TestUnusualNamesAreInstalled(t *testing.T) {
@@ -91,6 +99,55 @@ func TestWhatIsInTheWayIsKept(t *testing.T) {
 	require.Equal(t, players, w.kept(first), "nothing that was kept is overwritten")
 }
 
+func TestAFileThatKeepsChangingDoesNotFillTheDisk(t *testing.T) {
+	w := newQuickWorld(t)
+	w.install(tree{"other": "1"})
+	tree{"config/settings": "the player's own"}.write(t, w.dir)
+	game := tree{"config/settings": "default"}
+	w.install(game)
+
+	const runs = recentCopies + 4
+	want := tree{}
+	for i := 1; i <= runs; i++ {
+		changed := tree{"config/settings": fmt.Sprint("change ", i)}
+		changed.write(t, w.dir)
+		result := w.apply(game)
+		require.Equal(t, changed, w.kept(result))
+		if i == 1 || i > runs-recentCopies {
+			want[strings.TrimPrefix(result.Kept[0], changedPath+"/")] = changed["config/settings"]
+		}
+	}
+	require.Equal(t, want, readTree(t, filepath.Join(w.dir, changedPath)))
+	require.Equal(t, tree{"1/config/settings": "the player's own"}, readTree(t, filepath.Join(w.dir, keptPath)))
+}
+
+func TestOnlyTheNewestCopyOfALargeFileStays(t *testing.T) {
+	w := newQuickWorld(t)
+	game := tree{"pak": "1"}
+	w.install(game)
+	working := w.config.system
+	w.config.system.wrap = (&faults{before: func(op, name string) error {
+		if op == "remove" && strings.HasPrefix(name, changedPath) {
+			return fs.ErrPermission
+		}
+		return nil
+	}}).wrap
+	var copies []string
+	for _, size := range []int64{maxOldCopy + 1, maxOldCopy, maxOldCopy + 1} {
+		tree{"pak": "damaged"}.write(t, w.dir)
+		name := filepath.Join(w.dir, w.apply(game).Kept[0])
+		require.NoError(t, os.Truncate(name, size))
+		copies = append(copies, name)
+	}
+	require.FileExists(t, copies[0], "a copy that cannot be deleted does not stop a repair")
+
+	w.config.system = working
+	w.install(tree{"pak": "2"})
+	require.NoDirExists(t, filepath.Dir(copies[0]))
+	require.FileExists(t, copies[1])
+	require.FileExists(t, copies[2])
+}
+
 func TestWhatTheGameSavesDuringADownloadIsNotLost(t *testing.T) {
 	w := newWorld(t)
 	w.install(tree{"replaced": "1", "dropped": "1"})
@@ -132,15 +189,17 @@ func TestLinksInTheFolderAreNotWrittenThrough(t *testing.T) {
 func TestLinksAmongTheRecordsAreNotWrittenThrough(t *testing.T) {
 	skipIfShort(t)
 	needUnix(t)
-	game := tree{"a": "2"}
+	game := tree{"a": "2", "b": "2"}
 	staged := stagedPath(manifest.Entry{Path: "a", Content: chunk.Content{SHA256: chunk.Sum([]byte("2"))}})
-	folders := []string{manifest.StateFolder, stagingPath, manifestsPath, keptPath}
-	for i, name := range append(folders, statePath, statePath+".tmp", lockPath, indexPath, listsPath, staged) {
+	w := newQuickWorld(t)
+	w.install(tree{"a": "1"})
+	tree{"a": "changed", "b": "own", "saves/index": "s"}.write(t, w.dir)
+	w.publish(game)
+	start := copyOf(t, w.dir)
+	folders := []string{manifest.StateFolder, stagingPath, manifestsPath, keptPath, changedPath}
+	for i, name := range append(folders, statePath, statePath+".tmp", backupPath, lockPath, indexPath, listsPath, staged) {
 		for _, how := range []string{"folder", "file", "dangling", "hard", "inside"} {
-			w := newQuickWorld(t)
-			w.install(tree{"a": "1"})
-			tree{"a": "changed", "saves/index": "s"}.write(t, w.dir)
-			w.publish(game)
+			restore(t, w.dir, start)
 			outside := t.TempDir()
 			theirs := tree{"file": "x", "folder/index": "y"}
 			theirs.write(t, outside)

@@ -39,17 +39,33 @@ func TestARealDiskCanFillUp(t *testing.T) {
 	w.install(tree{"a": noise(1, 1<<20)})
 
 	// Once there is room, the download goes on where it stopped, in the space that it had taken.
-	tree{"ballast": noise(0, 2<<20)}.write(t, small)
 	game := tree{"a": noise(2, 4<<20)}
 	w.publish(game)
-	for range 2 {
-		require.ErrorIs(t, w.refuses("the disk is full"), syscall.ENOSPC)
-	}
+	w.fillDiskWhileDownloading(small, 2<<20)
+	require.ErrorIs(t, w.refuses("MB more"), syscall.ENOSPC)
 	require.NoError(t, os.Remove(filepath.Join(small, "ballast")))
 	require.Less(t, w.apply(game).Downloaded, int64(2<<20))
 
-	// A release that can never fit does not keep out a later one that can.
-	w.publish(tree{"a": noise(3, 8<<20)})
-	require.ErrorIs(t, w.refuses("the disk is full"), syscall.ENOSPC)
-	w.install(tree{"a": noise(4, 1<<20)})
+	// A release that cannot fit is refused before it is downloaded.
+	w.publish(tree{"a": noise(3, 4<<20)})
+	w.served.Store(0)
+	require.ErrorIs(t, w.refuses("free 3 MB more"), syscall.ENOSPC)
+	require.Less(t, w.served.Load(), int64(metadataBytes))
+
+	// What was downloaded for one release does not keep out a later one.
+	w.publish(tree{"a": noise(4, 3<<19)})
+	w.fillDiskWhileDownloading(small, 1<<20)
+	w.install(tree{"a": noise(5, 1<<19)})
+}
+
+// fillDiskWhileDownloading takes some room on a disk once Apply has found that there is enough.
+func (w *world) fillDiskWhileDownloading(disk string, size int) {
+	w.config.Progress = func(p Progress) {
+		if p.Stage == Searching && p.Done == 0 {
+			tree{"ballast": noise(0, size)}.write(w.t, disk)
+		}
+	}
+	require.ErrorIs(w.t, w.refuses("the disk is full"), syscall.ENOSPC)
+	require.FileExists(w.t, filepath.Join(disk, "ballast"))
+	w.config.Progress = nil
 }

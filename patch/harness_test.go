@@ -147,6 +147,7 @@ func newWorld(t testing.TB) *world {
 	base := t.TempDir()
 	w := &world{t: t, dir: filepath.Join(base, "install")}
 	w.publisher = Publisher{Keys: filepath.Join(base, "keys"), Repo: filepath.Join(base, "repo")}
+	w.publisher.system.wrap = new(faults).wrap // A sync for each chunk would be most of the tests' work.
 	files := http.FileServer(http.Dir(w.publisher.Repo))
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		rw = countingWriter{rw, &w.served}
@@ -164,7 +165,6 @@ func newQuickWorld(t testing.TB) *world {
 	w := newWorld(t)
 	w.config.Client = fileClient(w.publisher.Repo)
 	w.config.system.wrap = new(faults).wrap
-	w.publisher.system.wrap = new(faults).wrap
 	return w
 }
 
@@ -280,7 +280,7 @@ func restore(t testing.TB, dir, from string) {
 
 // editRepository lets a test sign what Publish would not.
 func (w *world) editRepository(edit func(s *signing)) {
-	s, err := w.publisher.begin(w.t.Context(), false)
+	s, err := w.publisher.begin(w.t.Context(), "")
 	require.NoError(w.t, err)
 	defer s.close()
 	edit(s)

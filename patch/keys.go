@@ -126,7 +126,7 @@ func (k *keyring) generate(now time.Time) error {
 			rootKeys = append(rootKeys, key)
 		}
 	}
-	data, err := sign(next, rootKeys)
+	data, err := sign(next, rootKeys...)
 	if err != nil {
 		return err
 	}
@@ -199,7 +199,7 @@ func parseKey(data []byte) (ed25519.PrivateKey, error) {
 	return key, nil
 }
 
-func sign[T metadata.Roles](m *metadata.Metadata[T], keys []ed25519.PrivateKey) ([]byte, error) {
+func sign[T metadata.Roles](m *metadata.Metadata[T], keys ...ed25519.PrivateKey) ([]byte, error) {
 	for _, key := range keys {
 		signer, err := signature.LoadED25519Signer(key)
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
-	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
 
 	"github.com/reckon/reckon/patch/internal/chunk"
 	"github.com/reckon/reckon/patch/internal/manifest"
@@ -22,6 +21,8 @@ const (
 	targetsName  = "targets.json"
 	// manifestName is the only TUF target. It is stored as chunks, like a file of the game.
 	manifestName = "manifest"
+	// nextRoot stands for the role in the name under which a root is announced, before it is served.
+	nextRoot = "next-root"
 	// idField is a field of every root. It is random, and stays the same when the keys are replaced.
 	idField = "x-reckon-id"
 
@@ -42,28 +43,45 @@ type signedRoot struct {
 	data []byte
 }
 
+// parseRoot reads a root.json as a user may have saved it, and checks its signature.
 func parseRoot(data []byte) (signedRoot, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if len(data) > maxMetadata {
+	switch {
+	case len(data) > maxMetadata:
 		return signedRoot{}, errors.New("it is over the limit of 64 KiB")
+	case len(bytes.TrimSpace(data)) == 0:
+		return signedRoot{}, errors.New("it is empty")
+	case bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return signedRoot{}, errors.New("it was saved as UTF-16; save it as UTF-8")
+	case bytes.HasPrefix(data, keyMarker):
+		return signedRoot{}, errors.New("it is a private key, which must not be given to players")
+	case isWebPage(data):
+		return signedRoot{}, errors.New("it is a web page")
 	}
-	root, err := metadata.Root().FromBytes(data)
+	root, err := decodeRoot(data)
 	if err != nil {
 		return signedRoot{}, err
+	}
+	return signedRoot{root, data}, root.VerifyDelegate(metadata.ROOT, root)
+}
+
+func decodeRoot(data []byte) (*metadata.Metadata[metadata.RootType], error) {
+	root, err := metadata.Root().FromBytes(data)
+	if err != nil {
+		return nil, err
 	}
 	// go-tuf would follow these pointers without looking.
 	for _, role := range metadata.TOP_LEVEL_ROLE_NAMES {
 		if root.Signed.Roles[role] == nil {
-			return signedRoot{}, fmt.Errorf("it has no %s role", role)
+			return nil, fmt.Errorf("it has no %s role", role)
 		}
 	}
 	for _, key := range root.Signed.Keys {
 		if key == nil {
-			return signedRoot{}, errors.New("it has an empty key")
+			return nil, errors.New("it has an empty key")
 		}
 	}
-	_, err = trustedmetadata.New(data)
-	return signedRoot{root, data}, err
+	return root, nil
 }
 
 func (r signedRoot) version() int64 { return r.Signed.Version }

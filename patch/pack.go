@@ -21,8 +21,14 @@ import (
 )
 
 // listGame returns the sorted entries of a game's folder, with sizes but no hashes. It leaves out an
-// install's records, and the folders in skip.
-func listGame(ctx context.Context, game disk.Dir, skip ...fs.FileInfo) ([]manifest.Entry, error) {
+// install's records, and the given folders, which need not exist.
+func listGame(ctx context.Context, game disk.Dir, leaveOut ...string) ([]manifest.Entry, error) {
+	var skip []fs.FileInfo
+	for _, name := range leaveOut {
+		if info, err := os.Stat(name); err == nil {
+			skip = append(skip, info)
+		}
+	}
 	var entries []manifest.Entry
 	err := game.Walk(".", func(name string, info fs.FileInfo, err error) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {

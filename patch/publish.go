@@ -61,36 +61,34 @@ func (p Publisher) Publish(ctx context.Context, game string) (Release, error) {
 	if _, err := readRoot(source, metadataPath(1, metadata.ROOT)); err == nil {
 		return Release{}, fmt.Errorf("%q is a repository, not a game's folder", game)
 	}
-	s, err := p.begin(ctx, true)
+	// The game is listed first, so that arguments in the wrong order leave nothing behind.
+	entries, err := listGame(ctx, source, p.Keys, p.Repo)
+	if err != nil {
+		return Release{}, err
+	}
+	s, err := p.begin(ctx, game)
 	if err != nil {
 		return Release{}, err
 	}
 	defer s.close()
 
-	if same, err := isInside(game, s.repoInfo); err != nil || same {
-		return Release{}, cmp.Or(err, errors.New("the game's folder must not be inside the repository"))
-	}
-	if info, err := source.Lstat("."); err != nil || os.SameFile(info, s.keysInfo) {
-		return Release{}, cmp.Or(err, errors.New("the keys need a folder apart from the game's files"))
-	}
-	entries, err := listGame(ctx, source, s.keysInfo, s.repoInfo)
-	if err != nil {
-		return Release{}, err
-	}
-	if s.keys.root.data == nil {
-		if err := s.generateKeys(ctx); err != nil {
-			return Release{}, err
-		}
-	}
-	// A missing key should be noticed before the long part.
-	for _, role := range []string{metadata.TARGETS, metadata.SNAPSHOT, metadata.TIMESTAMP} {
-		if _, err := s.keys.key(s.keys.root, role); err != nil {
-			return Release{}, err
+	first := s.keys.root.data == nil
+	if !first {
+		// A missing key should be noticed before the long part.
+		for _, role := range []string{metadata.TARGETS, metadata.SNAPSHOT, metadata.TIMESTAMP} {
+			if _, err := s.keys.key(s.keys.root, role); err != nil {
+				return Release{}, err
+			}
 		}
 	}
 	content, err := pack(ctx, source, s.repo.dir, entries, s.meter)
 	if err != nil {
 		return Release{}, err
+	}
+	if first {
+		if err := s.generateKeys(ctx); err != nil {
+			return Release{}, err
+		}
 	}
 	next := release{Format: releaseFormat, Number: s.repo.current.Number, Manifest: content}
 	if content != s.repo.current.Manifest {
@@ -102,7 +100,7 @@ func (p Publisher) Publish(ctx context.Context, game string) (Release, error) {
 // Renew signs the current release again, even if it has expired. Of the private keys it needs only
 // the timestamp key, which cannot sign a release.
 func (p Publisher) Renew(ctx context.Context) (Release, error) {
-	s, err := p.begin(ctx, false)
+	s, err := p.begin(ctx, "")
 	if err != nil {
 		return Release{}, err
 	}
@@ -114,7 +112,7 @@ func (p Publisher) Renew(ctx context.Context) (Release, error) {
 // keys it needs only the root key. Clients follow by themselves from any earlier root.json, and then
 // refuse what was signed with the old keys alone.
 func (p Publisher) RotateKeys(ctx context.Context) (Release, error) {
-	s, err := p.begin(ctx, false)
+	s, err := p.begin(ctx, "")
 	if err != nil {
 		return Release{}, err
 	}
@@ -128,15 +126,15 @@ func (p Publisher) RotateKeys(ctx context.Context) (Release, error) {
 // signing is one call of a Publisher's method, which holds the repository's lock.
 type signing struct {
 	Publisher
-	meter              *meter
-	keys               keyring
-	repo               repository
-	keysInfo, repoInfo fs.FileInfo
-	open               []io.Closer
+	meter *meter
+	keys  keyring
+	repo  repository
+	open  []io.Closer
 }
 
-// begin opens the keys and the repository. Unless create is true, there must be a release.
-func (p Publisher) begin(ctx context.Context, create bool) (*signing, error) {
+// begin opens the keys and the repository. If game is empty, there must be a release already.
+// Otherwise game is the folder to be published, and the two are made if need be.
+func (p Publisher) begin(ctx context.Context, game string) (*signing, error) {
 	p.Lifetime = cmp.Or(p.Lifetime, defaultLifetime)
 	if p.Lifetime < time.Second || p.Lifetime > maxLifetime {
 		return nil, errors.New("the signatures' lifetime must be from a second to five years")
@@ -144,33 +142,40 @@ func (p Publisher) begin(ctx context.Context, create bool) (*signing, error) {
 	if p.Keys == "" || p.Repo == "" {
 		return nil, errors.New("a publisher needs a folder of keys and a repository")
 	}
-	if create {
+	if game != "" {
 		if err := cmp.Or(os.MkdirAll(p.Repo, 0o777), os.MkdirAll(p.Keys, 0o700)); err != nil {
 			return nil, err
 		}
+	} else if _, err := os.Stat(filepath.Join(p.Repo, timestampPath)); err != nil {
+		return nil, fmt.Errorf("nothing has been published in %q: %w", p.Repo, err)
 	}
 	s := &signing{Publisher: p, meter: &meter{report: p.Progress}}
 	s.repo.keys = &s.keys
-	err := s.load(ctx)
-	if err == nil && !create && s.repo.current.timestamp == nil {
-		err = fmt.Errorf("nothing has been published in %q", p.Repo)
-	}
-	if err != nil {
+	if err := s.load(ctx, game); err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *signing) load(ctx context.Context) (err error) {
-	if s.repo.dir, s.repoInfo, err = s.openFolder(s.Repo); err != nil {
+func (s *signing) load(ctx context.Context, game string) (err error) {
+	var repoInfo, keysInfo fs.FileInfo
+	if s.repo.dir, repoInfo, err = s.openFolder(s.Repo); err != nil {
 		return err
 	}
-	if s.keys.dir, s.keysInfo, err = s.openFolder(s.Keys); err != nil {
+	if s.keys.dir, keysInfo, err = s.openFolder(s.Keys); err != nil {
 		return err
 	}
-	if inside, err := isInside(s.Keys, s.repoInfo); err != nil || inside {
+	if inside, err := isInside(s.Keys, repoInfo); err != nil || inside {
 		return cmp.Or(err, errors.New("the keys must not be inside the repository, where anyone could download them"))
+	}
+	if game != "" {
+		if inside, err := isInside(game, repoInfo); err != nil || inside {
+			return cmp.Or(err, errors.New("the game's folder must not be inside the repository"))
+		}
+		if info, err := os.Stat(game); err != nil || os.SameFile(info, keysInfo) {
+			return cmp.Or(err, errors.New("the keys need a folder apart from the game's files"))
+		}
 	}
 	if err := s.lock(ctx, s.repo.dir); err != nil {
 		return err
@@ -178,7 +183,13 @@ func (s *signing) load(ctx context.Context) (err error) {
 	if err := s.keys.load(); err != nil {
 		return err
 	}
-	return s.repo.load()
+	if err := s.repo.load(); err != nil {
+		return err
+	}
+	if game == "" && s.repo.current.timestamp == nil {
+		return fmt.Errorf("nothing has been published in %q", s.Repo)
+	}
+	return nil
 }
 
 func (s *signing) openFolder(name string) (disk.Dir, fs.FileInfo, error) {

@@ -126,6 +126,21 @@ func TestPublishRefusesWhatWouldLeakOrBreak(t *testing.T) {
 	w.apply(version1)
 }
 
+func TestArgumentsInTheWrongOrderLeaveTheGameAlone(t *testing.T) {
+	w := newQuickWorld(t)
+	files := tree{"a": "1"}
+	w.publish(files)
+	game, keys := w.game(files), w.publisher.Keys
+
+	_, err := Publisher{Keys: keys, Repo: game}.Publish(t.Context(), t.TempDir())
+	require.ErrorContains(t, err, "has no files")
+	_, err = Publisher{Keys: keys, Repo: game}.Renew(t.Context())
+	require.ErrorContains(t, err, "nothing has been published")
+	_, err = Publisher{Keys: game, Repo: t.TempDir()}.Publish(t.Context(), keys)
+	require.ErrorContains(t, err, "private signing key")
+	require.Equal(t, files, readTree(t, game))
+}
+
 func TestAKeyIsFoundHoweverItIsRead(t *testing.T) {
 	text := "before" + string(keyMarker) + "after"
 	for _, r := range []io.Reader{iotest.OneByteReader(strings.NewReader(text)), io.MultiReader(strings.NewReader(text[:20]), strings.NewReader(text[20:]))} {
@@ -296,51 +311,124 @@ func TestAPublisherWhoLostAllKeysCanShipANewRoot(t *testing.T) {
 func TestAPublisherThatFailsAtAnyStepServesAWholeRelease(t *testing.T) {
 	old, next := tree{"a": "1"}, tree{"a": "2", "b": "3"}
 	for task, kinds := range map[string][]string{"first": {"kill"}, "publish": {"kill", "full disk"}, "renew": {"kill", "full disk"}, "rotate": {"kill"}} {
-		for _, failure := range kinds {
-			t.Run(task+", "+failure, func(t *testing.T) {
-				t.Parallel()
-				w := newQuickWorld(t)
-				w.install(old)
-				keys, repo, install, game := copyOf(t, w.publisher.Keys), copyOf(t, w.publisher.Repo), copyOf(t, w.dir), w.game(next)
-				if task == "first" {
-					keys, repo, install = t.TempDir(), t.TempDir(), t.TempDir()
+		t.Run(task, func(t *testing.T) {
+			t.Parallel()
+			w := newQuickWorld(t)
+			now := time.Now()
+			w.publisher.system.clock = func() time.Time { return now }
+			w.install(old)
+			keys, repo, install, game := copyOf(t, w.publisher.Keys), copyOf(t, w.publisher.Repo), copyOf(t, w.dir), w.game(next)
+			if task == "first" {
+				keys, repo, install = t.TempDir(), t.TempDir(), t.TempDir()
+			}
+			run := func(p Publisher) (err error) {
+				switch task {
+				case "renew":
+					_, err = p.Renew(t.Context())
+				case "rotate":
+					_, err = p.RotateKeys(t.Context())
+				default:
+					_, err = p.Publish(t.Context(), game)
 				}
-				run := func(p Publisher) (err error) {
-					switch task {
-					case "renew":
-						_, err = p.Renew(t.Context())
-					case "rotate":
-						_, err = p.RotateKeys(t.Context())
-					default:
-						_, err = p.Publish(t.Context(), game)
-					}
-					return err
+				return err
+			}
+			// Many failures leave the same files behind, and each such outcome is examined once.
+			seen := map[string]bool{}
+			try := func(step int64, broken system) {
+				restore(t, w.publisher.Keys, keys)
+				restore(t, w.publisher.Repo, repo)
+				p := w.publisher
+				p.system.wrap = broken.wrap
+				_ = run(p)
+				outcome := fmt.Sprint(readTree(t, p.Keys).short(), readTree(t, p.Repo).short())
+				if seen[outcome] {
+					return
 				}
-				atEachStep(failure, func(step int64, broken system) {
-					restore(t, w.publisher.Keys, keys)
-					restore(t, w.publisher.Repo, repo)
-					restore(t, w.dir, install)
-					p := w.publisher
-					p.system = broken
-					_ = run(p)
-					if task != "first" {
-						result, err := w.try()
-						require.NoError(t, err, "step %d", step)
-						w.holds(map[int64]tree{1: old, 2: next}[result.Release])
-					}
-					if step%2 == 0 {
-						require.NoError(t, run(w.publisher), "step %d", step)
-					}
-					_, err := w.publisher.Publish(t.Context(), game)
+				seen[outcome] = true
+
+				restore(t, w.dir, install)
+				if task != "first" {
+					result, err := w.try()
 					require.NoError(t, err, "step %d", step)
-					if task == "first" {
-						w.config.Trust = read(t, w.publisher.Keys, rootName)
-					}
-					w.apply(next)
-				})
-			})
+					w.holds(map[int64]tree{1: old, 2: next}[result.Release])
+				}
+				if step%2 == 0 {
+					require.NoError(t, run(w.publisher), "step %d", step)
+				}
+				_, err := w.publisher.Publish(t.Context(), game)
+				require.NoError(t, err, "step %d", step)
+				if task == "first" {
+					w.config.Trust = read(t, w.publisher.Keys, rootName)
+				}
+				w.apply(next)
+			}
+			for _, failure := range kinds {
+				atEachStep(failure, try)
+			}
+		})
+	}
+}
+
+func TestARotationThatIsKilledTwiceNeedsOnlyTheOldRootKey(t *testing.T) {
+	t.Parallel()
+	w := newQuickWorld(t)
+	game := tree{"a": "1"}
+	w.install(game)
+	for _, role := range []string{"timestamp", "snapshot", "targets"} {
+		require.NoError(t, os.Remove(filepath.Join(w.publisher.Keys, keyName(1, role))))
+	}
+	keys, repo, install := copyOf(t, w.publisher.Keys), copyOf(t, w.publisher.Repo), copyOf(t, w.dir)
+	// killAt kills a rotation when it renames a file into place.
+	killAt := func(name string) {
+		p, dead := w.publisher, false
+		p.system.wrap = (&faults{before: func(op, to string) error {
+			dead = dead || op == "rename" && strings.HasSuffix(to, name)
+			if dead {
+				return errInjected
+			}
+			return nil
+		}}).wrap
+		_, err := p.RotateKeys(t.Context())
+		require.ErrorIs(t, err, errInjected)
+		// A player who comes now knows only the first root.
+		restore(t, w.dir, install)
+		w.apply(game)
+	}
+	for _, first := range []string{"2.targets.key", "2.next-root.json", "snapshot.json", timestampPath, "metadata/2.root.json"} {
+		for _, second := range []string{timestampPath, "metadata/2.root.json"} {
+			restore(t, w.publisher.Keys, keys)
+			restore(t, w.publisher.Repo, repo)
+			killAt(first)
+			killAt(second)
+			_, err := w.publisher.Renew(t.Context())
+			require.NoError(t, err)
+			w.apply(game)
 		}
 	}
+}
+
+func TestAnAnnouncedRootIsKeptOnlyIfItIsSignedAndInUse(t *testing.T) {
+	w := newQuickWorld(t)
+	game := tree{"a": "1"}
+	w.install(game)
+	timestamp, announced := string(read(t, w.publisher.Repo, timestampPath)), metadataPath(2, nextRoot)
+
+	other := newQuickWorld(t)
+	other.publish(tree{"a": "evil"})
+	other.rotate()
+	require.NoError(t, os.Remove(filepath.Join(other.publisher.Repo, metadataPath(2, "root"))))
+	own := w.config.Client
+	w.config.Client = other.config.Client
+	require.ErrorIs(t, w.refuses("no valid signature"), ErrUntrusted)
+	w.config.Client = own
+
+	w.rotate()
+	require.FileExists(t, filepath.Join(w.publisher.Repo, announced))
+	require.NoError(t, os.Remove(filepath.Join(w.publisher.Repo, metadataPath(2, "root"))))
+	tree{timestampPath: timestamp[:100]}.write(t, w.publisher.Repo)
+	require.ErrorIs(t, w.refuses(timestampPath), ErrUntrusted)
+	tree{timestampPath: timestamp}.write(t, w.publisher.Repo)
+	w.apply(game)
 }
 
 func TestAReleaseThatAppearsBetweenTwoRequestsDoesNoHarm(t *testing.T) {

@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,9 +45,8 @@ func (r *repository) load() error {
 		if err != nil {
 			return err
 		}
-		t := trust{Root: string(root.data)}
 		// At the zero time, nothing has expired.
-		if r.current, refused = t.refresh(get, time.Time{}); refused == nil {
+		if r.current, refused = new(trust).updateRelease(root.Metadata, get, time.Time{}); refused == nil {
 			return nil
 		}
 	}
@@ -81,22 +79,6 @@ func (r *repository) loadRoots() error {
 	return errors.New("the repository was signed with other keys")
 }
 
-// signers returns the keys with which to sign for a role. While the repository still serves an older
-// root they include that root's key, unless it is lost, so that clients are served throughout.
-func (r *repository) signers(role string) ([]ed25519.PrivateKey, error) {
-	key, err := r.keys.key(r.keys.root, role)
-	if err != nil {
-		return nil, err
-	}
-	keys := []ed25519.PrivateKey{key}
-	for version := r.served.version(); version < r.keys.root.version(); version++ {
-		if old, err := r.keys.readKey(keyName(version, role)); err == nil {
-			keys = append(keys, old)
-		}
-	}
-	return keys, nil
-}
-
 // nextVersion returns the version for new metadata. It is the time in milliseconds, so versions still
 // rise if the repository is lost or restored from a backup.
 func (r *repository) nextVersion(now time.Time) int64 {
@@ -112,10 +94,15 @@ func (r *repository) publish(next release, now, expires time.Time) error {
 	if err := r.dir.MakeFolder("metadata"); err != nil {
 		return err
 	}
+	// Players need the first roots before the first timestamp. A later root would make them refuse
+	// the current timestamp, so until that is replaced, it is only announced.
 	if r.current.timestamp == nil {
 		if err := r.serveRoots(); err != nil {
 			return err
 		}
+	}
+	if err := r.copyRoots(nextRoot); err != nil {
+		return err
 	}
 	// These two last as long as the root, so that renewing takes only the timestamp key.
 	version, rootExpires := r.nextVersion(now), r.keys.root.Signed.Expires
@@ -160,8 +147,16 @@ func (r *repository) stamp(snapshot *metadata.MetaFiles, version int64, expires 
 	return err
 }
 
-// serveRoots copies the roots that the repository lacks from the keys.
 func (r *repository) serveRoots() error {
+	if err := r.copyRoots(metadata.ROOT); err != nil {
+		return err
+	}
+	r.served = r.keys.root
+	return nil
+}
+
+// copyRoots copies the roots that are not yet served from the keys, under a role's name.
+func (r *repository) copyRoots(role string) error {
 	version := int64(1)
 	if r.served.data != nil {
 		version = r.served.version() + 1
@@ -171,21 +166,20 @@ func (r *repository) serveRoots() error {
 		if err != nil {
 			return err
 		}
-		if err := r.dir.WriteFile(metadataPath(version, metadata.ROOT), root.data, 0o666); err != nil {
+		if err := r.dir.WriteFile(metadataPath(version, role), root.data, 0o666); err != nil {
 			return err
 		}
-		r.served = root
 	}
 	return nil
 }
 
 // writeSigned writes a role's metadata, and returns the entry by which other metadata refers to it.
 func writeSigned[T metadata.Roles](r *repository, m *metadata.Metadata[T], role string, version int64) (*metadata.MetaFiles, error) {
-	keys, err := r.signers(role)
+	key, err := r.keys.key(r.keys.root, role)
 	if err != nil {
 		return nil, err
 	}
-	data, err := sign(m, keys)
+	data, err := sign(m, key)
 	if err != nil {
 		return nil, err
 	}

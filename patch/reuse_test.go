@@ -152,6 +152,19 @@ func TestDamagedRecordsAreRepaired(t *testing.T) {
 	}
 }
 
+func TestALostManifestIsDownloadedAgain(t *testing.T) {
+	w := newQuickWorld(t)
+	w.install(tree{"a": "1", "dropped": "x"})
+	require.NoError(t, os.RemoveAll(filepath.Join(w.dir, manifestsPath)))
+	require.Empty(t, w.install(tree{"a": "2", "b": "b"}).Kept)
+
+	// If the repository has lost it too, the old files count as the player's.
+	require.NoError(t, os.RemoveAll(filepath.Join(w.dir, manifestsPath)))
+	require.NoError(t, os.RemoveAll(filepath.Join(w.publisher.Repo, "chunks")))
+	w.publish(tree{"a": "3"})
+	require.Equal(t, tree{"a": "2"}, w.kept(w.apply(tree{"a": "3", "b": "b"})))
+}
+
 func TestAnInterruptedDownloadIsNotRepeated(t *testing.T) {
 	for _, newer := range []bool{false, true} {
 		w := newWorld(t)

@@ -2,14 +2,14 @@ package patch
 
 import (
 	"encoding/json"
-	"io/fs"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/theupdateframework/go-tuf/v2/metadata"
+	"github.com/theupdateframework/go-tuf/v2/metadata/trustedmetadata"
 
+	"github.com/reckon/reckon/patch/internal/chunk"
 	"github.com/reckon/reckon/patch/internal/manifest"
 )
 
@@ -55,51 +55,80 @@ func FuzzKey(f *testing.F) {
 	})
 }
 
+// FuzzState requires that whatever is not taken for damage is just what was stored.
 func FuzzState(f *testing.F) {
-	f.Add(read(f, "testdata/v1/install", statePath))
-	root, err := parseRoot(read(f, "testdata/v1/keys/1.root.json"))
-	require.NoError(f, err)
-	files := readTree(f, "testdata/v1/repo")
+	want := state{Format: stateFormat, Release: 2, Manifest: chunk.Content{Size: 1}, Reported: 3, Trust: trust{"root", "timestamp", "snapshot"}}
+	f.Add(want.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s, err := parseState(data)
 		if err != nil {
 			require.ErrorIs(t, err, manifest.ErrFormat)
-			return
-		}
-		s.Trust.anchor(root)
-		if o, err := s.Trust.refresh(serveFrom(files), sampleTime); err == nil {
-			require.EqualValues(t, 2, o.Number)
+		} else if s != (state{}) {
+			require.Equal(t, want, s)
 		}
 	})
 }
 
-func serveFrom(files tree) getter {
-	return func(name string) ([]byte, error) {
-		if content, ok := files[name]; ok {
-			return []byte(content), nil
-		}
-		return nil, fs.ErrNotExist
-	}
-}
-
-// FuzzMetadata replaces one file of the repository. Whatever is accepted must be what was signed.
+// FuzzMetadata gives data to one step of TUF's workflow. Whatever is accepted must be what was signed.
 func FuzzMetadata(f *testing.F) {
-	files := readTree(f, "testdata/v1/repo")
-	paths, _ := filepath.Glob("testdata/v1/repo/metadata/*")
-	for i, name := range paths {
-		f.Add(uint8(i), read(f, name))
+	file := func(name string) []byte { return read(f, "testdata/v1/repo/metadata", name) }
+	steps := []struct {
+		name   string
+		accept func(*trustedmetadata.TrustedMetadata, []byte) error
+	}{
+		{"2.root.json", acceptRoot},
+		{"timestamp.json", acceptTimestamp},
+		{"1798675200002.snapshot.json", func(set *trustedmetadata.TrustedMetadata, data []byte) error { return acceptSnapshot(set, data, false) }},
+		{"1798675200002.targets.json", func(set *trustedmetadata.TrustedMetadata, data []byte) error {
+			_, err := set.UpdateTargets(data)
+			return err
+		}},
+	}
+	signed := func(set *trustedmetadata.TrustedMetadata) []any {
+		all := []any{set.Root.Signed}
+		if set.Timestamp != nil {
+			all = append(all, set.Timestamp.Signed)
+		}
+		if set.Snapshot != nil {
+			all = append(all, set.Snapshot.Signed)
+		}
+		if targets := set.Targets[metadata.TARGETS]; targets != nil {
+			all = append(all, targets.Signed)
+		}
+		return all
+	}
+
+	set, err := trustedmetadata.New(file("1.root.json"))
+	require.NoError(f, err)
+	set.RefTime = sampleTime
+	var before []trustedmetadata.TrustedMetadata
+	var after [][]any
+	for i, step := range steps {
+		before = append(before, *set)
+		require.NoError(f, step.accept(set, file(step.name)))
+		after = append(after, signed(set))
+		f.Add(uint8(i), file(step.name))
 		f.Add(uint8(i), []byte(`{"signed":{"_type":"root","roles":{"root":null},"keys":{"a":null}}}`))
 	}
-	start := trust{Root: files[metadataPath(1, metadata.ROOT)]}
-	fresh := start
-	want, err := fresh.refresh(serveFrom(files), sampleTime)
-	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
-		name := "metadata/" + filepath.Base(paths[int(which)%len(paths)])
-		_, _ = parseRoot(data)
-		fresh := start
-		if got, err := fresh.refresh(serveFrom(files.with(tree{name: string(data)})), sampleTime); err == nil {
-			require.Equal(t, want.release, got.release)
+		i := int(which) % len(steps)
+		set := before[i]
+		set.Targets = map[string]*metadata.Metadata[metadata.TargetsType]{}
+		if steps[i].accept(&set, data) == nil {
+			want, _ := json.Marshal(after[i])
+			got, _ := json.Marshal(signed(&set))
+			require.JSONEq(t, string(want), string(got))
+		}
+	})
+}
+
+func FuzzRoot(f *testing.F) {
+	f.Add(read(f, "testdata/v1/keys/1.root.json"))
+	want, err := parseRoot(read(f, "testdata/v1/keys/1.root.json"))
+	require.NoError(f, err)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if root, err := parseRoot(data); err == nil {
+			require.True(t, root.equal(want))
 		}
 	})
 }

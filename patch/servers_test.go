@@ -29,6 +29,7 @@ func TestRealWebServers(t *testing.T) {
 				lacking(t, "this test needs "+program)
 			}
 			w := newWorld(t)
+			w.publisher.system = system{}
 			w.publish(version1)
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
 			require.NoError(t, err)

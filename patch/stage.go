@@ -22,6 +22,24 @@ func stagedPath(e manifest.Entry) string {
 	return stagingPath + "/" + chunk.Sum(fmt.Appendf(nil, "%q %s %t", e.Path, e.SHA256, e.Executable)).String()
 }
 
+// checkSpace fails if the disk lacks room for what remains to be staged of files.
+func checkSpace(dir disk.Dir, files []manifest.Entry) error {
+	var needed int64
+	for _, e := range files {
+		needed += e.Size
+		if info, err := dir.Lstat(stagedPath(e)); err == nil {
+			needed -= min(info.Size(), e.Size)
+		}
+	}
+	if free, known := dir.FreeSpace(); known && free < needed {
+		return fmt.Errorf("the disk is full; free %d MB more for the new files: %w", megabytes(needed-free), disk.ErrFull)
+	}
+	return nil
+}
+
+// megabytes rounds up.
+func megabytes(bytes int64) int64 { return (bytes + 999_999) / 1_000_000 }
+
 // stager puts files together in the staging folder, from local chunks and downloaded ones.
 type stager struct {
 	dir     disk.Dir

@@ -28,7 +28,7 @@ func Verify(ctx context.Context, dir string) (int64, error) {
 		return 0, err
 	}
 	defer d.Close()
-	entries, err := loadManifest(d, manifestPath(s.Manifest), s.Manifest)
+	entries, err := loadManifest(d, manifestPath(s.Manifest.SHA256), s.Manifest.SHA256)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, fmt.Errorf("%w: its list of files is missing or damaged", ErrIncomplete)
 	} else if err != nil {
@@ -55,7 +55,7 @@ func openInstalled(name string) (disk.Dir, state, error) {
 	} else if err != nil {
 		return dir, state{}, err
 	}
-	s, err := loadState(dir)
+	s, err := readState(dir, statePath)
 	if err == nil && s.Release == 0 {
 		err = fmt.Errorf("%w: nothing has been installed, or an update or a repair has not finished", ErrIncomplete)
 	}

@@ -22,15 +22,20 @@ type trust struct {
 }
 
 // anchor makes t start from the root that the caller trusts, unless t has a later one of the same
-// publisher. What t knows of another publisher's repository is forgotten.
-func (t *trust) anchor(given signedRoot) {
+// publisher, and returns the root that it chose. What t knows of another publisher is forgotten.
+func (t *trust) anchor(given signedRoot) signedRoot {
+	if t.Root == string(given.data) {
+		return given
+	}
 	stored, err := parseRoot([]byte(t.Root))
 	switch {
 	case err != nil || stored.id() != given.id():
-		*t = trust{Root: string(given.data)}
-	case stored.version() <= given.version():
-		t.Root = string(given.data)
+		*t = trust{}
+	case stored.version() > given.version():
+		return stored
 	}
+	t.Root = string(given.data)
+	return given
 }
 
 // offer is a repository's current release, with the metadata that vouches for it.
@@ -42,28 +47,60 @@ type offer struct {
 // getter returns a metadata file of a repository, or an error that wraps [fs.ErrNotExist].
 type getter func(name string) ([]byte, error)
 
-// refresh follows TUF's client workflow. It keeps a new root even if a later step fails.
+// refresh follows TUF's client workflow from a root. It keeps a new root even if a later step fails.
 //
 // go-tuf's own updater is not used, since it writes its files outside [os.Root] and without syncing
 // them, and since it fails on servers that answer 403 for a file that they lack.
-func (t *trust) refresh(get getter, now time.Time) (offer, error) {
-	o, err := t.tryRefresh(get, now)
-	if errors.Is(err, ErrUntrusted) {
-		// The keys may have been replaced between two requests.
-		return t.tryRefresh(get, now)
-	}
-	return o, err
-}
-
-func (t *trust) tryRefresh(get getter, now time.Time) (offer, error) {
-	set, err := trustedmetadata.New([]byte(t.Root))
-	if err != nil {
-		return offer{}, err
-	}
-	set.RefTime = now
+func (t *trust) refresh(root signedRoot, get getter, now time.Time) (offer, error) {
+	set := &trustedmetadata.TrustedMetadata{Root: root.Metadata}
 	if err := t.updateRoot(set, get); err != nil {
 		return offer{}, err
 	}
+	o, refused := t.updateRelease(set.Root, get, now)
+	// In the middle of a rotation, the release is signed for a root that is only announced. Such a
+	// root is kept only if it makes the release valid, since the rotation may have stopped earlier.
+	ahead := *t
+	for range maxRoots {
+		if !errors.Is(refused, ErrUntrusted) {
+			break
+		}
+		data, err := get(metadataPath(set.Root.Signed.Version+1, nextRoot))
+		if err != nil || acceptRoot(set, data) != nil {
+			break
+		}
+		ahead.Root = string(data)
+		if o, err := ahead.updateRelease(set.Root, get, now); err == nil {
+			*t = ahead
+			return o, nil
+		} else if !errors.Is(err, ErrUntrusted) {
+			return o, err
+		}
+	}
+	return o, refused
+}
+
+// updateRoot follows the chain of roots to its end.
+func (t *trust) updateRoot(set *trustedmetadata.TrustedMetadata, get getter) error {
+	for range maxRoots + 1 {
+		name := metadataPath(set.Root.Signed.Version+1, metadata.ROOT)
+		data, err := get(name)
+		// Some hosts answer with their front page for a file that they lack.
+		if errors.Is(err, fs.ErrNotExist) || isWebPage(data) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := acceptRoot(set, data); err != nil {
+			return refusal(name, err)
+		}
+		t.Root = string(data)
+	}
+	return fmt.Errorf("the keys have been replaced more than %d times since the trusted root.json", maxRoots)
+}
+
+// updateRelease verifies the timestamp, the snapshot and the targets against a root.
+func (t *trust) updateRelease(root *metadata.Metadata[metadata.RootType], get getter, now time.Time) (offer, error) {
+	set := &trustedmetadata.TrustedMetadata{Root: root, Targets: map[string]*metadata.Metadata[metadata.TargetsType]{}, RefTime: now}
 	timestamp, err := t.updateTimestamp(set, get)
 	if err != nil {
 		return offer{}, err
@@ -75,8 +112,8 @@ func (t *trust) tryRefresh(get getter, now time.Time) (offer, error) {
 		return offer{}, err
 	}
 	// The stored snapshot is only a floor for versions. It fails to load if its key was replaced.
-	_ = updateSnapshot(set, []byte(t.Snapshot), true)
-	if err := updateSnapshot(set, snapshot, false); err != nil {
+	_ = acceptSnapshot(set, []byte(t.Snapshot), true)
+	if err := acceptSnapshot(set, snapshot, false); err != nil {
 		return offer{}, refusal(name, err)
 	}
 
@@ -97,38 +134,19 @@ func (t *trust) tryRefresh(get getter, now time.Time) (offer, error) {
 	return offer{r, &set.Timestamp.Signed}, nil
 }
 
-func (t *trust) updateRoot(set *trustedmetadata.TrustedMetadata, get getter) error {
-	for range maxRoots + 1 {
-		name := metadataPath(set.Root.Signed.Version+1, metadata.ROOT)
-		data, err := get(name)
-		// Some hosts answer with their front page for a file that they lack.
-		if errors.Is(err, fs.ErrNotExist) || isWebPage(data) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if _, err = parseRoot(data); err == nil {
-			_, err = set.UpdateRoot(data)
-		}
-		if err != nil {
-			return refusal(name, err)
-		}
-		t.Root = string(data)
-	}
-	return fmt.Errorf("the keys have been replaced more than %d times since the trusted root.json", maxRoots)
-}
-
 func (t *trust) updateTimestamp(set *trustedmetadata.TrustedMetadata, get getter) ([]byte, error) {
 	data, err := get(timestampPath)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; the URL must be that of the folder that holds chunks/ and metadata/", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if isWebPage(data) {
 		return nil, fmt.Errorf("%w: %s is a web page; check the URL, and whether the network wants a login", ErrUntrusted, timestampPath)
 	}
 	// The stored timestamp is a floor even if it has expired. It fails to load if its key was replaced.
-	_ = updateTimestamp(set, []byte(t.Timestamp))
-	err = updateTimestamp(set, data)
+	_ = acceptTimestamp(set, []byte(t.Timestamp))
+	err = acceptTimestamp(set, data)
 	if _, same := errors.AsType[*metadata.ErrEqualVersionNumber](err); same {
 		data, err = []byte(t.Timestamp), nil
 	}
@@ -146,8 +164,16 @@ func (t *trust) updateTimestamp(set *trustedmetadata.TrustedMetadata, get getter
 	return data, nil
 }
 
-// updateTimestamp and updateSnapshot first look for the entry that go-tuf takes for granted.
-func updateTimestamp(set *trustedmetadata.TrustedMetadata, data []byte) error {
+// acceptRoot, acceptTimestamp and acceptSnapshot first look for the entries that go-tuf takes for granted.
+func acceptRoot(set *trustedmetadata.TrustedMetadata, data []byte) error {
+	if _, err := decodeRoot(data); err != nil {
+		return err
+	}
+	_, err := set.UpdateRoot(data)
+	return err
+}
+
+func acceptTimestamp(set *trustedmetadata.TrustedMetadata, data []byte) error {
 	timestamp, err := metadata.Timestamp().FromBytes(data)
 	if err != nil {
 		return err
@@ -159,7 +185,7 @@ func updateTimestamp(set *trustedmetadata.TrustedMetadata, data []byte) error {
 	return err
 }
 
-func updateSnapshot(set *trustedmetadata.TrustedMetadata, data []byte, stored bool) error {
+func acceptSnapshot(set *trustedmetadata.TrustedMetadata, data []byte, stored bool) error {
 	snapshot, err := metadata.Snapshot().FromBytes(data)
 	if err != nil {
 		return err

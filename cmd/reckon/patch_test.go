@@ -49,7 +49,7 @@ func TestPatchFromPublishingToRepair(t *testing.T) {
 	status, _, stderr := reckon("", "patch", "status", "install")
 	require.Equal(t, 1, status)
 	require.Equal(t, `reckon patch status: the install is incomplete: "level\u202e.txt" is missing or has changed`+"\n", stderr)
-	require.Contains(t, succeeds("patch apply -trust root.json URL install"), `"install/.reckon/kept/1/level\u202e.txt"`)
+	require.Contains(t, succeeds("patch apply -trust root.json URL install"), `"install/.reckon/changed/1/level\u202e.txt"`)
 	succeeds("patch status install")
 }
 

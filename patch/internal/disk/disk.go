@@ -22,6 +22,8 @@ type FS interface {
 	Remove(name string) error
 	RemoveAll(name string) error
 	Close() error
+	// FreeSpace returns how many more bytes can be written, if the file system says.
+	FreeSpace() (free int64, known bool)
 }
 
 // File is the part of [os.File] that the patcher uses.

@@ -11,9 +11,12 @@ import (
 // HasExecutableBit reports whether this system marks files as executable.
 const HasExecutableBit = true
 
+// ErrFull is this system's error for a full disk.
+const ErrFull = unix.ENOSPC
+
 // IsFull reports whether an error means that there is no more room on the disk.
 func IsFull(err error) bool {
-	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+	return errors.Is(err, ErrFull) || errors.Is(err, unix.EDQUOT)
 }
 
 // SyncFolder makes the names in a folder durable.

@@ -1,0 +1,5 @@
+//go:build unix && !(linux || darwin || freebsd)
+
+package disk
+
+func (root) FreeSpace() (int64, bool) { return 0, false }
