@@ -133,8 +133,12 @@ type outage struct {
 // or up to guessing if a later packet has come in the entry's place.
 func (d *drawing) missed(w *witness, until, guessing float64) (gap span) {
 	run, past := d.outage, true
-	for i := d.entriesRead; i < len(d.path.entries) && d.path.entries[i].after <= w.newest; i++ {
+	for i := d.entriesRead; i < len(d.path.entries); i++ {
 		e := &d.path.entries[i]
+		// A second copy can bring a keyframe from beyond the newest tick, with none of the packets before it.
+		if e.after > w.newest && e.tick > w.resent {
+			break
+		}
 		if from, missing := d.path.dependsOn(w, e); missing {
 			if e.tick <= run.repairAt || d.path.heldBetween(run.repairAt, e.tick) {
 				from = min(from, run.from)
@@ -171,7 +175,7 @@ func (p *path) dependsOn(w *witness, e *entry) (from int64, missing bool) {
 	} else if w.has(first, e.tick) {
 		return 0, false
 	}
-	if e.tick <= w.newest {
+	if e.tick <= max(w.newest, w.resent) {
 		from = min(from, p.samples[p.index(float64(e.pace.Last(w.checkedBefore(from+1))))].tick)
 	}
 	return from, true
