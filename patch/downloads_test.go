@@ -175,6 +175,7 @@ func TestAFailedFirstRunLeavesNoFolder(t *testing.T) {
 		"UTF-16":                         func() { w.config.Trust = []byte("\xff\xfe{\x00") },
 		"it is a web page":               func() { w.config.Trust = []byte("<!doctype html>") },
 		"it is a private key":            func() { w.config.Trust = read(t, w.publisher.Keys, "1.root.key") },
+		"not a valid Ed25519 key":        func() { w.config.Trust = bytes.ReplaceAll(trust, []byte(`"public": "`), []byte(`"public": "00`)) },
 		"root.json: ":                    func() { w.config.Trust = bytes.Replace(trust, []byte(`"version": 1`), []byte(`"version": 2`), 1) },
 	} {
 		w.config.Trust, w.url = trust, url

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,6 +80,11 @@ func decodeRoot(data []byte) (*metadata.Metadata[metadata.RootType], error) {
 	for _, key := range root.Signed.Keys {
 		if key == nil {
 			return nil, errors.New("it has an empty key")
+		}
+		// Verifying with a key of the wrong length would panic.
+		public, err := key.ToPublicKey()
+		if public, ok := public.(ed25519.PublicKey); err != nil || !ok || len(public) != ed25519.PublicKeySize {
+			return nil, errors.New("it has a key that is not a valid Ed25519 key")
 		}
 	}
 	return root, nil
