@@ -57,11 +57,12 @@ type grace struct{ scope, state int64 }
 
 // auditor compares one client with the server, finding what it should see by brute force.
 type auditor[T replicated[T]] struct {
-	kind   *entity.Type[T]
-	client entity.World
-	focus  netid.ID // the entity around which the client sees, or None if it sees everything
-	bound  float64
-	grace  grace
+	kind        *entity.Type[T]
+	client      entity.World
+	focus       netid.ID // the entity around which the client sees, or None if it sees everything
+	bound       float64
+	grace       grace
+	seenRightly func(client entity.World, owned bool, held, want *T) bool // or nil
 
 	maxError float64
 	compared int
@@ -70,6 +71,22 @@ type auditor[T replicated[T]] struct {
 
 func newAuditor[T replicated[T]](kind *entity.Type[T], client entity.World, tolerance float64) *auditor[T] {
 	return &auditor[T]{kind: kind, client: client, bound: errorBound(tolerance), wrong: map[fault]streak{}}
+}
+
+// auditorOf returns the auditor of the client of a given number.
+func (g *game[T]) auditorOf(client entity.World, number int, tolerance float64) *auditor[T] {
+	a := newAuditor(g.kind, client, tolerance)
+	a.seenRightly = g.seenRightly
+	if g.focus != nil {
+		a.focus = g.focus(number)
+	}
+	return a
+}
+
+// isHidden reports whether the game's rule hides an entity.
+func isHidden[T any](value *T) bool {
+	spy, ok := any(value).(interface{ hidden() bool })
+	return ok && spy.hidden()
 }
 
 type fault struct {
@@ -108,17 +125,20 @@ func (a *auditor[T]) check(tick int64, truth snapshot[T]) (err error) {
 		if distance(*want) > leaveRadius+2*step {
 			noteFault(id, "is on the client but out of its scope", a.grace.scope)
 		}
+		if isHidden(want) {
+			noteFault(id, "is on the client but hidden", min(a.grace.state, a.grace.scope))
+		}
 		off := (*held).position().Dist((*want).position())
 		a.maxError, a.compared = max(a.maxError, off), a.compared+1
 		if !(off <= a.bound) {
 			noteFault(id, "is beyond the tolerance", a.grace.state)
 		}
-		if !(*held).sameFields(*want) {
+		if !(*held).sameFields(*want) || a.seenRightly != nil && !a.seenRightly(a.client, id == a.focus, held, want) {
 			noteFault(id, "has the wrong fields", a.grace.state)
 		}
 	}
 	for i := range truth {
-		if f := &truth[i]; distance(f.value) < enterRadius-2*step && a.kind.Get(a.client, f.id) == nil {
+		if f := &truth[i]; distance(f.value) < enterRadius-2*step && !isHidden(&f.value) && a.kind.Get(a.client, f.id) == nil {
 			noteFault(f.id, "is missing from the client", a.grace.scope)
 		}
 	}

@@ -30,6 +30,7 @@ func TestEveryWorkloadPassesItsChecks(t *testing.T) {
 		"quake", "quake -tolerance 0", "quake -drawn", "quake -drawn -loss 0.2", "view -entities 50 -ticks 20", "join" + small,
 		"town -ticks 20 -loss 0.1 -latency-max 120ms" + small, "broadcast -ticks 20" + small, "huddle -ticks 20" + small,
 		"churn -ticks 20 -spawns 10" + small, "wide -ticks 20" + small,
+		"town -ticks 100 -with all" + small, "town -ticks 20 -with where,children" + small, "huddle -ticks 20 -budget 2000" + small,
 	} {
 		require.Positive(t, measure(t, line).get(keyBytes), line)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 
@@ -16,7 +17,15 @@ func runHuddle(o options) (result, error) {
 		return result{}, err
 	}
 	t.side = 5
-	return play(t.game(o), o)
+	if o.sight.budget == 0 {
+		return play(t.game(o), o)
+	}
+	g := populate(define[unit](o.tolerance, entity.Interpolate), o, t.spawn, t.act)
+	g.warmup = crowdWarmup
+	if g.warmup+g.ticks > warmupTicks+maxTicks {
+		return result{}, fmt.Errorf("with -budget, -ticks is at most %d", warmupTicks+maxTicks-g.warmup)
+	}
+	return play(g, o)
 }
 
 func runJoin(o options) (result, error) {

@@ -39,10 +39,10 @@ func workloads() []workload {
 		{"quake", "one client sees a recorded deathmatch", 0, 1, traceFlags, runTrace},
 		{"football", "one client sees a tracked match", 0, 1, traceFlags, runTrace},
 		{"crowd", "one client sees walkers in a corridor", 0, 1, traceFlags, runTrace},
-		{"town", "each client sees about 200 moving entities", 10_000, 1000, townFlags, boxed(runTown)},
+		{"town", "each client sees about 200 moving entities", 10_000, 1000, townFlags + " with", boxed(runTown)},
 		{"broadcast", "every client sees everything, 4 times a second", 1000, 1000, townFlags, boxed(runBroadcast)},
 		{"idle", "dormant entities, and clients that stand still", 100_000, 1000, townFlags, boxed(runIdle)},
-		{"huddle", "every client and entity starts in one spot", 500, 500, townFlags, boxed(runHuddle)},
+		{"huddle", "every client and entity starts in one spot", 500, 500, townFlags + " budget", boxed(runHuddle)},
 		{"join", "town, with all of the clients joining in one second", 10_000, 1000, commonFlags + " entities", boxed(runJoin)},
 		{"churn", "town, with -spawns short-lived shots each tick", 10_000, 1000, townFlags + " spawns", boxed(runChurn)},
 		{"wide", "town, with -fields fields to each entity", 10_000, 1000, townFlags + " fields", boxed(runWide)},
@@ -50,7 +50,7 @@ func workloads() []workload {
 		{"sight", "the picture that one client draws of a trace, over UDP on a simulated link", 0, 1, sightFlags, boxed(runSight)},
 		{"sight-table", "sight at low rates, on small budgets and on bad links", 0, 0, "traces seconds", runSightTable},
 		{"sight-plot", "plot sight's error against bytes, for budgets and for hand tunings", 0, 0, "traces seconds out", runSightPlot},
-		{"town-udp", "town on real sockets, on -workers cores, with the clients in a second process", 10_000, 1000, "traces tolerance entities clients ticks workers json", boxed(runTownOnSockets)},
+		{"town-udp", "town on real sockets, on -workers cores, with the clients in a second process with", 10_000, 1000, "traces tolerance entities clients ticks workers json", boxed(runTownOnSockets)},
 		{"wire", "the arena on real sockets, and the transport alone", 10_000, 1000, "traces entities clients ticks json against rounds", boxed(runWire)},
 		{"peers", "compare with Colyseus, bare UDP, quic-go and kcp-go; needs node and npm", 0, 0, "traces", runPeers},
 		{"report", "measure everything, and rewrite the figures and plots in docs", 0, 0, "traces only", runReport},
@@ -71,6 +71,7 @@ type options struct {
 	out, only, against                string
 	rounds                            int
 	passed                            []string // the workload and its flags, for -against
+	with                              features
 	sight                             sightOptions
 	progress                          io.Writer
 }
@@ -127,6 +128,7 @@ func parse(args []string, stderr io.Writer) (o options, w workload, err error) {
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a profile to this `file`; pprof's -tagfocus takes side=server or side=client")
 	flags.IntVar(&o.spawns, "spawns", 1000, "for churn: the spawns in each tick")
 	flags.IntVar(&o.fields, "fields", 50, "for wide: 50 or 100")
+	flags.Var(&o.with, "with", "for town: add these `features`, with commas between: "+strings.Join(featureNames, ", ")+"; or all")
 	flags.BoolVar(&o.drawn, "drawn", false, "for a trace: measure what the player sees, at 60 frames a second")
 	flags.StringVar(&o.out, "out", "", "for sight-plot: the SVG `file` to write")
 	flags.StringVar(&o.only, "only", "", "for report: renew only these `parts`, with commas between: "+strings.Join(partNames(), ", "))

@@ -18,7 +18,7 @@ func (body) sameFields(body) bool    { return true }
 func define[T replicated[T]](tolerance float64, options ...entity.Option) game[T] {
 	schema := entity.NewSchema("bench")
 	kind := entity.Define[T](schema, "thing", append(options, entity.Tolerance(tolerance))...)
-	return game[T]{schema: schema, kind: kind}
+	return game[T]{script: script{schema: schema}, kind: kind}
 }
 
 // move puts an entity in a new place.

@@ -21,19 +21,45 @@ import (
 // discard all that they are sent.
 const auditedClients = 4
 
-// game is a workload that runs on virtual time.
-type game[T replicated[T]] struct {
+// script is the server's side of a workload.
+type script struct {
 	schema *entity.Schema
-	kind   *entity.Type[T]
 	// step makes the world as it is at a tick, counted from 0.
 	step func(m *replica.Manager, tick int)
 	// bulk, if set, spawns and despawns after step, and its time counts as the server's.
 	bulk func(m *replica.Manager, tick int)
 	// focus, if set, returns the entity around which a client sees, once step has run.
 	focus         func(client int) netid.ID
+	owns          bool        // the client owns that entity
+	filter        *scope.Rule // narrows what it sees
 	warmup, ticks int
-	rate          float64 // updates a second, if not every tick
-	joinTicks     int     // if set, the clients join over the first so many measured ticks
+	joinTicks     int // if set, the clients join over the first so many measured ticks
+}
+
+// admit sets up the peer of a client.
+func (s *script) admit(peer *replica.Peer, client int) {
+	if s.focus == nil {
+		return
+	}
+	rule := scope.Around(s.focus(client), enterRadius).ExitAt(leaveRadius).Flat()
+	if s.filter != nil {
+		rule = scope.All(rule, *s.filter)
+	}
+	peer.See(rule)
+	if s.owns {
+		peer.Own(s.focus(client))
+	}
+}
+
+// game is a workload, with what it takes to check its clients.
+type game[T replicated[T]] struct {
+	script
+	kind *entity.Type[T]
+	rate float64 // updates a second, if not every tick
+	// seenRightly, if set, compares the fields that depend on the client.
+	seenRightly func(client entity.World, owned bool, held, want *T) bool
+	// verify, if set, checks a client's entities of other types, once the game has frozen.
+	verify func(client entity.World) error
 }
 
 // result is the figures of a game. Times are the server's, unless named for the client.
@@ -50,6 +76,7 @@ type result struct {
 	Compared           int     `json:"compared"`
 	TickP50            float64 `json:"tick_ms_p50"`
 	TickP99            float64 `json:"tick_ms_p99"`
+	TickMean           float64 `json:"tick_ms_mean"`
 	TickMax            float64 `json:"tick_ms_max"`
 	TickCPUP50         float64 `json:"tick_cpu_ms_p50"`
 	TickCPUMax         float64 `json:"tick_cpu_ms_max"`
@@ -58,6 +85,7 @@ type result struct {
 	UpdateMax          float64 `json:"client_update_ms_max"`
 	ServerMB           float64 `json:"server_mb"`
 	Digest             string  `json:"digest"`
+	*crowdFigures
 }
 
 // match is a game being played.
@@ -68,6 +96,7 @@ type match[T replicated[T]] struct {
 	history  []snapshot[T] // a ring, by the server's tick
 	first    int64         // the server's tick at which the game starts
 	auditors map[*player]*auditor[T]
+	crowd    *crowdPicture // if the clients have a budget
 
 	wall, cpu, updates    []float64 // milliseconds
 	allocs, live, visible float64   // summed over the measured ticks
@@ -80,6 +109,9 @@ func play[T replicated[T]](g game[T], o options) (result, error) {
 		return result{}, err
 	}
 	m := &match[T]{game: g, rig: r, options: o, auditors: map[*player]*auditor[T]{}}
+	if o.sight.budget > 0 {
+		m.crowd = &crowdPicture{picture: newPicture(tickRate)}
+	}
 	m.history = make([]snapshot[T], o.latencyTicks()+2)
 	if g.joinTicks == 0 {
 		if err := errors.Join(m.dialUpTo(o.clients), m.join()); err != nil {
@@ -97,6 +129,9 @@ func play[T replicated[T]](g game[T], o options) (result, error) {
 		return result{}, err
 	}
 	res := m.figures()
+	if m.crowd != nil {
+		res.crowdFigures = m.crowd.figures(m.server, res.VisiblePerClient)
+	}
 	if err := m.settle(); err != nil {
 		return result{}, err
 	}
@@ -122,9 +157,8 @@ func (m *match[T]) dialUpTo(clients int) error {
 }
 
 func (m *match[T]) setScope(peer *replica.Peer) {
-	if m.focus != nil {
-		peer.See(scope.Around(m.focus(indexOf(peer)), enterRadius).ExitAt(leaveRadius).Flat())
-	}
+	m.admit(peer, indexOf(peer))
+	peer.SetBudget(m.options.sight.budget)
 }
 
 func (m *match[T]) run(from, to int) error {
@@ -189,6 +223,9 @@ func (m *match[T]) updateClients(measured bool) error {
 	sent := m.server.Tick() - 1
 	latest := &m.history[sent%int64(len(m.history))]
 	*latest = latest.refill(m.kind.All(m.server))
+	if m.crowd != nil {
+		m.crowd.addTick(sent, positions(m.kind.All(m.server)))
+	}
 	for i, p := range m.players {
 		var err error
 		if p.client == nil {
@@ -197,6 +234,9 @@ func (m *match[T]) updateClients(measured bool) error {
 			err = m.updateClient(p, measured)
 			if err == nil {
 				err = m.audit(i, sent)
+			}
+			if measured && m.crowd != nil {
+				m.crowd.addFrame(p.client.Tick(), positions(m.kind.All(p.client)))
 			}
 		}
 		if err != nil {
@@ -229,14 +269,14 @@ func (m *match[T]) audit(client int, sent int64) error {
 	}
 	a := m.auditors[p]
 	if a == nil {
-		a = newAuditor(m.kind, p.client, m.options.tolerance)
+		a = m.auditorOf(p.client, client, m.options.tolerance)
 		if m.focus != nil {
-			a.focus, a.grace.scope = m.focus(client), scopeLag
+			a.grace.scope = scopeLag
 		}
 		if m.rate > 0 {
 			a.grace.state = int64(math.Ceil(tickRate/m.rate)) - 1
 		}
-		if m.options.loss > 0 {
+		if m.options.loss > 0 || m.crowd != nil {
 			a.grace = grace{forever, forever} // nothing is promised until it settles
 		}
 		m.auditors[p] = a
@@ -261,6 +301,11 @@ func (m *match[T]) settle() error {
 		if p.peer == nil || p.client != nil && m.auditors[p] == nil {
 			return fmt.Errorf("client %d never finished joining", i)
 		}
+		if p.client != nil && m.verify != nil {
+			if err := m.verify(p.client); err != nil {
+				return fmt.Errorf("client %d, after the game froze: %w", i, err)
+			}
+		}
 	}
 	return nil
 }
@@ -269,6 +314,9 @@ func (m *match[T]) settle() error {
 // enough repairs that the chance of losing them all is one in a million.
 func (o options) settleTicks() int {
 	repairs := max(int(math.Ceil(math.Log(1e-6)/math.Log(o.loss))), 1)
+	if o.sight.budget > 0 {
+		return crowdWarmup // for entities to come to rest on slow levels
+	}
 	return tickRate/2 + repairs*(2*o.latencyTicks()+2)
 }
 
@@ -282,7 +330,7 @@ func (m *match[T]) figures() result {
 		Workload: o.workload, Motion: o.motion(), Tolerance: o.tolerance, Clients: o.clients,
 		Entities: m.live / ticks, VisiblePerClient: m.visible / ticks / float64(o.clients),
 		BytesPerEntityTick: bytes / max(m.visible, 1), PayloadBytesS: bytes / ticks * tickRate,
-		TickP50: quantile(m.wall, .5), TickP99: quantile(m.wall, .99), TickMax: quantile(m.wall, 1),
+		TickMean: mean(m.wall), TickP50: quantile(m.wall, .5), TickP99: quantile(m.wall, .99), TickMax: quantile(m.wall, 1),
 		TickCPUP50: quantile(m.cpu, .5), TickCPUMax: quantile(m.cpu, 1), AllocsPerTick: m.allocs / ticks,
 		UpdateP50: quantile(m.updates, .5), UpdateMax: quantile(m.updates, 1),
 	}
@@ -301,6 +349,13 @@ func (m *match[T]) serverMegabytes() float64 {
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func mean(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
+}
 
 // quantile sorts the values, and returns the one below which the given share of them lie.
 func quantile(values []float64, share float64) float64 {

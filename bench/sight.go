@@ -42,7 +42,7 @@ func (o *sightOptions) addFlags(flags *flag.FlagSet) {
 	flags.IntVar(&o.seconds, "seconds", 0, "for sight and its table and plot: measure for at most this long (default: half of the trace)")
 	flags.Float64Var(&o.rate, "rate", tickRate, "for sight: the rate with which the type is defined, in `Hz`")
 	flags.Float64Var(&o.tuned, "tuned", 0, "for sight: the rate to which each entity is tuned once it has spawned, in `Hz`")
-	flags.IntVar(&o.budget, "budget", 0, "for sight: the client's budget, in `bytes` a second")
+	flags.IntVar(&o.budget, "budget", 0, "for sight and huddle: each client's budget, in `bytes` a second")
 	flags.DurationVar(&o.jitter, "jitter", 0, "for sight: vary each delay by up to this")
 	flags.Float64Var(&o.burst, "burst", 1, "for sight: the mean number of `packets` that -loss drops in a row")
 	flags.IntVar(&o.bandwidth, "bandwidth", 0, "for sight: a bottleneck, in `bytes` a second")
@@ -226,7 +226,7 @@ func (r *sightRun) play(live []sample, measured bool) error {
 			return err
 		}
 		if measured {
-			r.picture.addFrame(frame, r.client.Tick(), r.bodies.All(r.client))
+			r.picture.addFrame(frame, r.client.Tick(), positions(r.bodies.All(r.client)))
 		}
 	}
 	return nil

@@ -69,13 +69,13 @@ func (p *picture) truthAt(tick int64, traceID int) (entity.Vec3, bool) {
 
 // addFrame measures a frame. frame counts from 0 within the server's tick, and timeline is the
 // client's Tick.
-func (p *picture) addFrame(frame int, timeline float64, drawn iter.Seq2[netid.ID, *body]) {
+func (p *picture) addFrame(frame int, timeline float64, drawn iter.Seq2[netid.ID, entity.Vec3]) {
 	p.behind = append(p.behind, (float64(p.now)+float64(frame+1)/framesPerTick-timeline)*1000/tickRate)
 	whole, part := math.Modf(timeline)
 	// An entity may be drawn behind the timeline by its own period, or under a budget by half a
 	// second. Its recent path starts a fifth of a second before that.
 	pathStart := int64(whole-max(p.period, tickRate/2)) - tickRate/5
-	for id, b := range drawn {
+	for id, drawnAt := range drawn {
 		s := p.subjects[id]
 		from, existed := p.truthAt(int64(whole), s.traceID)
 		to, survived := p.truthAt(int64(whole)+1, s.traceID)
@@ -83,16 +83,16 @@ func (p *picture) addFrame(frame int, timeline float64, drawn iter.Seq2[netid.ID
 			s.hasPrevious = false
 			continue
 		}
-		p.errors = append(p.errors, b.Pos.Dist(lerp(from, to, part)))
+		p.errors = append(p.errors, drawnAt.Dist(lerp(from, to, part)))
 		if pos, ok := p.truthAt(p.now, s.traceID); ok {
-			p.fromPresent = append(p.fromPresent, b.Pos.Dist(pos))
+			p.fromPresent = append(p.fromPresent, drawnAt.Dist(pos))
 		}
-		distance, longestStep := p.distanceToPath(b.Pos, s.traceID, pathStart)
+		distance, longestStep := p.distanceToPath(drawnAt, s.traceID, pathStart)
 		p.offPath = append(p.offPath, distance)
 		if s.hasPrevious {
-			p.leaps = append(p.leaps, b.Pos.Dist(s.previous)-longestStep/framesPerTick)
+			p.leaps = append(p.leaps, drawnAt.Dist(s.previous)-longestStep/framesPerTick)
 		}
-		s.previous, s.hasPrevious = b.Pos, true
+		s.previous, s.hasPrevious = drawnAt, true
 	}
 }
 

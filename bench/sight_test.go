@@ -59,7 +59,7 @@ func TestPictureMeasuresOffPathLeapAndFromPresent(t *testing.T) {
 		p.addTick(100+tick, []sample{{5, entity.Vec3{X: float64(tick)}}})
 	}
 	draw := func(frame int, timeline float64, pos entity.Vec3) {
-		p.addFrame(frame, timeline, maps.All(map[netid.ID]*body{1: {pos}}))
+		p.addFrame(frame, timeline, maps.All(map[netid.ID]entity.Vec3{1: pos}))
 	}
 	draw(0, 136, entity.Vec3{X: 35, Y: 3})
 	draw(1, 136.5, entity.Vec3{X: 11}) // the recent path starts at 15

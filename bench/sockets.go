@@ -19,7 +19,6 @@ import (
 	"github.com/reckon/reckon/bench/internal/load"
 	"github.com/reckon/reckon/bench/internal/usage"
 	"github.com/reckon/reckon/replica"
-	"github.com/reckon/reckon/scope"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
@@ -49,7 +48,7 @@ type socketFigures struct {
 
 // socketServer is town's server on the real clock. It uses only the public API.
 type socketServer struct {
-	game[unit]
+	script
 	manager  *replica.Manager
 	listener *udp.Listener
 	next     time.Time // when the next tick is due
@@ -65,14 +64,14 @@ func runTownOnSockets(o options) (figures socketFigures, err error) {
 		return figures, err
 	}
 	empty := usage.Memory()
-	s, err := newSocketServer(town.game(o))
+	s, err := newSocketServer(town.script(o))
 	if err != nil {
 		return figures, err
 	}
 	defer s.manager.Close()
 	clients, err := startClients(clientsPlan{
 		Address: fmt.Sprintf("udp://%v#%v", s.listener.Addr(), s.listener.PublicKey()),
-		Traces:  o.traces, Entities: o.entities, Clients: o.clients, Ticks: o.ticks, Tolerance: o.tolerance,
+		Traces:  o.traces, Entities: o.entities, Clients: o.clients, Ticks: o.ticks, Tolerance: o.tolerance, With: o.with,
 	})
 	if err != nil {
 		return figures, err
@@ -90,8 +89,8 @@ func runTownOnSockets(o options) (figures socketFigures, err error) {
 	return figures, s.idleUntil(clients, "right")
 }
 
-func newSocketServer(g game[unit]) (_ *socketServer, err error) {
-	s := &socketServer{game: g}
+func newSocketServer(g script) (_ *socketServer, err error) {
+	s := &socketServer{script: g}
 	s.manager, err = replica.NewManager(g.schema, replica.Config{TickRate: tickRate, Seed: 1})
 	if err != nil {
 		return nil, err
@@ -106,7 +105,7 @@ func newSocketServer(g game[unit]) (_ *socketServer, err error) {
 	s.manager.OnJoin(func(peer *replica.Peer) {
 		number, err := strconv.Atoi(peer.Identity())
 		s.err = cmp.Or(s.err, err)
-		peer.See(scope.Around(g.focus(number), enterRadius).ExitAt(leaveRadius).Flat())
+		g.admit(peer, number)
 	})
 	s.manager.OnLeave(func(peer *replica.Peer, why error) {
 		s.err = cmp.Or(s.err, fmt.Errorf("the server lost client %s: %w", peer.Identity(), why))

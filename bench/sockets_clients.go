@@ -28,6 +28,7 @@ type clientsPlan struct {
 	Address, Traces          string
 	Entities, Clients, Ticks int
 	Tolerance                float64
+	With                     features
 }
 
 // runPlannedClients plays the clients and exits, if startClients started this process. If not, it does
@@ -54,8 +55,23 @@ func runPlannedClients() {
 // and acknowledge as much, but keep none of it.
 func (p clientsPlan) audited(client int) bool { return client%((p.Clients-1)/auditedClients+1) == 0 }
 
+func (p clientsPlan) options() options {
+	return options{traces: p.Traces, entities: p.Entities, clients: p.Clients, ticks: p.Ticks, tolerance: p.Tolerance, with: p.With}
+}
+
 func (p clientsPlan) play() error {
-	g, truth, err := p.finalState()
+	town, err := loadTown(p.options(), true)
+	switch {
+	case err != nil:
+		return err
+	case p.With != nil:
+		return playClients(p, town.fighterGame(p.options()))
+	}
+	return playClients(p, town.game(p.options()))
+}
+
+func playClients[T replicated[T]](p clientsPlan, g game[T]) error {
+	truth, err := g.finalState()
 	if err != nil {
 		return err
 	}
@@ -88,7 +104,7 @@ func (p clientsPlan) play() error {
 	err = f.runUntil("right", func() error {
 		select {
 		case <-frozen:
-			return p.audit(g, clients, truth)
+			return g.auditAll(p, clients, truth)
 		default:
 			return errors.New("the game never froze")
 		}
@@ -98,21 +114,15 @@ func (p clientsPlan) play() error {
 }
 
 // finalState plays the game without clients, and returns it as it will be once it has frozen.
-func (p clientsPlan) finalState() (g game[unit], truth snapshot[unit], err error) {
-	o := options{traces: p.Traces, entities: p.Entities, ticks: p.Ticks, tolerance: p.Tolerance}
-	town, err := loadTown(o, true)
-	if err != nil {
-		return g, nil, err
-	}
-	g = town.game(o)
+func (g *game[T]) finalState() (truth snapshot[T], err error) {
 	m, err := replica.NewManager(g.schema, replica.Config{})
 	if err != nil {
-		return g, nil, err
+		return nil, err
 	}
 	for tick := range g.warmup + g.ticks {
 		g.step(m, tick)
 	}
-	return g, truth.refill(g.kind.All(m)), m.Close()
+	return truth.refill(g.kind.All(m)), m.Close()
 }
 
 func (p clientsPlan) dial(full *entity.Schema) ([]*replica.Client, error) {
@@ -138,14 +148,16 @@ func (p clientsPlan) dial(full *entity.Schema) ([]*replica.Client, error) {
 	return clients, cmp.Or(errs...)
 }
 
-func (p clientsPlan) audit(g game[unit], clients []*replica.Client, truth snapshot[unit]) error {
+func (g *game[T]) auditAll(p clientsPlan, clients []*replica.Client, truth snapshot[T]) error {
 	for i, c := range clients {
 		if !p.audited(i) {
 			continue
 		}
-		a := newAuditor(g.kind, c, p.Tolerance)
-		a.focus = g.focus(i)
-		if err := a.check(0, truth); err != nil {
+		err := g.auditorOf(c, i, p.Tolerance).check(0, truth)
+		if err == nil && g.verify != nil {
+			err = g.verify(c)
+		}
+		if err != nil {
 			return fmt.Errorf("client %d, after the game froze: %w", i, err)
 		}
 	}

@@ -95,10 +95,24 @@ func (t townMap) game(o options) game[unit] {
 	return populate(define[unit](o.tolerance, entity.Snap), o, t.spawn, t.act)
 }
 
+// script returns the server's side of town, with the features that are asked for.
+func (t townMap) script(o options) script {
+	if o.with != nil {
+		return t.fighterGame(o).script
+	}
+	return t.game(o).script
+}
+
 func runTown(o options) (result, error) {
 	t, err := loadTown(o, true)
 	if err != nil {
 		return result{}, err
+	}
+	switch {
+	case o.with.needsFighter():
+		return play(t.fighterGame(o), o)
+	case o.with != nil:
+		return play(t.spyGame(o), o)
 	}
 	return play(t.game(o), o)
 }
