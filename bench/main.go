@@ -50,7 +50,7 @@ func workloads() []workload {
 		{"sight", "the picture that one client draws of a trace, over UDP on a simulated link", 0, 1, sightFlags, boxed(runSight)},
 		{"sight-table", "sight at low rates, on small budgets and on bad links", 0, 0, "traces seconds", runSightTable},
 		{"sight-plot", "plot sight's error against bytes, for budgets and for hand tunings", 0, 0, "traces seconds out", runSightPlot},
-		{"town-udp", "town on real sockets, on -workers cores, with the clients in a second process with", 10_000, 1000, "traces tolerance entities clients ticks workers json", boxed(runTownOnSockets)},
+		{"town-udp", "town on real sockets, on -workers cores, with the clients in a second process", 10_000, 1000, "traces tolerance entities clients ticks workers with json", boxed(runTownOnSockets)},
 		{"wire", "the arena on real sockets, and the transport alone", 10_000, 1000, "traces entities clients ticks json against rounds", boxed(runWire)},
 		{"peers", "compare with Colyseus, bare UDP, quic-go and kcp-go; needs node and npm", 0, 0, "traces", runPeers},
 		{"report", "measure everything, and rewrite the figures and plots in docs", 0, 0, "traces only", runReport},

@@ -51,7 +51,7 @@ func (v *viewers) sendInParallel(workers int) {
 		if !p.deliversInWorker() {
 			p.capacity = p.measureLink(v.now)
 		}
-		if p.view.Asks {
+		if p.feed.Asks() {
 			p.feed.Scope(v.scratches[0])
 		}
 	}
@@ -70,7 +70,7 @@ func (v *viewers) serve(worker int, peers []*Peer, parallel bool) {
 	for i, p := range peers {
 		next := upcoming(peers[i+1:])
 		next.prefetchPeer()
-		if !parallel || !p.view.Asks {
+		if !parallel || !p.feed.Asks() {
 			p.feed.Scope(scratch)
 		}
 		var link feed.Link

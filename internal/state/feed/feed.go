@@ -53,7 +53,8 @@ type Feed struct {
 	mentioned     []netid.ID
 	eventCredit   float64 // in bytes: see events.go
 	scoped        bool
-	unconfirmed   int // entities of the first view that the client may not have yet
+	asks          bool // the view does
+	unconfirmed   int  // entities of the first view that the client may not have yet
 
 	urgent       bool  // something should not wait for the next packet that is due anyway
 	repairing    bool  // this tick has learnt of a loss that needs repairs
@@ -109,7 +110,7 @@ type Feed struct {
 // New returns the feed of a client that holds nothing yet.
 func New(w *world.World, player *world.Player, view *interest.View, origin netid.ID, turn int) *Feed {
 	f := &Feed{
-		world: w, player: player, view: view, origin: origin, turn: int64(turn), epoch: max(w.Tick-1, 0),
+		world: w, player: player, view: view, asks: view.Asks, origin: origin, turn: int64(turn), epoch: max(w.Tick-1, 0),
 		sentAt: w.Tick, enteredAt: w.Tick, servedAt: w.Tick, pressure: newController(w), meter: meter{keyBits: usualKeyBits, fieldBits: usualFieldBits},
 	}
 	f.waiting, f.lapsed, f.inFlight.all = f.initial.waiting[:0], f.initial.lapsed[:0], f.initial.inFlight[:0]
@@ -130,7 +131,10 @@ func (f *Feed) Close() {
 }
 
 // See replaces the rule.
-func (f *Feed) See(view *interest.View) { f.view, f.player.Rescope = view, true }
+func (f *Feed) See(view *interest.View) { f.view, f.asks, f.player.Rescope = view, view.Asks, true }
+
+// Asks reports whether Scope calls the game.
+func (f *Feed) Asks() bool { return f.asks }
 
 // Visible returns how many entities are in scope.
 func (f *Feed) Visible() int { return f.visible }

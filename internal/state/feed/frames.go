@@ -24,7 +24,7 @@ func (f *Feed) chooseFrames() {
 			h.wanted, h.tier = uint8(world.Unattached), 0
 		} else {
 			afresh := hotPart{entity: h.entity, band: h.band}
-			f.choose(&afresh, f.squaredDistanceTo(h.entity))
+			f.choose(&afresh, f.squaredDistanceTo(h.entity), new(f.bandEdges()))
 			h.wanted, h.tier, h.band = afresh.wanted, afresh.tier, afresh.band
 			f.levels.inUse = f.levels.inUse || onLadder(int(h.wanted))
 		}

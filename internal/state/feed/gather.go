@@ -35,7 +35,7 @@ func (f *Feed) gather(s *Scratch) (all world.Flags) {
 		case news == 0:
 			s.due.remove(slot)
 			continue
-		case h.quick(news):
+		case news&^world.AnyKeyed == 0 && h.state&inSync != 0 && (h.state&coarsening == 0 || f.cannotCoarsen()):
 			if key := f.compactKeyframe(slot, column); key.Len() > 0 {
 				f.tryDirect(slot)
 				s.codes[slot], s.dueBits = key, s.dueBits+key.Len()

@@ -11,7 +11,7 @@ import (
 // PrefetchFields prefetches the Feed itself.
 func (f *Feed) PrefetchFields() { prefetch.Bytes(f, feedSize) }
 
-var feedSize, viewSize = prefetch.SizeBefore[Feed]("drawing"), prefetch.SizeBefore[interest.View]("asker")
+var feedSize, viewSize = prefetch.SizeBefore[Feed]("drawing"), prefetch.SizeBefore[interest.View]("asker") + 1
 
 // PrefetchTables prefetches what the fields point to.
 func (f *Feed) PrefetchTables() {
@@ -19,8 +19,10 @@ func (f *Feed) PrefetchTables() {
 	prefetch.Slice(f.sentEntries.all[f.sentEntries.head:min(len(f.sentEntries.all)+8, cap(f.sentEntries.all))])
 	prefetch.Tail(f.sentCells.all, len(f.waiting))
 	prefetch.Slice(f.waiting)
-	if f.hasTurn() || f.world.Spawned > 0 {
+	if f.mayLook() {
 		prefetch.Bytes(f.view, viewSize)
+	}
+	if f.hasTurn() || f.asks && f.world.AnyDisplaced {
 		prefetch.Slice(f.hot)
 		prefetch.Slice(f.free[max(len(f.free)-1, 0):])
 	}
@@ -29,8 +31,9 @@ func (f *Feed) PrefetchTables() {
 // PrefetchSlots prefetches what the tables point to: the records of the slots whose packets have had their notices.
 func (f *Feed) PrefetchSlots() {
 	prefetch.Slice(f.rows[:len(f.hot)])
-	if f.hasTurn() || f.world.Spawned > 0 {
+	if f.mayLook() {
 		prefetch.Slice(f.view.Centres)
+		f.view.PrefetchQuestions()
 	}
 	count := 0
 	for _, p := range f.inFlight.items()[:f.noticed] {
@@ -55,3 +58,6 @@ func (f *Feed) PrefetchNotices(near bool) {
 		prefetch.Line(&f.supply.loss)
 	}
 }
+
+// mayLook reports whether Scope is likely to read the view in this tick.
+func (f *Feed) mayLook() bool { return f.hasTurn() || f.world.Spawned > 0 || f.asks }

@@ -1,6 +1,10 @@
 package feed
 
-import "math"
+import (
+	"math"
+
+	"github.com/reckon/reckon/internal/state/world"
+)
 
 const (
 	// farthestShare is the weight of the farthest entity that waits, where the nearest has 1.
@@ -19,15 +23,12 @@ func (f *Feed) rank(s *Scratch, slots []int32) []ranked {
 	f.aim()
 	heap, farthest := s.ranked[:0], math.SmallestNonzeroFloat32
 	for _, slot := range slots {
-		distance := min(f.distance(f.hot[slot].entity), math.MaxFloat32)
+		distance := min(math.Sqrt(f.squaredDistanceTo(f.hot[slot].entity)), math.MaxFloat32)
 		heap, farthest = append(heap, ranked{float32(distance), slot}), max(farthest, distance)
 	}
 	for i := range heap {
 		v, r := &f.entities[heap[i].slot], &heap[i]
-		weight := v.entity.TunedFor(f.player).Priority / (1 + (1/farthestShare-1)*float64(r.score)/farthest)
-		if v.entity.Owner == f.player {
-			weight *= ownedWeight
-		}
+		weight := f.priority(r.slot) / (1 + (1/farthestShare-1)*float64(r.score)/farthest)
 		r.score = float32(weight * float64(f.now()-v.waitingSince+1))
 	}
 	for i := len(heap)/2 - 1; i >= 0; i-- {
@@ -35,6 +36,19 @@ func (f *Feed) rank(s *Scratch, slots []int32) []ranked {
 	}
 	s.ranked = heap
 	return heap
+}
+
+// priority returns that of a slot's entity for the viewer.
+func (f *Feed) priority(slot int32) float64 {
+	n := f.hot[slot].entity
+	if n != 0 && f.world.Flags[n]&world.Claimed == 0 {
+		return float64(f.world.Places[n].Priority)
+	}
+	e := f.entities[slot].entity
+	if e.Owner == f.player {
+		return ownedWeight * e.TunedFor(f.player).Priority
+	}
+	return e.TunedFor(f.player).Priority
 }
 
 func pop(heap []ranked) []ranked {

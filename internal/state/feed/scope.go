@@ -26,7 +26,7 @@ const (
 func (f *Feed) Scope(s *Scratch) {
 	w := f.world
 	f.mentioned = f.mentioned[:0]
-	if f.hasTurn() || !f.scoped || f.player.Rescope || w.ReframedAt == w.Tick || f.view.Asks && !f.answersStand() || w.Spawned > 0 && !f.admitFresh(s) {
+	if f.hasTurn() || !f.scoped || f.player.Rescope || w.ReframedAt == w.Tick || f.asks && !f.answersStand() || w.Spawned > 0 && !f.admitFresh(s) {
 		f.rescope(s)
 	}
 	if f.player.Regrant {
@@ -137,7 +137,7 @@ func (f *Feed) rescope(s *Scratch) {
 	if w.HasAttachments {
 		f.chooseFrames()
 	}
-	f.levels.stale = f.levels.stale || w.HasTiers && f.pressure.value == 0 || f.player.Rescope
+	f.levels.stale, f.levels.moved = f.levels.stale || f.player.Rescope, w.HasTiers && f.pressure.value == 0
 	f.scoped, f.scopedVersion, f.player.Rescope = true, w.Index.Version, false
 }
 
@@ -200,7 +200,7 @@ func (f *Feed) pickChildren(s *Scratch, parent *world.Entity, root int32, zone s
 	for _, child := range parent.Children {
 		switch n := child.Number; {
 		case f.view.Hides(w.Index, root, n, zone):
-			if child.Owner != f.player && !child.Tuned.Always && f.view.Asks && w.OnHiddenChild != nil {
+			if child.Owner != f.player && !child.Tuned.Always && f.asks && w.OnHiddenChild != nil {
 				w.OnHiddenChild(child)
 			}
 		case s.marks[n]&interest.Picked == 0:
@@ -215,7 +215,7 @@ func (f *Feed) pickChildren(s *Scratch, parent *world.Entity, root int32, zone s
 // losesSight reports whether a displaced entity may have left the scope since it was checked. Scope has
 // seen to that for a rule that asks the game, so this never calls it.
 func (f *Feed) losesSight(s *Scratch) bool {
-	if f.scopedVersion == f.world.Index.Version || f.view.Asks {
+	if f.scopedVersion == f.world.Index.Version || f.asks {
 		return false
 	}
 	return slices.ContainsFunc(s.slow, func(slot int32) bool {
@@ -243,21 +243,10 @@ func (f *Feed) aim() {
 	}
 }
 
-// distance returns how far an entity is from the viewer, or 0 if either has no place.
-func (f *Feed) distance(number int32) float64 {
-	return math.Sqrt(f.squaredDistanceTo(number))
-}
-
-func (f *Feed) squaredDistance(pos [3]float64) float64 {
-	if len(f.view.Centres) == 0 {
-		return 0
-	}
-	nearest := math.Inf(1)
-	for _, c := range f.view.Centres {
-		x, y, z := pos[0]-c[0], pos[1]-c[1], pos[2]-c[2]
-		nearest = min(nearest, x*x+y*y+z*z)
-	}
-	return nearest
+// squaredDistanceTo returns the square of an entity's distance from the viewer, or 0 if either has
+// no place.
+func (f *Feed) squaredDistanceTo(number int32) float64 {
+	return f.world.Index.SquaredDistance(number, f.view.Centres)
 }
 
 func (f *Feed) enter(number int32, marker bool) {
@@ -287,7 +276,7 @@ func (f *Feed) enter(number int32, marker bool) {
 		v.access = f.player.Access(e)
 	}
 	if flags&world.Tiered != 0 || f.pressure.value > 0 || marker {
-		f.choose(&h, f.squaredDistanceTo(number))
+		f.choose(&h, f.squaredDistanceTo(number), new(f.bandEdges()))
 		h.state, f.levels.inUse = slotState(h.wanted), f.levels.inUse || onLadder(int(h.wanted))
 	}
 	f.hot[slot], f.urgent = h, f.urgent || flags&world.Claimed != 0 && e.Owner == f.player
@@ -338,7 +327,7 @@ func (f *Feed) leave(slot int32) {
 // timeLeave decides by when a slot's leave must be sent. An entity that has only drifted out of view can go with the
 // next packet that is due. But if it moves, silence at its next sample would vouch for a place at which nobody has looked.
 func (f *Feed) timeLeave(slot int32, flags world.Flags) {
-	if flags&(world.Gone|world.Displaced|world.Mentioned|world.Due.InLevel(f.hot[slot].level())) != 0 || f.player.Rescope || f.view.Asks {
+	if flags&(world.Gone|world.Displaced|world.Mentioned|world.Due.InLevel(f.hot[slot].level())) != 0 || f.player.Rescope || f.asks {
 		f.urgent = true
 	} else if last := f.level(slot).Track.Latest(); last.Moving() {
 		f.leaveDueAt = min(cmp.Or(f.leaveDueAt, math.MaxInt64), last.Style.Pace.Next(f.world.Tick-1))

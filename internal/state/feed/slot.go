@@ -49,11 +49,6 @@ func (f *Feed) news(h hotPart) world.Flags { return f.world.Flags[h.entity] & ma
 
 func (h hotPart) level() int { return int(h.state & levelBits) }
 
-// quick reports whether a slot with such news can be served by a compact keyframe alone.
-func (h hotPart) quick(news world.Flags) bool {
-	return news&^world.AnyKeyed|world.Flags(h.state&(inSync|coarsening)^inSync) == 0
-}
-
 // viewerEntity is what the server knows of one viewer's copy of one entity. It fits a cache line.
 type viewerEntity struct {
 	phase     phase

@@ -168,7 +168,7 @@ func (r *Rule) keep(x *Index, marks Marks, candidates []int32) int {
 	case r.kind == sphere && r.placed:
 		return r.keepInSphere(x.spots, marks, candidates)
 	case r.kind == where:
-		return r.keepVisible(x.labels, candidates)
+		return r.keepVisible(x.ids, candidates)
 	}
 	return len(slices.DeleteFunc(candidates, func(n int32) bool {
 		m := x.subject(n)

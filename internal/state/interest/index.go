@@ -15,9 +15,10 @@ type Index struct {
 	Version uint64
 
 	// These go by number. The parts that are read for many entities on every tick have arrays of their own.
-	members []member
-	spots   []spot
-	labels  []label
+	members   []member
+	spots     []spot
+	ids       []netid.ID // None for a number that is not in use
+	changedAt []uint64   // changes, when the entity was last described
 
 	changes uint64 // counts the calls of Describe
 	numbers map[netid.ID]int32
@@ -36,12 +37,6 @@ type spot struct {
 
 // nowhere is the spot of an entity that has no position.
 var nowhere = spot{[3]float64{math.NaN(), math.NaN(), math.NaN()}, noCell}
-
-// label says which entity has a number.
-type label struct {
-	id        netid.ID // None if no entity has
-	changedAt uint64   // Index.changes, when it was last described
-}
 
 type member struct {
 	location location
@@ -82,9 +77,10 @@ func NewIndex() *Index {
 // Add adds an entity under an unused number. No rule picks it until Describe is called.
 func (x *Index) Add(n int32, id netid.ID, kind *schema.Type) {
 	if int(n) == len(x.members) {
-		x.members, x.spots, x.labels = append(x.members, member{}), append(x.spots, spot{}), append(x.labels, label{})
+		x.members, x.spots = append(x.members, member{}), append(x.spots, spot{})
+		x.ids, x.changedAt = append(x.ids, netid.None), append(x.changedAt, 0)
 	}
-	x.members[n], x.labels[n].id = member{kind: kind, unlisted: true}, id
+	x.members[n], x.ids[n] = member{kind: kind, unlisted: true}, id
 	x.spots[n] = nowhere
 	if x.byType[kind] == nil {
 		x.byType[kind] = new(set)
@@ -95,8 +91,8 @@ func (x *Index) Add(n int32, id netid.ID, kind *schema.Type) {
 // Remove forgets an entity.
 func (x *Index) Remove(n int32) {
 	x.Describe(n, "", false, true)
-	delete(x.numbers, x.labels[n].id)
-	x.labels[n].id = netid.None
+	delete(x.numbers, x.ids[n])
+	x.ids[n] = netid.None
 }
 
 // Number returns the number of the entity of an ID.
@@ -110,7 +106,7 @@ func (x *Index) Number(id netid.ID) (int32, bool) {
 func (x *Index) Describe(n int32, zone string, always, unlisted bool) {
 	x.Version++
 	x.changes++
-	x.labels[n].changedAt = x.changes
+	x.changedAt[n] = x.changes
 	m := &x.members[n]
 	if unlisted {
 		zone = ""
@@ -188,6 +184,19 @@ func (x *Index) Position(n int32) (pos [3]float64, placed bool) {
 		return s.pos, true
 	}
 	return pos, false
+}
+
+// SquaredDistance returns the square of an entity's distance from the nearest of some points. It is 0 if there
+// are none, or the entity has no position.
+func (x *Index) SquaredDistance(n int32, points [][3]float64) (nearest float64) {
+	pos := &x.spots[n].pos
+	for i := range points {
+		x, y, z := pos[0]-points[i][0], pos[1]-points[i][1], pos[2]-points[i][2]
+		if squared := x*x + y*y + z*z; squared < nearest || i == 0 && squared > 0 {
+			nearest = squared
+		}
+	}
+	return nearest
 }
 
 func (s *spot) placed() bool { return !math.IsNaN(s.pos[0]) }

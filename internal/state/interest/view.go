@@ -86,10 +86,10 @@ func (v *View) Aim(x *Index) {
 
 func (v *View) aim(x *Index, r *Rule) {
 	if r.follows != netid.None {
-		if int(r.followed) >= len(x.labels) || x.labels[r.followed].id != r.follows {
+		if int(r.followed) >= len(x.ids) || x.ids[r.followed] != r.follows {
 			r.followed = x.numbers[r.follows]
 		}
-		if s := &x.spots[r.followed]; x.labels[r.followed].id == r.follows && s.placed() {
+		if s := &x.spots[r.followed]; x.ids[r.followed] == r.follows && s.placed() {
 			r.centre, r.placed = s.pos, true
 		}
 	}
@@ -110,7 +110,7 @@ type subject struct {
 }
 
 func (x *Index) subject(n int32) subject {
-	return subject{&x.members[n], &x.spots[n], x.labels[n].id, n}
+	return subject{&x.members[n], &x.spots[n], x.ids[n], n}
 }
 
 // Admits reports whether an entity that the viewer does not see should enter.

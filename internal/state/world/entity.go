@@ -53,7 +53,8 @@ type Entity struct {
 
 // Place is what a viewer needs to choose an entity's level and to find its children, in little enough memory to stay in cache.
 type Place struct {
-	Kind uint16
+	Priority float32
+	Kind     uint16
 	// Importance is by how many quarters of a step the entity's priority holds its level back.
 	Importance  int8
 	HasChildren bool

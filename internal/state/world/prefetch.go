@@ -19,7 +19,7 @@ func (e *Entity) Prefetch() { prefetch.Bytes(e, encodedSize) }
 
 // prefetchToCapture prefetches the entities that follow the first, each one link of its pointers further.
 func (w *World) prefetchToCapture(entities []*Entity) {
-	const entityAhead, tableAhead, levelsAhead = 8, 5, 2
+	const entityAhead, tableAhead, levelsAhead = 16, 10, 4
 	if len(entities) <= entityAhead {
 		return
 	}

@@ -29,7 +29,8 @@ func (w *World) retune(e *Entity) {
 	if always && !e.Tuned.Always {
 		w.displace(e)
 	}
-	w.Places[e.Number].Importance = Importance(e.Tuned.Priority)
+	place := &w.Places[e.Number]
+	place.Priority, place.Importance = float32(e.Tuned.Priority), Importance(e.Tuned.Priority)
 	w.retuneLevel(e, 0)
 	w.noteTuning(e)
 	for index := range e.coarserLevels {

@@ -20,14 +20,16 @@ import (
 // World is one room's entities. It is not safe for concurrent use, but between Capture and
 // EndTick any number of feeds may read it.
 type World struct {
-	Store    *store.Store
-	Index    *interest.Index
-	IDs      *IDs
-	Structs  *Structs
-	Kinds    []*Kind
-	Tick     int64 // the latest captured
-	TickRate float64
-	Workers  int // the most goroutines that Capture uses
+	Store   *store.Store
+	Index   *interest.Index
+	IDs     *IDs
+	Structs *Structs
+	Kinds   []*Kind
+	// TierReaches goes by kind, and then by tier.
+	TierReaches [][schema.MaxTiers + 1]TierReach
+	Tick        int64 // the latest captured
+	TickRate    float64
+	Workers     int // the most goroutines that Capture uses
 
 	// Entities, Flags, Rows, Places and References go by entity number. Number 0 is no entity.
 	Entities   []*Entity
@@ -127,6 +129,7 @@ func New(s *schema.Schema, ids *IDs, tickRate float64) *World {
 			Tracked:   description.HasKeyframes(&description.Types[t.Index]),
 			report:    func(field string, problem error) { w.Report(t.Name, field, problem) },
 		})
+		w.TierReaches = append(w.TierReaches, tierReaches(t.Tiers))
 		w.HasRefs = w.HasRefs || layout.HasRefs()
 		if rated := w.Kinds[t.Index].rated; rated != nil {
 			w.longestFieldPeriod = max(w.longestFieldPeriod, rated.longest)
