@@ -161,7 +161,7 @@ func within(px, py, pz int32, exact *[3]float64, tolerance float64) bool {
 
 // InRange reports whether three coordinates, in steps, are numbers within Limit.
 func InRange(x, y, z float64) bool {
-	return math.Abs(x) <= Limit && math.Abs(y) <= Limit && math.Abs(z) <= Limit
+	return x <= Limit && y <= Limit && z <= Limit && x >= -Limit && y >= -Limit && z >= -Limit
 }
 
 // Steps converts a game's position to steps. A coordinate past Limit is clamped, NaN becomes

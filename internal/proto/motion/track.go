@@ -135,22 +135,26 @@ type Sample struct {
 func (t *Track) Sample(page *Page, s *Sample) bool {
 	tick, latest := page.log.tick, &t.latest
 	x, y, z := round(s.Exact[0]), round(s.Exact[1]), round(s.Exact[2])
-	first := latest.Tick == 0
-	still := t.sampled.is(x, y, z) && !first
+	still := (t.sampled[0]^x)|(t.sampled[1]^y)|(t.sampled[2]^z) == 0 && latest.Tick != 0
 	if !still {
 		t.sampled[0], t.sampled[1], t.sampled[2], t.stillSince = x, y, z, tick
 	}
-	jumped := s.JumpTick > latest.JumpTick
-	if !first && !jumped {
-		px, py, pz := latest.axisAt(0, tick), latest.axisAt(1, tick), latest.axisAt(2, tick)
-		holds := px == x && py == y && pz == z || within(px, py, pz, s.Exact, s.Tolerance)
-		settling := tick-t.stillSince >= SettleTicks && !t.Settled()
-		if holds && !settling && (s.Style.Pace == latest.Style.Pace || !latest.Moving() && !s.Active) {
-			return false
-		}
+	appeared := latest.Tick == 0 || s.JumpTick > latest.JumpTick
+	if !appeared && t.holds(s, tick) {
+		return false
 	}
-	t.addKeyframe(page, s, first || jumped, still)
+	t.addKeyframe(page, s, appeared, still)
 	return true
+}
+
+// holds reports whether the latest keyframe will do for the place just sampled.
+func (t *Track) holds(s *Sample, tick int64) bool {
+	latest := &t.latest
+	if tick-t.stillSince >= SettleTicks && !t.Settled() || s.Style.Pace != latest.Style.Pace && (latest.Moving() || s.Active) {
+		return false
+	}
+	x, y, z := latest.axisAt(0, tick), latest.axisAt(1, tick), latest.axisAt(2, tick)
+	return within(x, y, z, s.Exact, s.Tolerance) || t.sampled.is(x, y, z)
 }
 
 // addKeyframe replaces the latest keyframe with one at the place just sampled. It has no velocity if

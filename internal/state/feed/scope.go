@@ -149,7 +149,7 @@ func (f *Feed) markSeen(s *Scratch) interest.Marks {
 	s.marks, s.marksInUse = grown(s.marks, len(f.world.Entities)), true
 	marks, hot := s.marks, f.hot
 	for i := range hot {
-		marks[hot[i].entity] = interest.Seen
+		marks[uint32(hot[i].entity)] = interest.Seen
 	}
 	return marks
 }
@@ -160,7 +160,7 @@ func (f *Feed) markSeen(s *Scratch) interest.Marks {
 //go:noinline
 func unmarkPicked(hot []hotPart, marks interest.Marks, from int) int {
 	for slot := max(from, 0); slot < len(hot); slot++ {
-		n := hot[slot].entity
+		n := uint32(hot[slot].entity)
 		mark := marks[n]
 		marks[n] = 0
 		if mark&interest.Picked == 0 && n != 0 {

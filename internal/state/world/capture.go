@@ -170,8 +170,8 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 	}
 	e.capturedAt = w.Tick
 	urgent = urgent || e.Kind.Smoothing == schema.Extrapolate && e.declared.lacksVelocity(w.Tick)
-	if urgent || e.declared.due(w.Tick) {
-		flags |= c.sample(e, 0)
+	if onPace := e.declared.due(w.Tick); onPace || urgent {
+		flags |= c.sample(e, &e.declared, 0, onPace)
 	}
 	if e.inUse != 0 {
 		flags |= c.sampleCoarser(e, urgent)
@@ -182,40 +182,33 @@ func (c *shard) capture(e *Entity) (flags Flags) {
 func (c *shard) sampleCoarser(e *Entity, urgent bool) (flags Flags) {
 	w := c.world
 	for index, level := range e.coarserLevels {
-		if !urgent && !level.due(w.Tick) {
+		onPace := level.due(w.Tick)
+		if !onPace && !urgent {
 			continue
 		}
 		if level.roamed != e.Kind.roamed {
 			w.retuneLevel(e, index)
+			onPace = level.due(w.Tick)
 		}
-		flags |= c.sample(e, index)
+		flags |= c.sample(e, level, index, onPace)
 	}
 	return flags
 }
 
 // sample compares one level's model with the entity, and returns what its viewers must hear of.
-func (c *shard) sample(e *Entity, index int) (flags Flags) {
-	w, level := c.world, e.Level(index)
+func (c *shard) sample(e *Entity, level *Level, index int, onPace bool) (flags Flags) {
+	w := c.world
 	news, public := Flags(0), false
-	sampledAt := level.fieldsAt
-	if level.FieldsPace == motion.EveryTick || level.FieldsPace.Last(w.Tick) > sampledAt || e.JumpTick == w.Tick ||
-		index <= LastSmoothStep && e.changedAt > sampledAt && e.Kind.Layout.SmoothChangedSince(&e.State, sampledAt) { // which keeps step with the position
+	if e.changedAt > level.fieldsAt || level.FieldsPace != motion.EveryTick {
+		news, public = c.sampleFields(e, level, index)
+	} else {
 		level.fieldsAt = w.Tick
-		if e.changedAt > sampledAt {
-			news, public = Changed, e.State.ChangedSince(sampledAt, codec.Public)
-		}
-		if public {
-			level.changes.add(w.Tick)
-			if sampledAt < w.Tick-1 {
-				level.changes.late = w.Tick
-			}
-		}
 	}
 	level.dueAt = w.Tick
 	if !e.Kind.Tracked {
 		return news.InLevel(index)
 	}
-	track, onPace := &level.Track, level.due(w.Tick)
+	track := &level.Track
 	// Clients blend smooth fields by the pace, so one that changes them counts as a move.
 	active := public && e.Kind.Layout.HasSmooth()
 	if level.Style.Pace != level.pace {
@@ -234,6 +227,29 @@ func (c *shard) sample(e *Entity, index int) (flags Flags) {
 		news |= Due
 	}
 	return flags | news.InLevel(index)
+}
+
+// sampleFields samples a level's fields if they are due. It returns Changed if any has, and whether one that is public has.
+func (c *shard) sampleFields(e *Entity, level *Level, index int) (news Flags, public bool) {
+	tick, sampledAt := c.world.Tick, level.fieldsAt
+	changed := e.changedAt > sampledAt
+	due := level.FieldsPace == motion.EveryTick || level.FieldsPace.Last(tick) > sampledAt || e.JumpTick == tick ||
+		changed && index <= LastSmoothStep && e.Kind.Layout.SmoothChangedSince(&e.State, sampledAt) // which keeps step with the position
+	if !due {
+		return 0, false
+	}
+	level.fieldsAt = tick
+	if !changed {
+		return 0, false
+	}
+	if !e.State.ChangedSince(sampledAt, codec.Public) {
+		return Changed, false
+	}
+	level.changes.add(tick)
+	if sampledAt < tick-1 {
+		level.changes.late = tick
+	}
+	return Changed, true
 }
 
 // locate reads the position. Scope needs it on every tick, whatever the entity's rate.

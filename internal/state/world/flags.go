@@ -32,7 +32,7 @@ const (
 )
 
 // InLevel returns the flags f of level 0 as those of another.
-func (f Flags) InLevel(level int) Flags { return f << (flagsPerLevel * level) }
+func (f Flags) InLevel(level int) Flags { return f << (flagsPerLevel * level & 63) }
 
 // ofLevel returns f with the flags of a level in place of those of level 0, and no others.
 func (f Flags) ofLevel(level int) Flags {

@@ -20,25 +20,26 @@ const (
 	maxNotices      = 1 << 16            // unread; past it, SendState fails
 )
 
+// conn is one end. What a server uses on every tick comes first, and is prefetched.
 type conn struct {
 	*pair
-	peer   *conn
-	remote net.Addr
-	random rand.PCG
+	peer *conn
 
-	inbox, notices queue
+	notices        queue     // only this end uses them
 	clock          time.Time // the link's, as last read by Receive
 	greeted, ended bool
 	reason         error
-	endsAt         time.Time
+	meter          meter
+	seq            uint64
+	stateCost      int // of what this end has put in the peer's inbox
+	inbox          queue
+	stats          transport.Stats
+	held           outbox.Queue // messages that wait for the budget
 
-	held                   outbox.Queue // messages that wait for the budget
-	meter                  meter
-	seq                    uint64
-	stateCost              int // of what this end has put in the peer's inbox
-	messageBytes, messages int // likewise
-	serverTime             time.Time
-	stats                  transport.Stats
+	messageBytes, messages int // that this end has put in the peer's inbox
+	random                 rand.PCG
+	remote                 net.Addr
+	endsAt, serverTime     time.Time
 }
 
 func (c *conn) Receive() (transport.Event, bool) {
@@ -196,6 +197,7 @@ func (c *conn) Allowance(now time.Time) int {
 	if c.reason != nil {
 		return 0
 	}
+	c.peer.inbox.prefetchRoom() // for the packet that is about to be made
 	c.meter.Advance(now)
 	return max(0, min(c.stateRoom(), c.meter.Credit(forState)))
 }
@@ -252,12 +254,15 @@ func (c *conn) Close(why error) {
 
 // Prefetch implements prefetch.Source.
 func (c *conn) Prefetch(near bool) {
-	if !near {
-		prefetch.Bytes(c, 1<<10)
-		return
+	if near {
+		c.notices.prefetch()
+		if peer := c.peer; peer != nil { // or else the compiler's own test would wait for it
+			prefetch.Line(&peer.inbox)
+		}
+	} else {
+		prefetch.Bytes(c, busySize)
 	}
-	c.mu.Lock()
-	c.notices.prefetch()
-	c.peer.inbox.prefetch()
-	c.mu.Unlock()
 }
+
+// busySize reaches from a server's end to the fields of the pair that follow it.
+var busySize = prefetch.SizeBefore[pair]("opened")

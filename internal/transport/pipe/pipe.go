@@ -101,8 +101,8 @@ func (a addr) String() string { return string(a) }
 // pair is what the two ends share. Its lock guards both.
 type pair struct {
 	server conn
-	Link
 	mu     sync.Mutex
+	Link
 	opened time.Time
 	forget func()
 	client conn

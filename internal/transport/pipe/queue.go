@@ -60,8 +60,15 @@ func (q *queue) pop() transport.Event {
 	return transport.Event{Kind: e.kind, Delivery: e.how, Seq: e.seq, Time: e.due, Data: q.reading.data[start:q.offset:q.offset]}
 }
 
+// prefetch prefetches the next entry to be read, and the next to be written.
 func (q *queue) prefetch() {
-	prefetch.Slice(q.reading.entries[q.next:])
-	prefetch.Slice(q.filling.entries[:min(len(q.filling.entries)+1, cap(q.filling.entries))])
-	prefetch.Tail(q.filling.data, 192)
+	prefetch.Slice(q.reading.entries[q.next:min(q.next+2, len(q.reading.entries))])
+	prefetch.Slice(q.filling.entries[:min(len(q.filling.entries)+1, cap(q.filling.entries), 4)])
+}
+
+// prefetchRoom prefetches what push writes, for a usual state packet.
+func (q *queue) prefetchRoom() {
+	const usualBytes = 160
+	prefetch.Tail(q.filling.entries, 1)
+	prefetch.Tail(q.filling.data, usualBytes)
 }
