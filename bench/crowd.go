@@ -9,7 +9,7 @@ import (
 )
 
 // crowdWarmup gives clients on a budget the time to be sent their first view, and to find their levels.
-const crowdWarmup = 10 * tickRate
+const crowdWarmup = 20 * tickRate
 
 // crowdPicture measures what the real clients of a game draw, at one frame a tick. Since it takes the frames of
 // all of them, its leaps mean nothing.

@@ -45,9 +45,14 @@ func History(tickRate float64) int {
 
 // Begin starts a tick, which must be later than the last.
 func (l *Log) Begin(tick int64) {
+	last := l.pages(l.tick)
 	l.tick = tick
 	for shard := range l.pages(tick) {
 		page := l.Page(shard)
+		// It is about to be as full as the last, which is no reason to grow it bit by bit.
+		if count := len(last[shard].keys); cap(page.keys) < count {
+			page.keys = make([]logged, 0, count*3/2)
+		}
 		page.log, page.keys, page.shard = l, page.keys[:0], uint32(shard)
 	}
 }

@@ -97,7 +97,7 @@ type Feed struct {
 
 	// The tables that every tick uses start out here, in the same page of memory as the rest.
 	initial struct {
-		waiting, lapsed [4]uint64
+		waiting, lapsed [8]uint64
 		inFlight        [10]sentPacket
 		sentEntries     [96]sentEntry
 		sentCells       [40]uint64
@@ -200,21 +200,4 @@ func (f *Feed) find(id netid.ID) *viewerEntity {
 		return &f.entities[slot]
 	}
 	return nil
-}
-
-// queue is a first-in, first-out list that reuses its memory.
-type queue[T any] struct {
-	all  []T
-	head int
-}
-
-func (q *queue[T]) items() []T { return q.all[q.head:] }
-
-func (q *queue[T]) push(item T) { q.all = append(q.all, item) }
-
-func (q *queue[T]) drop(n int) {
-	q.head += n
-	if q.head*2 >= len(q.all) {
-		q.all, q.head = q.all[:copy(q.all, q.all[q.head:])], 0
-	}
 }

@@ -117,7 +117,7 @@ func (f *Feed) cutPacket(s *Scratch, entries []pick, gapShift uint) (slots slotR
 // commitEntries puts the bodies of a packet's entries in Scratch.codes, and records them as sent. It returns
 // how many it has added to Feed.sentEntries.
 func (f *Feed) commitEntries(s *Scratch, entries []pick, header *wire.Header) int32 {
-	before, gapBits := len(f.sentEntries.all), int(header.GapShift)+usualGapBits
+	before, gapBits := f.sentEntries.len(), int(header.GapShift)+usualGapBits
 	for _, p := range entries {
 		e := entry{&s.shared.bodies[p.body], p.slot}
 		switch p.body {
@@ -135,15 +135,15 @@ func (f *Feed) commitEntries(s *Scratch, entries []pick, header *wire.Header) in
 		f.countEntry(e, gapBits)
 		f.commit(e)
 	}
-	return int32(len(f.sentEntries.all) - before)
+	return int32(f.sentEntries.len() - before)
 }
 
 // recordCells notes which slots of a packet have compact keyframes: those that are not among its entries.
 // Under pressure it keeps their bits too.
 func (f *Feed) recordCells(s *Scratch, sent *sentPacket, slots slotRange, entries []pick) {
-	from := len(f.sentCells.all)
-	f.sentCells.all = append(f.sentCells.all, slots.slots...)
-	slots.slots = f.sentCells.all[from:]
+	from := f.sentCells.len()
+	f.sentCells.push(slots.slots...)
+	slots.slots = f.sentCells.items()[from:]
 	for _, p := range entries {
 		slots.slots.remove(p.slot - slots.first)
 	}

@@ -15,10 +15,11 @@ var feedSize, viewSize = prefetch.SizeBefore[Feed]("drawing"), prefetch.SizeBefo
 
 // PrefetchTables prefetches what the fields point to.
 func (f *Feed) PrefetchTables() {
-	prefetch.Slice(f.inFlight.all[f.inFlight.head:min(len(f.inFlight.all)+1, cap(f.inFlight.all))])
-	prefetch.Slice(f.sentEntries.all[f.sentEntries.head:min(len(f.sentEntries.all)+8, cap(f.sentEntries.all))])
-	prefetch.Tail(f.sentCells.all, len(f.waiting))
+	f.inFlight.prefetch(1)
+	f.sentEntries.prefetch(2)
+	f.sentCells.prefetch(len(f.waiting))
 	prefetch.Slice(f.waiting)
+	prefetch.Slice(f.lapsed)
 	if f.mayLook() {
 		prefetch.Bytes(f.view, viewSize)
 	}
@@ -42,9 +43,7 @@ func (f *Feed) PrefetchSlots() {
 	for _, e := range f.sentEntries.items()[:count] {
 		if slot := int(e.slot()); slot < len(f.hot) {
 			prefetch.Line(&f.entities[slot])
-			if e.contents()&anyKey != 0 {
-				prefetch.Line(&f.hot[slot])
-			}
+			prefetch.Line(&f.hot[slot])
 		}
 	}
 }

@@ -1,12 +1,8 @@
 package feed
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
-	"github.com/reckon/reckon/internal/proto/codec"
-	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/state/interest"
 	"github.com/reckon/reckon/internal/state/world"
 )
@@ -72,21 +68,26 @@ func (f *Feed) admitFresh(s *Scratch) bool {
 	}
 	f.view.Listen(false)
 	defer f.view.StopListening(w.Index)
-	slices.Sort(near)
-	for _, n := range slices.Compact(near) {
+	if len(f.view.Centres) > 1 || f.view.Markers != nil {
+		slices.Sort(near)
+		near = slices.Compact(near)
+	}
+	s.entering, s.markers = near[:0], s.markers[:0]
+	for _, n := range near {
 		switch {
 		case f.view.Admits(w.Index, n):
-			if w.Places[n].HasChildren || w.HasAttachments && w.Entities[n].Attached() {
-				return false
-			}
-			f.enter(n, false)
+			s.entering = append(s.entering, n)
 		case f.view.Markers != nil && f.view.Markers.Admits(w.Index, n) && w.Entities[n].CanBeMarker():
-			if w.HasAttachments && w.Entities[n].Attached() {
-				return false
-			}
-			f.enter(n, true)
+			s.markers = append(s.markers, n)
+		default:
+			continue
+		}
+		if w.Places[n].HasChildren || w.HasAttachments && w.Entities[n].Attached() {
+			return false
 		}
 	}
+	f.enterAll(s.entering, false)
+	f.enterAll(s.markers, true)
 	return true
 }
 
@@ -125,15 +126,14 @@ func (f *Feed) rescope(s *Scratch) {
 	for slot := unmarkPicked(f.hot, marks, 0); slot < len(f.hot); slot = unmarkPicked(f.hot, marks, slot+1) {
 		f.leave(int32(slot))
 	}
-	for _, n := range s.entering {
-		marks[n] = 0
-		f.enter(n, false)
-	}
-	for _, n := range s.markers {
-		marks[n] = 0
-		f.enter(n, true)
+	for _, list := range [...][]int32{s.entering, s.markers} {
+		for _, n := range list {
+			marks[n] = 0
+		}
 	}
 	s.marksInUse = false
+	f.enterAll(s.entering, false)
+	f.enterAll(s.markers, true)
 	if w.HasAttachments {
 		f.chooseFrames()
 	}
@@ -168,48 +168,6 @@ func unmarkPicked(hot []hotPart, marks interest.Marks, from int) int {
 		}
 	}
 	return len(hot)
-}
-
-// pickFamilies picks the descendants of what has been picked.
-func (f *Feed) pickFamilies(s *Scratch) {
-	places := f.world.Places
-	s.roots = s.roots[:0]
-	for i := range f.hot {
-		if h := &f.hot[i]; places[h.entity].HasChildren && s.marks[h.entity] == interest.Seen|interest.Picked {
-			s.roots = append(s.roots, h.entity)
-		}
-	}
-	for _, n := range s.entering {
-		if places[n].HasChildren {
-			s.roots = append(s.roots, n)
-		}
-	}
-	for _, root := range s.roots {
-		zone := f.world.Entities[root].FamilyZone()
-		s.parents = append(s.parents[:0], root)
-		for i := 0; i < len(s.parents); i++ {
-			f.pickChildren(s, f.world.Entities[s.parents[i]], root, zone)
-		}
-	}
-}
-
-// pickChildren picks those of a parent's children that no predicate rejects. root is the ancestor with
-// which they are seen.
-func (f *Feed) pickChildren(s *Scratch, parent *world.Entity, root int32, zone string) {
-	w := f.world
-	for _, child := range parent.Children {
-		switch n := child.Number; {
-		case f.view.Hides(w.Index, root, n, zone):
-			if child.Owner != f.player && !child.Tuned.Always && f.asks && w.OnHiddenChild != nil {
-				w.OnHiddenChild(child)
-			}
-		case s.marks[n]&interest.Picked == 0:
-			s.entering = s.marks.Pick(s.entering, n)
-			if w.Places[n].HasChildren {
-				s.parents = append(s.parents, n)
-			}
-		}
-	}
 }
 
 // losesSight reports whether a displaced entity may have left the scope since it was checked. Scope has
@@ -247,130 +205,4 @@ func (f *Feed) aim() {
 // no place.
 func (f *Feed) squaredDistanceTo(number int32) float64 {
 	return f.world.Index.SquaredDistance(number, f.view.Centres)
-}
-
-func (f *Feed) enter(number int32, marker bool) {
-	var slot int32
-	if last := len(f.free) - 1; last >= 0 {
-		slot, f.free = f.free[last], f.free[:last]
-	} else if slot = int32(len(f.entities)); slot < wire.MaxSlots {
-		f.entities, f.hot = append(f.entities, viewerEntity{}), append(f.hot, hotPart{})
-		if slot%slotsPerWord == 0 {
-			f.rows, f.waiting = append(f.rows, make([]world.Row, slotsPerWord)...), append(f.waiting, 0)
-			f.lapsed = append(f.lapsed, 0)
-		}
-		f.free = slices.Grow(f.free, cap(f.entities))
-	} else {
-		f.out.err = errTooMany
-		return
-	}
-	v := &f.entities[slot]
-	e, flags := f.world.Entities[number], f.world.Flags[number]
-	*v = viewerEntity{entity: e, phase: unsent, access: codec.Public, first: !f.scoped, since: f.now()}
-	e.Prefetch()
-	h := hotPart{entity: number}
-	if marker {
-		v.access, h.band = codec.Marker, markerBand
-		f.markers++
-	} else if flags&world.Claimed != 0 || f.player.SeesAll {
-		v.access = f.player.Access(e)
-	}
-	if flags&world.Tiered != 0 || f.pressure.value > 0 || marker {
-		f.choose(&h, f.squaredDistanceTo(number), new(f.bandEdges()))
-		h.state, f.levels.inUse = slotState(h.wanted), f.levels.inUse || onLadder(int(h.wanted))
-	}
-	f.hot[slot], f.urgent = h, f.urgent || flags&world.Claimed != 0 && e.Owner == f.player
-	f.world.JoinLevel(number, h.level())
-	f.findRow(slot)
-	f.unsent++
-	f.need(slot, needsFields)
-	f.visible++
-	f.widest = max(f.widest, f.visible)
-	if v.first {
-		f.unconfirmed++
-	}
-	if f.slots != nil {
-		f.slots[e.ID] = slot
-	}
-	f.cross(e)
-}
-
-func (f *Feed) leave(slot int32) {
-	v := &f.entities[slot]
-	f.visible--
-	f.confirm(v)
-	f.cross(v.entity)
-	flags := f.world.Flags[f.hot[slot].entity]
-	if f.hot[slot].isMarker() {
-		f.markers--
-	} else if flags&world.Mentioned != 0 {
-		f.mentioned = append(f.mentioned, v.entity.ID)
-	}
-	v.destroyed = flags&world.Gone != 0 && v.entity.Destroyed
-	if v.phase != unsent {
-		f.timeLeave(slot, flags)
-	}
-	f.world.LeaveLevel(f.hot[slot].entity, f.hot[slot].level())
-	f.forgetHistory(slot)
-	v.overdue = false
-	f.hot[slot], f.rows[slot] = hotPart{}, secondRow
-	if v.phase == unsent {
-		f.unsent--
-		f.release(slot)
-		return
-	}
-	v.phase, v.needs, v.since = leaving, 0, f.now()
-	f.need(slot, needsLeave)
-	f.leaving++
-}
-
-// timeLeave decides by when a slot's leave must be sent. An entity that has only drifted out of view can go with the
-// next packet that is due. But if it moves, silence at its next sample would vouch for a place at which nobody has looked.
-func (f *Feed) timeLeave(slot int32, flags world.Flags) {
-	if flags&(world.Gone|world.Displaced|world.Mentioned|world.Due.InLevel(f.hot[slot].level())) != 0 || f.player.Rescope || f.asks {
-		f.urgent = true
-	} else if last := f.level(slot).Track.Latest(); last.Moving() {
-		f.leaveDueAt = min(cmp.Or(f.leaveDueAt, math.MaxInt64), last.Style.Pace.Next(f.world.Tick-1))
-	}
-}
-
-// forgetHistory drops what is kept of a slot for Rewind.
-func (f *Feed) forgetHistory(slot int32) {
-	if len(f.levels.changes)+len(f.overdue)+len(f.histories) == 0 {
-		return
-	}
-	delete(f.levels.changes, slot)
-	delete(f.overdue, slot)
-	delete(f.histories, slot)
-}
-
-func (f *Feed) release(slot int32) {
-	if e := f.entities[slot].entity; f.slots != nil && f.slots[e.ID] == slot {
-		delete(f.slots, e.ID)
-	}
-	f.entities[slot] = viewerEntity{}
-	f.waiting.remove(slot)
-	f.lapsed.remove(slot)
-	f.free = append(f.free, slot)
-}
-
-func (f *Feed) confirm(v *viewerEntity) {
-	if v.first {
-		v.first = false
-		f.unconfirmed--
-	}
-}
-
-func (f *Feed) regrant(slot int32) {
-	v := &f.entities[slot]
-	if access := f.player.Access(v.entity); access != v.access && !f.hot[slot].isMarker() {
-		v.access = access
-		f.refresh(slot)
-	}
-}
-
-// refresh resends the fields whose value depends on the viewer.
-func (f *Feed) refresh(slot int32) {
-	f.entities[slot].refreshedAt, f.urgent = f.now(), true
-	f.need(slot, needsFields)
 }

@@ -14,7 +14,7 @@ const (
 	// The table grows with the entities, so that few cells share a bucket.
 	minBuckets        = 256
 	entitiesPerBucket = 2
-	// A bucket in use has room for smallBucket entities at least, and is first cut from a slab of so many.
+	// A bucket in use has room for smallBucket entities at least, and its first two sizes are cut from a slab of so many.
 	smallBucket, bucketsPerSlab = 16, 64
 	// largeBucket is the capacity above which a bucket releases memory as it empties.
 	largeBucket = 128
@@ -74,11 +74,12 @@ func (g *grid) place(members []member, n int32, c cell) {
 		return
 	}
 	g.remove(members, n)
-	if g.buckets[bucket] == nil {
-		if len(g.slab) == 0 {
+	if numbers := g.buckets[bucket]; len(numbers) == cap(numbers) && cap(numbers) <= smallBucket {
+		room := max(smallBucket, 4*cap(numbers))
+		if len(g.slab) < room {
 			g.slab = make([]int32, smallBucket*bucketsPerSlab)
 		}
-		g.buckets[bucket], g.slab = g.slab[:0:smallBucket], g.slab[smallBucket:]
+		g.buckets[bucket], g.slab = append(g.slab[:0:room], numbers...), g.slab[room:]
 	}
 	g.buckets[bucket] = append(g.buckets[bucket], n)
 	m.location = location{bucket, int32(len(g.buckets[bucket]))}

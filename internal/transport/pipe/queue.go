@@ -16,6 +16,9 @@ type entry struct {
 	how  transport.Delivery
 }
 
+// usualEntries is the room with which a batch starts.
+const usualEntries = 8
+
 type batch struct {
 	entries []entry
 	data    []byte
@@ -32,6 +35,12 @@ func (q *queue) len() int { return len(q.filling.entries) + len(q.reading.entrie
 
 func (q *queue) push(e entry, data []byte) {
 	e.size = int32(len(data))
+	if q.filling.entries == nil {
+		q.filling.entries = make([]entry, 0, usualEntries)
+	}
+	if q.filling.data == nil && len(data) > 0 {
+		q.filling.data = make([]byte, 0, 2*transport.MaxState)
+	}
 	q.filling.entries = append(q.filling.entries, e)
 	q.filling.data = append(q.filling.data, data...)
 }
