@@ -50,6 +50,7 @@ var game = func() *schema.Schema {
 	entity.Define[ship](s, "ship", entity.Snap)
 	entity.Define[ball](s, "ball", entity.Snap, entity.Rate(6), entity.Simulate(roll))
 	entity.Define[barge](s, "barge", entity.Snap)
+	entity.Define[trader](s, "trader", entity.Snap)
 	return (*schema.Schema)(s)
 }()
 
@@ -65,7 +66,9 @@ type rig struct {
 	sent    []packet
 	noticed int
 	losing  bool
-	rate    int // the bytes a second that the game allows, or 0
+
+	afterCapture func()
+	rate         int // the bytes a second that the game allows, or 0
 }
 
 type packet struct {
@@ -97,6 +100,9 @@ func (r *rig) SendState(now time.Time, data []byte) (uint64, error) {
 func (r *rig) tick(budget int, losing bool) {
 	r.losing = losing
 	r.world.Capture()
+	if r.afterCapture != nil {
+		r.afterCapture()
+	}
 	for ; r.noticed < len(r.sent) && r.sent[r.noticed].tick+roundTrip <= r.world.Tick; r.noticed++ {
 		r.feed.Notice(uint64(r.noticed+1), r.sent[r.noticed].arrived)
 	}
@@ -104,6 +110,8 @@ func (r *rig) tick(budget int, losing bool) {
 	r.feed.Schedule(r.scratch, feed.Link{Allowance: budget, Budget: r.rate})
 	_, err := r.feed.Send(time.Time{}, r, func([]byte) error { return nil })
 	require.NoError(r.t, err)
+	r.world.Expect(r.scratch.Lags)
+	r.scratch.Lags = 0
 	r.world.EndTick()
 	r.client.Advance()
 	r.client.Retire()

@@ -36,13 +36,14 @@ func (r References) MayInclude(s *HashSet) bool {
 	return r == manyReferences
 }
 
+func (r References) with(id netid.ID) References {
+	if r>>(64-hashBits) != 0 {
+		return manyReferences
+	}
+	return r<<hashBits | References(hashOf(id))
+}
+
 func referencesOf(e *Entity) (r References) {
-	e.Kind.Layout.Refs(&e.State, func(id netid.ID) {
-		if r>>(64-hashBits) != 0 {
-			r = manyReferences
-		} else {
-			r = r<<hashBits | References(hashOf(id))
-		}
-	})
+	e.Kind.Layout.Refs(&e.State, func(id netid.ID) { r = r.with(id) })
 	return r
 }

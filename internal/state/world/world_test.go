@@ -139,3 +139,33 @@ func TestInsertTakesAllOrNothing(t *testing.T) {
 	require.Same(t, w.Get(5), w.Get(6).Parent)
 	require.Nil(t, w.Get(5).Parent)
 }
+
+type diary struct {
+	Pos   entity.Vec2    `net:"position"`
+	Pages map[uint8]bool `net:""`
+}
+
+// A viewer that came after the removal must not be told the key, so the viewers cannot all have the same bits.
+func TestOnlyARemovalOfThisVeryTickIsEncodedForAllViewers(t *testing.T) {
+	for rate, shared := range map[float64]bool{30: true, 3: false} {
+		s := entity.NewSchema("game")
+		entity.Define[diary](s, "diary", entity.Rate(rate))
+		w, d := world.New((*schema.Schema)(s), new(world.IDs), 30), &diary{Pages: map[uint8]bool{1: true, 2: true}}
+		e := w.Get(w.Spawn((*schema.Schema)(s).Type("diary"), d))
+		w.JoinLevel(e.Number, 0)
+		var updates []bool
+		for i := range 40 {
+			if i == 23 {
+				delete(d.Pages, 1)
+			}
+			var lags world.Lags
+			w.Capture()
+			if column := w.News(w.Tick-2, &lags); i > 0 && w.Flags[e.Number]&world.Changed != 0 {
+				updates = append(updates, world.IsUpdate(column[w.Rows[e.Number]]))
+			}
+			w.Expect(lags)
+			w.EndTick()
+		}
+		require.Equal(t, []bool{shared}, updates, "at %v Hz", rate)
+	}
+}
