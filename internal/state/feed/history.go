@@ -205,7 +205,13 @@ func (f *Feed) tendHistories() {
 	if len(f.histories) == 0 || (f.world.Tick+f.turn)%int64(motion.History(f.world.TickRate)/2) != 0 {
 		return
 	}
+	// A rewind goes back a second at most. What the log holds beyond that serves a short delay on any level.
+	covered := float64(motion.History(f.world.TickRate)) - f.world.TickRate
+	earliest := f.oldestDrawn(nil, motion.EveryTick)
 	for slot, h := range f.histories {
+		if h.latest().start >= earliest && h.delay.Longest(math.Inf(-1), motion.EveryTick) <= covered {
+			continue // It is too young to drop, and needs no copies. Its levels stay out of the cache.
+		}
 		track := &f.level(slot).Track
 		oldest := f.oldestDrawn(nil, track.Latest().Style.Pace)
 		if r := h.latest(); !r.ended() && r.start < oldest && h.delay.SettledAt(oldest) && track.Delay.SettledAt(oldest) {
@@ -215,6 +221,9 @@ func (f *Feed) tendHistories() {
 		delay, pace := f.delay(slot)
 		oldest = f.oldestDrawn(delay, pace)
 		longest := delay.Longest(float64(oldest), pace)
+		if longest <= covered {
+			continue
+		}
 		for i := range h.runs {
 			h.runs[i].keep(oldest, longest)
 		}
