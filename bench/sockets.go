@@ -217,7 +217,7 @@ func startClients(plan clientsPlan) (*clientsProcess, error) {
 // sizingTable measures town on real sockets, with ten entities for each player.
 func (l *runner) sizingTable() table {
 	t := table{{"Players", "Entities", "Cores", "Ticks a second", "Median tick, ms", "99th percentile, ms", "CPU per tick, ms", "UDP payload, Mbit/s", "Memory, MB"}}
-	for _, clients := range []int{100, 250, 500, 1000} {
+	for _, clients := range []int{100, 250, 500, 1000, 2000} {
 		for cores := 1; cores <= 2; cores++ {
 			f := l.reckon("town-udp -entities %d -clients %d -workers %d", 10*clients, clients, cores)
 			if f.get("pressure_mean") > 0.1 {
