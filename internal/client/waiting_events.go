@@ -117,6 +117,13 @@ func (c *Client) deliverEvents(until patience) {
 	}
 }
 
+// DeliverWaitingEvents calls the handlers of all the events that still wait, when nothing more will arrive.
+func (c *Client) DeliverWaitingEvents() {
+	c.guard.Enter("Update")
+	defer c.guard.Leave()
+	c.deliverEvents(untilNothing)
+}
+
 // isDue reports whether an event has nothing more to wait for.
 func (c *Client) isDue(e *heldEvent, until patience) bool {
 	m := c.epoch.Mirror

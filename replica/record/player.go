@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/client"
 	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/replica"
 )
@@ -82,7 +83,10 @@ func (p *Player) Update(dt time.Duration) error {
 		}
 		m := conn.mirror()
 		p.ended = conn.position >= end && conn.exhausted() && (m.Clock.Drawn >= float64(m.Newest) || conn.position > end+longestTail)
-		if dt == 0 && !p.ended {
+		if p.ended {
+			// An event can be of a later tick than any state, as in a world that stands still.
+			(*client.Client)(p.client).DeliverWaitingEvents()
+		} else if dt == 0 {
 			return nil
 		}
 	}

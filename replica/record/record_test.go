@@ -326,3 +326,41 @@ func TestAFailedWriteIsReported(t *testing.T) {
 	g.run(10)
 	require.ErrorIs(t, recorder.Close(), full)
 }
+
+func TestEventsAfterTheLastStateArePlayed(t *testing.T) {
+	for _, ships := range []int{0, 1} {
+		for seed := range uint64(8) {
+			m := must(replica.NewManager(schema, replica.Config{Seed: seed}))
+			t.Cleanup(func() { m.Close() })
+			network := netsim.New(seed)
+			socket := network.Socket(netsim.Conditions{})
+			m.Serve(must(udp.NewListener(socket, udp.Config{})))
+			for range ships {
+				Ships.Spawn(m, &Ship{})
+			}
+			var files [2]bytes.Buffer
+			ofServer, ofClient := record.NewRecorder(&files[0]), record.NewRecorder(&files[1])
+			require.NoError(t, ofServer.Server(m))
+			link := netsim.Conditions{Latency: 40 * time.Millisecond, Jitter: 30 * time.Millisecond}
+			c := replica.NewClient(ofClient.Client(udp.Connect(network.Socket(link), socket.Addr(), udp.DialConfig{})), schema, replica.ClientConfig{})
+			last := 90 + int64(seed)
+			for m.Tick() < last+10 {
+				m.Receive(network.Now())
+				if m.Tick() == 60 || m.Tick() == last {
+					require.NoError(t, Chime.Send(m, m.Tick()))
+				}
+				m.Send(network.Now())
+				network.Advance(dt)
+				require.NoError(t, c.Update(network.Now()))
+			}
+			require.NoError(t, errors.Join(ofServer.Close(), ofClient.Close()))
+			for i := range files {
+				p := play(t, files[i].Bytes())
+				var chimes []int64
+				Chime.Handle(p.Client(), func(_ replica.From, tick int64) { chimes = append(chimes, tick) })
+				require.ErrorIs(t, p.Update(time.Minute), io.EOF)
+				require.Equal(t, []int64{60, last}, chimes, "recording %d of %d ships, with seed %d", i, ships, seed)
+			}
+		}
+	}
+}
