@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -29,7 +30,7 @@ func (fullFrames) NewEncoder() (voice.Encoder, error) { return fullFrames{}, nil
 
 func (fullFrames) Encode(_ []float32, frame []byte) (int, error) { return len(frame), nil }
 
-// party is players who walk in circles on a square of 300 m, and see 50 m. They are real clients, on the
+// party is players who walk in circles on a square, of 300 m for 1,000 of them, and see 50 m. They are real clients, on the
 // real UDP protocol over a simulated network.
 type party struct {
 	tb       testing.TB
@@ -53,9 +54,11 @@ func newParty(tb testing.TB, players, speakers int, config voice.Config) *party 
 	listener, err := udp.NewListener(socket, udp.Config{})
 	require.NoError(tb, err)
 	server.Serve(listener)
+	side := 300 * math.Sqrt(float64(players)/1000)
 	server.OnJoin(func(peer *replica.Peer) {
-		id := talkers.Spawn(server, &talker{entity.Vec2{X: 300 * random.Float64(), Y: 300 * random.Float64()}, 2 * math.Pi * random.Float64()})
+		id := talkers.Spawn(server, &talker{entity.Vec2{X: side * random.Float64(), Y: side * random.Float64()}, 2 * math.Pi * random.Float64()})
 		peer.Own(id)
+		peer.SetTeams(fmt.Sprint("squad ", id/5))
 		peer.See(scope.Around(id, 50))
 	})
 	p.step = func() {
@@ -119,17 +122,23 @@ func (p *party) sent() (frames, packets, bytes float64) {
 }
 
 // BenchmarkVoice gives the server's cost for 1,000 players, of whom 100 speak.
-func BenchmarkVoice(b *testing.B) {
-	const players = 1000
+func BenchmarkVoice(b *testing.B) { benchmarkParty(b, 1000) }
+
+// BenchmarkThrong is the same for 5,000 and 500, where the choice of speakers has 25 times the pairs.
+func BenchmarkThrong(b *testing.B) { benchmarkParty(b, 5000) }
+
+func benchmarkParty(b *testing.B, players int) {
 	for _, c := range []struct {
 		name     string
 		speakers int
 		config   voice.Config
 	}{
 		{"silent", 0, voice.Config{}},
-		{"near", 100, voice.Config{Rule: voice.Near(30)}},
-		{"sight", 100, voice.Config{}},
-		{"fewer", 100, voice.Config{FewerPackets: true}},
+		{"near", players / 10, voice.Config{Rule: voice.Near(30)}},
+		{"sight", players / 10, voice.Config{}},
+		{"fewer", players / 10, voice.Config{FewerPackets: true}},
+		{"team", players / 10, voice.Config{Rule: voice.SameTeam()}},
+		{"everyone", players / 10, voice.Config{Rule: voice.Everyone()}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			p := newParty(b, players, c.speakers, c.config)
@@ -144,7 +153,7 @@ func BenchmarkVoice(b *testing.B) {
 			b.ReportMetric(p.busy.Seconds()*1000/seconds/tickRate, "ms/tick")
 			b.ReportMetric((frames-framesBefore)/seconds, "frames/s")
 			b.ReportMetric((packets-packetsBefore)/seconds, "packets/s")
-			b.ReportMetric((bytes-bytesBefore)/seconds/players, "B/s/player")
+			b.ReportMetric((bytes-bytesBefore)/seconds/float64(players), "B/s/player")
 		})
 	}
 }

@@ -28,11 +28,9 @@ const (
 	burstTime = 400 * time.Millisecond
 	// maxQueued is how many bytes of voice may wait in a connection. Any more would be stale when they left.
 	maxQueued = 2 << 10
-	// However slow a link seems, it is offered one speaker at linkBitrate. Its rate is an estimate, which a busy
-	// client can bring down, and which rises again only as the link is used.
-	linkBitrate = 12_000
-	// bitrateStep keeps a speaker's bitrate from following every change of a link's rate.
-	bitrateStep = 2000
+	// upgradeMargin is the bytes a second to spare with which a listener goes back from a speaker's copy to the full
+	// bitrate, so that it does not follow every change of a link's rate.
+	upgradeMargin = 400
 
 	unlimited = math.MaxInt32 / 16
 )
@@ -41,9 +39,6 @@ const (
 func speakerCost(bitrate int) int {
 	return bitrate/8 + framesPerSecond*frameOverhead + passesPerSecond*descriptionSize/describeEvery
 }
-
-// bitrateFor returns the highest bitrate at which a speaker costs no more than so many bytes a second.
-func bitrateFor(bytes int) int { return (bytes - speakerCost(0)) * 8 / bitrateStep * bitrateStep }
 
 // listening is a member as a listener.
 type listening struct {
@@ -57,6 +52,9 @@ type listening struct {
 }
 
 // measure returns the bytes a second of voice that a listener can take, and adds them to its credit.
+//
+// However slow a link seems, it is offered one speaker. Its rate is an estimate, which a busy client can bring
+// down, and which rises again only as the link is used.
 func (m *member) measure(config *Config, now time.Time) (share int) {
 	conn, budget := m.peer.Conn(), m.peer.Session().Budget
 	share = unlimited
@@ -64,8 +62,7 @@ func (m *member) measure(config *Config, now time.Time) (share int) {
 		share = min(share, int(float64(budget)*budgetShare))
 	}
 	if rate := sendRate(conn, now); rate != 0 && rate != budget {
-		least := messagesCost + speakerCost(min(max(linkBitrate, config.MinBitrate), config.Bitrate))
-		share = min(share, max(int(float64(rate)*linkShare), least))
+		share = min(share, max(int(float64(rate)*linkShare), messagesCost+speakerCost(config.LowBitrate)))
 	}
 	earned := float64(share) * max(now.Sub(m.measuredAt), 0).Seconds()
 	m.credit, m.measuredAt = min(m.credit+earned, float64(share)*burstTime.Seconds()), now
@@ -78,6 +75,34 @@ func (m *member) measure(config *Config, now time.Time) (share int) {
 		m.credit = 0
 	}
 	return share
+}
+
+// chooseBitrates spends what a listener has left, once each of its speakers has the low bitrate, on giving them the
+// full one. Those who have it already come first, since a change can be heard.
+func (l *listening) chooseBitrates(config *Config, left int) {
+	extra := speakerCost(config.Bitrate) - speakerCost(config.LowBitrate)
+	for i := range l.slots {
+		if s := &l.slots[i]; !s.low && left >= extra {
+			left -= extra
+		} else {
+			s.low = true
+		}
+	}
+	for i := range l.slots {
+		if s := &l.slots[i]; s.low && left >= extra+upgradeMargin {
+			s.low, left = false, left-extra
+		}
+	}
+	l.quick = left >= quickCost
+}
+
+// warnOfBudget says once that the game's own budget leaves a listener no room for a speaker.
+func (r *relay) warnOfBudget(l *member) {
+	if !r.warnedOfBudget {
+		r.warnedOfBudget = true
+		least := int(math.Ceil(float64(messagesCost+speakerCost(r.config.LowBitrate)) / budgetShare))
+		r.room.Server().Logger().Warn("reckon: a peer hears no voice, because its budget is too small", "budget", l.peer.Session().Budget, "least", least)
+	}
 }
 
 // sendRate returns the bytes a second that a connection can keep sending, or 0 if no limit is known.

@@ -61,13 +61,15 @@ func (r *rig) swarm(count int, viewer *player) (offPath func() float64) {
 }
 
 func TestVoiceAndStateShareScarceBytes(t *testing.T) {
+	t.Parallel()
 	skipIfShort(t)
 	for name, c := range map[string]struct {
-		budget, bandwidth, entities, frames int
+		budget, bandwidth, entities, concealed int
 	}{
-		"a budget of 4,000":  {budget: 4000, entities: 200, frames: 490},
-		"a budget of 12,000": {budget: 12_000, entities: 600, frames: 490},
-		"a link of 8,000":    {bandwidth: 8000, entities: 200, frames: 425}, // It has a queue until the state has adapted.
+		"a budget of 4,000":  {budget: 4000, entities: 200},
+		"a budget of 12,000": {budget: 12_000, entities: 600},
+		// The packets of state take time to cross it, which is jitter. The jitter buffer lets 5% of the frames be late.
+		"a link of 8,000": {bandwidth: 8000, entities: 200, concealed: 25},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, replica.Config{}, voice.Config{})
@@ -84,16 +86,19 @@ func TestVoiceAndStateShareScarceBytes(t *testing.T) {
 			notes := 0
 			note.Handle(ada.game, func(replica.From, []byte) { notes++ })
 			r.listen(5 * time.Second)
-			clear(ada.heard)
 			for range 10 {
 				require.NoError(t, note.Send(r.peer(ada), make([]byte, 100)))
 			}
-			before := r.peer(ada).Stats().BytesSent
+			before, played := r.peer(ada).Stats().BytesSent, ada.Stats()
 			shared := offPath()
 			rate := float64(r.peer(ada).Stats().BytesSent-before) / 10
-			t.Logf("%.2f m off alone and %.2f m with voice, at a pressure of %.1f and %.1f; %d of 500 frames; %.0f B/s",
-				alone, shared, pressure, r.peer(ada).Pressure(), ada.of(others[0]).frames, rate)
-			require.Greater(t, ada.of(others[0]).frames, c.frames, "of 500: state does not starve voice")
+			frames, concealed := int(ada.Stats().Frames-played.Frames), int(ada.Stats().Concealed-played.Concealed)
+			t.Logf("%.2f m off alone and %.2f m with voice, at a pressure of %.1f and %.1f; %d of %d frames concealed; %.0f B/s",
+				alone, shared, pressure, r.peer(ada).Pressure(), concealed, frames, rate)
+			require.Positive(t, ada.of(others[0]).frames, "the nearest is heard")
+			require.InEpsilon(t, 500*len(ada.heard), frames, 0.01, "state does not starve voice")
+			require.Zero(t, r.voice.Stats().Dropped)
+			require.LessOrEqual(t, concealed, c.concealed)
 			require.Less(t, shared, 0.5, "voice does not starve state")
 			require.Equal(t, 10, notes, "nor events")
 			require.LessOrEqual(t, rate, 1.02*float64(c.budget+c.bandwidth))
@@ -106,34 +111,77 @@ func TestAListenerGetsAsManySpeakersAsFit(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, others := r.join("ada", 0), r.crowd("other", 1, 4, 16, 64)
 	speak(others...)
-	for count, budget := range []int{9000, 17_000, 25_000, 33_000} {
-		r.peer(ada).SetBudget(budget)
-		r.listen(2 * time.Second)
-		r.requireHears(ada, others[:count+1]...)
-		require.InDelta(t, 100, ada.of(others[count]).frames, 2)
+	for _, c := range []struct{ budget, speakers, full int }{{32_200, 4, 4}, {17_900, 4, 1}, {13_100, 4, 0}, {10_100, 3, 0}, {7000, 2, 0}, {3900, 1, 0}} {
+		r.peer(ada).SetBudget(c.budget)
+		r.Run(time.Second)
+		clear(ada.heard)
+		clear(ada.sizes)
+		r.Run(2 * time.Second)
+		r.requireHears(ada, others[:c.speakers]...)
+		require.InDelta(t, 100, ada.of(others[c.speakers-1]).frames, 2)
+		require.InDelta(t, 100*c.full, ada.sizes[fullSize], 4, "at a budget of %d", c.budget)
 	}
 }
 
-func TestABitrateIsLoweredOnlyWhileAListenerNeedsIt(t *testing.T) {
-	r := newRig(t, replica.Config{}, voice.Config{})
-	ada, short, bob := r.join("ada", 0), r.join("short", 0), r.join("bob", 1)
-	speak(bob)
-	full := r.bytesTo(ada)
-	r.peer(short).SetBudget(4000)
-	require.Less(t, r.bytesTo(ada), full*6/10)
-	r.peer(short).SetBudget(0)
-	r.Run(10 * time.Second)
-	require.InEpsilon(t, full, r.bytesTo(ada), 0.05)
+// The bytes of a frame at the default bitrates.
+const fullSize, lowSize = 60, 20
 
-	// A speaker who was asked to lower it would learn that somebody is hiding nearby.
+// If a listener's bytes had any effect on others, it could spoil a voice for them, or be detected while it hides.
+func TestAListenerWhoIsShortOfBytesAffectsNobodyElse(t *testing.T) {
+	r := newRig(t, replica.Config{}, voice.Config{})
+	ada, poor, slow, bob := r.join("ada", 0), r.join("poor", 0), r.join("slow", 0), r.join("bob", 1)
 	r.peer(bob).See(scope.Entities(ada.id))
+	speak(bob)
 	r.Run(time.Second)
-	r.peer(short).SetBudget(4000)
-	require.InEpsilon(t, full, r.bytesTo(ada), 0.05)
+	sentByBob := func() uint64 {
+		before := r.peer(bob).Stats().BytesReceived
+		r.Run(2 * time.Second)
+		return r.peer(bob).Stats().BytesReceived - before
+	}
+	usual := sentByBob()
+	r.peer(poor).SetBudget(4000)
+	r.SetLink(slow.game, netsim.Conditions{Latency: 20 * ms, Bandwidth: 3500})
+	r.listen(5 * time.Second)
+	require.InEpsilon(t, usual, sentByBob(), 0.02)
+	require.Zero(t, ada.sizes[lowSize])
+	require.InDelta(t, 350, poor.of(bob).frames, 3)
+	require.Positive(t, slow.sizes[lowSize])
+
+	r.peer(poor).SetBudget(0)
+	r.Run(time.Second)
+	clear(poor.sizes)
+	r.Run(time.Second)
+	require.InDeltaMapValues(t, map[int]int{fullSize: 50}, poor.sizes, 1)
+}
+
+func TestABudgetThatWaversDoesNotSwitchTheBitrate(t *testing.T) {
+	r := newRig(t, replica.Config{}, voice.Config{})
+	ada, bob := r.join("ada", 0), r.join("bob", 1)
+	r.peer(ada).SetBudget(8400)
+	speak(bob)
+	for i := range 10 {
+		r.Run(time.Second / 2)
+		r.peer(ada).SetBudget([]int{8900, 8400}[i%2])
+	}
+	require.Positive(t, ada.sizes[lowSize])
+	require.Zero(t, ada.sizes[fullSize])
+}
+
+func TestOneBitrateNeedsNoCopy(t *testing.T) {
+	sent := func(config voice.Config) uint64 {
+		r := newRig(t, replica.Config{}, config)
+		ada, bob := r.join("ada", 0), r.join("bob", 1)
+		speak(bob)
+		r.listen(time.Second)
+		require.InDelta(t, 50, ada.of(bob).frames, 1)
+		require.Len(t, ada.sizes, 1)
+		return r.peer(bob).Stats().BytesReceived / r.voice.Stats().Received
+	}
+	require.InDelta(t, lowSize, sent(voice.Config{})-sent(voice.Config{LowBitrate: 24_000}), 1)
 }
 
 func TestTheLeastBudgetForVoice(t *testing.T) {
-	const least = 3265
+	const least = 3860
 	r := newRig(t, replica.Config{}, voice.Config{})
 	ada, bob := r.join("ada", 0), r.join("bob", 1)
 	speak(bob)
@@ -145,7 +193,7 @@ func TestTheLeastBudgetForVoice(t *testing.T) {
 	r.peer(ada).SetBudget(least - 1)
 	r.listen(time.Second)
 	r.requireHears(ada)
-	require.Regexp(t, `^[^\n]*hears no voice[^\n]*budget=3264 least=3265\n$`, r.log.String())
+	require.Regexp(t, `^[^\n]*hears no voice[^\n]*budget=3859 least=3860\n$`, r.log.String())
 }
 
 // underrated is a connection whose estimate of its link has collapsed.

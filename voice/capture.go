@@ -16,21 +16,23 @@ const (
 	// uplinkShare is the most of its link's rate that a client's voice takes. uplinkOverhead is the bytes a second
 	// that it costs beside its frames.
 	uplinkShare, uplinkOverhead = 0.75, 40 * framesPerSecond
+	// bitrateStep keeps the bitrate from following every change of a link's rate.
+	bitrateStep = 2000
 )
 
 // capture turns what the microphone hears into frames.
 type capture struct {
 	mu    sync.Mutex
 	codec Codec
-	// An encoder repeats a little of one frame in the next. So each stretch of speech has a new one, and
+	// An encoder repeats a little of one frame in the next. So each stretch of speech has new ones, and
 	// nothing that was said on one channel, or in one room, leaves on another.
-	encoder Encoder
-	epoch   uint64
-	channel uint8
-	seq     uint16
-	pcm     []float32 // the start of the next frame
-	open    int       // for how many more quiet frames the speech goes on
-	sent    bool      // a frame of this speech has been sent
+	encoder, copyEncoder Encoder
+	epoch                uint64
+	channel              uint8
+	seq                  uint16
+	pcm                  []float32 // the start of the next frame
+	open                 int       // for how many more quiet frames the speech goes on
+	sent                 bool      // a frame of this speech has been sent
 }
 
 // Speak sends what the microphone has heard: any number of mono samples at SampleRate, as they are recorded.
@@ -41,7 +43,7 @@ func (c *Client) Speak(pcm []float32) error {
 	p := &c.capture
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	to, bitrate, err := c.uplink()
+	to, rates, err := c.uplink()
 	if to.epoch != p.epoch {
 		p.reset()
 		p.epoch = to.epoch
@@ -50,7 +52,7 @@ func (c *Client) Speak(pcm []float32) error {
 		n := min(len(pcm), FrameSamples-len(p.pcm))
 		p.pcm, pcm = append(p.pcm, pcm[:n]...), pcm[n:]
 		if len(p.pcm) == FrameSamples {
-			err = p.sendFrame(to, bitrate)
+			err = p.sendFrame(to, rates)
 		}
 	}
 	if err != nil {
@@ -69,17 +71,19 @@ func (c *Client) StopSpeaking() {
 
 func (c *Client) stopSpeaking() {
 	p := &c.capture
-	if to, bitrate, err := c.uplink(); err == nil && to.epoch == p.epoch {
+	if to, rates, err := c.uplink(); err == nil && to.epoch == p.epoch {
 		if len(p.pcm) > 0 {
 			p.pcm = append(p.pcm, make([]float32, FrameSamples-len(p.pcm))...)
-			_ = p.sendFrame(to, bitrate) // It may be lost anyway.
+			_ = p.sendFrame(to, rates) // It may be lost anyway.
 		}
 		p.sendEnd(to)
 	}
 	p.reset()
 }
 
-func (p *capture) reset() { p.pcm, p.open, p.sent, p.encoder = p.pcm[:0], 0, false, nil }
+func (p *capture) reset() {
+	p.pcm, p.open, p.sent, p.encoder, p.copyEncoder = p.pcm[:0], 0, false, nil, nil
+}
 
 // SetChannel sets the channel of what is spoken from now on, for the server's Channel rule. It starts as 0.
 func (c *Client) SetChannel(channel uint8) {
@@ -92,23 +96,30 @@ func (c *Client) SetChannel(channel uint8) {
 	}
 }
 
-// uplink returns where to send frames and at what bitrate, or why none can be sent.
-func (c *Client) uplink() (to route, bitrate int, err error) {
+// bitrates are those of a frame, and of its copy, which is 0 if there is none.
+type bitrates struct{ frame, copy int }
+
+// uplink returns where to send frames and at what bitrates, or why none can be sent.
+func (c *Client) uplink() (to route, rates bitrates, err error) {
 	c.mu.Lock()
 	to, told := c.route, c.status
 	c.mu.Unlock()
 	switch {
 	case told.bitrate == 0:
-		return to, 0, ErrUnavailable
+		return to, rates, ErrUnavailable
 	case told.muted:
-		return to, 0, ErrMuted
+		return to, rates, ErrMuted
 	}
 	bytes := int(uplinkShare*float64(min(cmp.Or(sendRate(to.conn, to.now), unlimited), unlimited))) - uplinkOverhead
-	return to, min(told.bitrate, max(bytes*8/bitrateStep*bitrateStep, voicewire.MinBitrate)), nil
+	room := bytes * 8 / bitrateStep * bitrateStep
+	if full := min(told.bitrate, room-told.lowBitrate); full > told.lowBitrate {
+		return to, bitrates{full, told.lowBitrate}, nil
+	}
+	return to, bitrates{frame: min(told.lowBitrate, max(room, voicewire.MinBitrate))}, nil
 }
 
 // sendFrame encodes and sends the frame that has been collected, unless it is silence.
-func (p *capture) sendFrame(to route, bitrate int) error {
+func (p *capture) sendFrame(to route, rates bitrates) error {
 	pcm := p.pcm
 	p.pcm = p.pcm[:0]
 	level := clipAndMeasure(pcm)
@@ -120,32 +131,47 @@ func (p *capture) sendFrame(to route, bitrate int) error {
 		p.sendEnd(to)
 		return nil
 	}
-	if p.encoder == nil {
-		encoder, err := p.codec.NewEncoder()
-		if err != nil {
-			return fmt.Errorf("make an encoder: %w", err)
-		}
-		p.encoder = encoder
+	var frame voicewire.Frame
+	var err error
+	frame.Data, err = p.encode(&p.encoder, pcm, rates.frame)
+	if err == nil && rates.copy != 0 {
+		frame.Copy, err = p.encode(&p.copyEncoder, pcm, rates.copy)
 	}
-	frame := make([]byte, bitrate/8/framesPerSecond)
-	n, err := p.encoder.Encode(pcm, frame)
 	if err != nil {
-		return fmt.Errorf("encode: %w", err)
+		return err
 	}
 	p.sent = true
-	return p.send(to, frame[:n], level)
+	return p.send(to, frame, level)
+}
+
+// encode compresses a frame with an encoder, which it makes if that is nil.
+func (p *capture) encode(encoder *Encoder, pcm []float32, bitrate int) ([]byte, error) {
+	if *encoder == nil {
+		made, err := p.codec.NewEncoder()
+		if err != nil {
+			return nil, fmt.Errorf("make an encoder: %w", err)
+		}
+		*encoder = made
+	}
+	frame := make([]byte, bitrate/8/framesPerSecond)
+	n, err := (*encoder).Encode(pcm, frame)
+	if err != nil {
+		return nil, fmt.Errorf("encode: %w", err)
+	}
+	return frame[:n], nil
 }
 
 func (p *capture) sendEnd(to route) {
 	if p.sent {
 		p.sent = false
-		_ = p.send(to, nil, voicewire.Silence) // Listeners do without it if it is lost.
+		_ = p.send(to, voicewire.Frame{}, voicewire.Silence) // Listeners do without it if it is lost.
 	}
 }
 
-func (p *capture) send(to route, frame []byte, level uint8) error {
+func (p *capture) send(to route, frame voicewire.Frame, level uint8) error {
 	p.seq++
-	message := voicewire.Message{Kind: voicewire.KindSpeak, Channel: p.channel, Level: level, Frames: []voicewire.Frame{{Seq: p.seq, Data: frame}}}
+	frame.Seq = p.seq
+	message := voicewire.Message{Kind: voicewire.KindSpeak, Channel: p.channel, Level: level, Frames: []voicewire.Frame{frame}}
 	if err := to.send(message, speakDelivery); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

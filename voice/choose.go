@@ -1,8 +1,6 @@
 package voice
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -22,47 +20,98 @@ type slot struct {
 	speaker *member
 	hearing hearing
 	power   float64 // with which the listener would hear it, against others that it hears in the same way
+	low     bool    // the listener is sent its copy at the low bitrate
 
 	told     voicewire.Description
 	messages int // with its frames, since told changed
 	sent     int // how many of its frames a quick pass has sent
 }
 
-func fromDecibels(db float64) float64 { return math.Pow(10, db/10) }
+// shortlist keeps the slots with the most power among those that it is given, the best first.
+type shortlist struct {
+	slots []slot
+	size  int
+	floor float64 // the power that another must exceed
+}
+
+func (l *shortlist) reset(size int) {
+	clear(l.slots)
+	l.slots, l.size, l.floor = l.slots[:0], size, -1
+}
+
+func (l *shortlist) add(s slot) {
+	if s.power <= l.floor {
+		return
+	}
+	l.slots = l.slots[:min(len(l.slots), l.size-1)]
+	at := len(l.slots)
+	for at > 0 && l.slots[at-1].power < s.power {
+		at--
+	}
+	l.slots = slices.Insert(l.slots, at, s)
+	if len(l.slots) == l.size {
+		l.floor = l.slots[l.size-1].power
+	}
+}
 
 // choose fills a listener's slots for this pass.
 func (r *relay) choose(l *member, now time.Time) {
-	r.candidates = r.candidates[:0]
-	for _, s := range l.slots {
-		r.reconsider(l, s)
-	}
+	r.radio.reset(r.config.MaxSpeakers)
+	r.nearby.reset(r.config.MaxSpeakers)
 	others := r.newcomers
-	if (r.passes+l.number)%scanEvery == 0 || len(r.candidates) < len(l.slots) {
+	if !r.reconsider(l) || (r.passes+l.number)%scanEvery == 0 {
 		others = r.speakers
 	}
-	for _, s := range others {
-		// Most are out of earshot, so the rule is asked first.
-		if h := r.judge(l, s); h != unheard && !l.hears(s) {
-			r.candidates = append(r.candidates, slot{speaker: s, hearing: h, power: l.power(s, h)})
-		}
-	}
+	r.scan(l, others)
 	clear(l.slots)
 	l.slots = l.slots[:0]
-	if len(r.candidates) > 0 {
+	if len(r.radio.slots)+len(r.nearby.slots) > 0 {
 		r.fillSlots(l, now)
 	}
 }
 
-// reconsider makes a candidate of a speaker who had a slot, if the listener may still hear it.
-func (r *relay) reconsider(l *member, s slot) {
-	if !s.speaker.speaking {
-		return
-	}
-	s.hearing = r.judge(l, s.speaker)
-	if s.hearing != unheard {
+// reconsider shortlists the speakers who had a slot, and reports whether the listener may still hear them all.
+func (r *relay) reconsider(l *member) (all bool) {
+	all = true
+	for _, s := range l.slots {
+		s.hearing = unheard
+		if s.speaker.speaking {
+			s.hearing = r.judge(l, s.speaker)
+		}
+		if s.hearing == unheard {
+			all = false
+			continue
+		}
 		s.power = slotBonus * l.power(s.speaker, s.hearing)
-		r.candidates = append(r.candidates, s)
+		r.listFor(s.hearing).add(s)
 	}
+	return all
+}
+
+// scan shortlists the best of some speakers, which are in falling order of weight. The rule is asked only about
+// those who would get on a list, so in a crowd most cost one distance, or nothing.
+func (r *relay) scan(l *member, speakers []*member) {
+	rule := &r.config.Rule
+	for _, s := range speakers {
+		if !rule.byRadio || s.weight <= r.radio.floor {
+			if !rule.inPerson {
+				return
+			}
+			if l.power(s, inPerson) <= r.nearby.floor {
+				continue
+			}
+		}
+		if h := r.judge(l, s); h != unheard && !l.hears(s) {
+			r.listFor(h).add(slot{speaker: s, hearing: h, power: l.power(s, h)})
+		}
+	}
+}
+
+func (r *relay) listFor(h hearing) *shortlist {
+	if h == byRadio {
+		return &r.radio
+	}
+	return &r.nearby
 }
 
 func (r *relay) judge(l, s *member) hearing {
@@ -92,52 +141,18 @@ func (m *member) power(speaker *member, h hearing) float64 {
 	return speaker.weight
 }
 
-// fillSlots gives a listener the best of the candidates that its bytes allow. The radio and those who are
+// fillSlots gives a listener as many of the shortlisted speakers as its bytes allow. The radio and those who are
 // there in person take turns, so neither can shut out the other.
 func (r *relay) fillSlots(l *member, now time.Time) {
-	slices.SortFunc(r.candidates, func(a, b slot) int {
-		return cmp.Or(cmp.Compare(b.hearing, a.hearing), cmp.Compare(b.power, a.power), cmp.Compare(a.speaker.number, b.speaker.number))
-	})
-	split := 0
-	for split < len(r.candidates) && r.candidates[split].hearing == byRadio {
-		split++
-	}
-	turn, other := r.candidates[:split], r.candidates[split:]
-	left := l.measure(&r.config, now) - messagesCost
-	for ; len(l.slots) < r.config.MaxSpeakers && len(turn)+len(other) > 0; turn, other = other, turn {
-		if len(turn) == 0 {
-			continue
-		}
-		s := turn[0]
-		turn = turn[1:]
-		if len(l.slots) == 0 {
-			r.makeRoom(l, s, left, now)
-		}
-		if cost := speakerCost(s.speaker.bitrate); cost <= left {
-			l.slots, left = append(l.slots, s), left-cost
-		}
-	}
-	l.quick = left >= quickCost
-}
-
-// makeRoom lowers a speaker's bitrate to fit a listener's bytes a second. A listener who is hidden from a
-// speaker nearby lowers none, since that would give it away.
-func (r *relay) makeRoom(l *member, s slot, bytes int, now time.Time) {
-	bitrate := bitrateFor(bytes)
-	switch {
-	case bitrate >= r.config.Bitrate:
-	case bytes < speakerCost(r.config.MinBitrate):
+	left, cost := l.measure(&r.config, now)-messagesCost, speakerCost(r.config.LowBitrate)
+	if left < cost {
 		r.warnOfBudget(l)
-	case s.hearing == byRadio || l.entity == nil || s.speaker.seesWhole(l):
-		s.speaker.limitBitrate(max(bitrate, r.config.MinBitrate), now)
 	}
-}
-
-// warnOfBudget says once that the game's own budget leaves no room for a speaker.
-func (r *relay) warnOfBudget(l *member) {
-	budget, least := l.peer.Session().Budget, int(math.Ceil(float64(messagesCost+speakerCost(r.config.MinBitrate))/budgetShare))
-	if budget != 0 && budget < least && !r.warnedOfBudget {
-		r.warnedOfBudget = true
-		r.room.Server().Logger().Warn("reckon: a peer hears no voice, because its budget is too small", "budget", budget, "least", least)
+	turn, other := r.radio.slots, r.nearby.slots
+	for ; len(l.slots) < r.config.MaxSpeakers && left >= cost && len(turn)+len(other) > 0; turn, other = other, turn {
+		if len(turn) > 0 {
+			l.slots, turn, left = append(l.slots, turn[0]), turn[1:], left-cost
+		}
 	}
+	l.chooseBitrates(&r.config, left)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/voice"
 )
@@ -49,7 +50,7 @@ func TestTwoAtOneDistanceDoNotTakeTurnsAtASlot(t *testing.T) {
 func TestSpeechIsPreferredToANearerHum(t *testing.T) {
 	r := newRig(t, replica.Config{}, voice.Config{MaxSpeakers: 1})
 	ada, hum, bob := r.join("ada", 0), r.join("hum", 5), r.join("bob", 10)
-	hum.forge(1, 60, 58)
+	hum.forge(58)
 	r.listen(time.Second)
 	r.requireHears(ada, hum)
 	speak(bob)
@@ -63,7 +64,7 @@ func TestAClaimOfLoudnessWinsNothing(t *testing.T) {
 		r := newRig(t, replica.Config{}, voice.Config{MaxSpeakers: 1})
 		ada, bob, liar := r.join("ada", 0), r.join("bob", 10), r.join("liar", 12)
 		bob.says = 0.02 // 34 dB below full scale
-		liar.forge(1, 60, 0)
+		liar.forge(0)
 		r.listen(20 * time.Second)
 		r.requireHears(ada, bob)
 	})
@@ -71,7 +72,7 @@ func TestAClaimOfLoudnessWinsNothing(t *testing.T) {
 		r := newRig(t, replica.Config{}, voice.Config{Rule: voice.Everyone()})
 		ada, bob := r.join("ada", 0), r.join("bob", 10)
 		for _, liar := range r.crowd("liar", 1, 1, 1, 1, 1) {
-			liar.forge(1, 60, 0)
+			liar.forge(0)
 		}
 		r.Run(15 * time.Second)
 		bob.says = 0.02
@@ -92,4 +93,29 @@ func TestNeitherTheRadioNorACrowdShutsOutTheOther(t *testing.T) {
 	require.Len(t, ada.heard, 4)
 	require.Positive(t, ada.of(foes[0]).frames*ada.of(foes[1]).frames)
 	require.Zero(t, ada.of(foes[2]).frames+ada.of(foes[3]).frames)
+}
+
+// The work for a listener must not grow with the speakers who could not get one of its slots.
+func TestTheRuleIsNotAskedAboutEveryoneInACrowd(t *testing.T) {
+	skipIfShort(t)
+	const players, passes = 100, 30
+	asked := 0
+	counted := voice.Where(func(_, _ *replica.Peer) bool { asked++; return true })
+	for name, rule := range map[string]voice.Rule{"on the radio": counted, "in person": voice.All(counted, voice.InSight())} {
+		d := newDirect(t, schema)
+		d.server.OnJoin(func(p *replica.Peer) {
+			p.Own(avatars.Spawn(d.server, &avatar{Pos: entity.Vec2{X: float64(avatars.Len(d.server) * 37 % players)}}))
+		})
+		relay := chat.Serve(d.server, voice.Config{Rule: rule})
+		var speakers []*voice.Client
+		for range players {
+			speakers = append(speakers, chat.Join(d.add(d.server.Connect(replica.ClientConfig{})), flat{}))
+		}
+		_ = d.speak(10, speakers...)
+		asked = 0
+		before := relay.Stats().Forwarded
+		_ = d.speak(passes, speakers...)
+		require.EqualValues(t, players*passes*4, relay.Stats().Forwarded-before, name)
+		require.Less(t, asked, players*passes*6, "%s: about the four in the slots, and few others", name)
+	}
 }

@@ -130,7 +130,7 @@ func (r *receiver) Handle(body []byte, now time.Time) error {
 	}
 	switch r.in.Kind {
 	case voicewire.KindStatus:
-		r.status = status{r.in.Muted, r.in.Bitrate}
+		r.status = status{r.in.Muted, r.in.Bitrate, r.in.LowBitrate}
 	case voicewire.KindAsk:
 		r.changed = true
 	case voicewire.KindHear:

@@ -18,15 +18,17 @@ import (
 )
 
 func TestTheServerHoldsASpeakerToItsRateAndBitrate(t *testing.T) {
-	for name, c := range map[string]struct{ count, size, passed int }{
-		"at both limits":  {1, 60, 500},
-		"too many frames": {10, 1, 525},
-		"large frames":    {1, voicewire.MaxFrame, 123}, // 3,150 bytes a second
+	for name, c := range map[string]struct{ count, size, copySize, passed int }{
+		"at the limits":   {1, 60, 20, 500},
+		"too many frames": {10, 1, 1, 525},
+		"large frames":    {1, voicewire.MaxFrame, 1, 123}, // 3,150 bytes a second
+		"large copies":    {1, 1, 60, 175},                 // 1,050
+		"no copies":       {1, 60, 0, 175},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, replica.Config{}, voice.Config{})
 			r.join("ada", 0)
-			r.join("bob", 1).forge(c.count, c.size, 20)
+			r.join("bob", 1).forgeSizes(c.count, c.size, c.copySize, 20)
 			r.Run(2 * time.Second)
 			before := r.voice.Stats().Forwarded
 			r.Run(10 * time.Second)
@@ -103,7 +105,7 @@ func TestTheMostSpeakersAtTheHighestBitrate(t *testing.T) {
 func TestMistakesPanic(t *testing.T) {
 	w := replicatest.New(t, schema, replica.Config{})
 	for _, config := range []voice.Config{
-		{MaxSpeakers: 33}, {MaxSpeakers: -1}, {Bitrate: 5999}, {Bitrate: 96_001}, {MinBitrate: 5999}, {Bitrate: 8000, MinBitrate: 8001},
+		{MaxSpeakers: 33}, {MaxSpeakers: -1}, {Bitrate: 5999}, {Bitrate: 96_001}, {LowBitrate: 5999}, {Bitrate: 8000, LowBitrate: 8001},
 	} {
 		require.Panics(t, func() { chat.Serve(w.Server, config) }, "%+v", config)
 	}
@@ -122,7 +124,7 @@ func FuzzEitherEnd(f *testing.F) {
 	frames := []voicewire.Frame{{Speaker: 1, Described: true, Seq: 9, Data: []byte{50}}, {Speaker: 1, Seq: 40_000}}
 	for _, m := range []voicewire.Message{
 		{Kind: voicewire.KindListen, Mutes: make([]uuid.UUID, 2)}, {Kind: voicewire.KindSpeak, Frames: frames},
-		{Kind: voicewire.KindStatus, Bitrate: 6000}, {Kind: voicewire.KindHear, Frames: frames}, {Kind: voicewire.KindAsk},
+		{Kind: voicewire.KindStatus, Bitrate: 6000, LowBitrate: 6000}, {Kind: voicewire.KindHear, Frames: frames}, {Kind: voicewire.KindAsk},
 	} {
 		m.Epoch = 1
 		body := m.Append(nil)[2:]

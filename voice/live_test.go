@@ -21,6 +21,7 @@ import (
 // One player is on UDP and one on WebSocket. Each has a goroutine for its game, its microphone and its sound card.
 // The room ticks twice a second, so most frames are relayed between ticks.
 func TestVoiceCrossesRealSockets(t *testing.T) {
+	t.Parallel() // it mostly waits
 	server, err := replica.Listen("127.0.0.1:0", schema, replica.Config{TickRate: 2})
 	require.NoError(t, err)
 	sockets, err := ws.Listen("127.0.0.1:0", ws.Config{})

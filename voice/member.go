@@ -33,8 +33,8 @@ type member struct {
 
 // status is what the server tells a client about its own speech.
 type status struct {
-	muted   bool
-	bitrate int
+	muted               bool
+	bitrate, lowBitrate int
 }
 
 // present reports whether the member's client is there, and has joined the voice of this epoch.

@@ -1,6 +1,7 @@
 package voice
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,16 +41,16 @@ type relay struct {
 	passAt, fullPassAt time.Time
 	stats              ServerStats
 
-	speakers  []*member // those who speak in this pass
+	speakers  []*member // those who speak in this pass, in falling order of weight
 	newcomers []*member // of those, the ones who did not in the last, or on another channel
 
 	warnedOfBudget, warnedOfEntity bool
 
 	// Working memory.
-	in, out    voicewire.Message
-	outSize    int
-	encoded    []byte
-	candidates []slot
+	in, out       voicewire.Message
+	outSize       int
+	encoded       []byte
+	radio, nearby shortlist
 }
 
 // Handle implements server.Relay.
@@ -78,7 +79,7 @@ func (r *relay) Handle(p *server.Peer, body []byte, now time.Time) error {
 func (r *relay) handleListen(p *server.Peer, m *member) {
 	if m == nil {
 		r.joined++
-		m = &member{peer: p, number: r.joined, speech: newSpeech(r.config.Bitrate)}
+		m = &member{peer: p, number: r.joined, speech: newSpeech(&r.config)}
 		r.members, r.byPeer[p] = append(r.members, m), m
 	}
 	if m.epoch != r.in.Epoch {
@@ -118,6 +119,8 @@ func (r *relay) fullPass(now time.Time) {
 	for _, m := range r.members {
 		r.updateSpeaker(m, now, elapsed)
 	}
+	slices.SortFunc(r.speakers, byWeight)
+	slices.SortFunc(r.newcomers, byWeight)
 	for _, m := range r.members {
 		if len(r.speakers) == 0 || m.deaf || !m.present() {
 			m.slots = nil
@@ -137,6 +140,10 @@ func (r *relay) fullPass(now time.Time) {
 		m.frames, m.data, m.switched = m.frames[:0], m.data[:0], false
 		r.tell(m)
 	}
+}
+
+func byWeight(a, b *member) int {
+	return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.number, b.number))
 }
 
 func (r *relay) quickPass(now time.Time) {
@@ -203,6 +210,9 @@ func (r *relay) addFrames(l *member, slot *slot) {
 	}
 	described := slot.describe(l)
 	for _, f := range frames {
+		if slot.low {
+			f.Data = f.Copy
+		}
 		bytes := frameOverhead + len(f.Data)
 		if described {
 			f.Described, f.Description, bytes = true, slot.told, bytes+descriptionSize
@@ -260,9 +270,9 @@ func (r *relay) sendFrames(l *member) {
 
 // tell tells a member's client of a change in its status.
 func (r *relay) tell(m *member) {
-	now := status{m.muted, m.bitrate}
-	if now != m.told && m.present() && r.sendControl(m.peer, voicewire.Message{Kind: voicewire.KindStatus, Muted: now.muted, Bitrate: now.bitrate}) {
-		m.told = now
+	s := status{m.muted, r.config.Bitrate, r.config.LowBitrate}
+	if s != m.told && m.present() && r.sendControl(m.peer, voicewire.Message{Kind: voicewire.KindStatus, Muted: s.muted, Bitrate: s.bitrate, LowBitrate: s.lowBitrate}) {
+		m.told = s
 	}
 }
 

@@ -67,6 +67,19 @@ func (flat) Conceal(_ []byte, pcm []float32) error {
 	return nil
 }
 
+// sizing is flat, and counts the frames that it decodes by their size.
+type sizing struct {
+	flat
+	sizes map[int]int
+}
+
+func (s sizing) NewDecoder() (voice.Decoder, error) { return s, nil }
+
+func (s sizing) Decode(frame []byte, pcm []float32) error {
+	s.sizes[len(frame)]++
+	return s.flat.Decode(frame, pcm)
+}
+
 // rig is a room with voice, on virtual time.
 type rig struct {
 	*replicatest.World
@@ -95,6 +108,7 @@ type player struct {
 	says     float32 // the value of its samples, or 0 while it is silent
 	speakErr error
 	heard    map[uuid.UUID]*hearing
+	sizes    map[int]int // of the frames that it has decoded
 	onFrame  func()
 }
 
@@ -117,8 +131,8 @@ func (r *rig) join(name string, x float64) *player {
 
 // spectate adds a player with no entity.
 func (r *rig) spectate(name string, link netsim.Conditions) *player {
-	p := &player{name: name, heard: map[uuid.UUID]*hearing{}}
-	p.game = r.Join(link, func(c *replica.Client) { p.Client = chat.Join(c, flat{}) })
+	p := &player{name: name, heard: map[uuid.UUID]*hearing{}, sizes: map[int]int{}}
+	p.game = r.Join(link, func(c *replica.Client) { p.Client = chat.Join(c, sizing{sizes: p.sizes}) })
 	r.SetFrameRate(p.game, 50)
 	r.OnFrame(p.game, func(time.Time) { p.frame() })
 	r.players = append(r.players, p)
@@ -202,13 +216,16 @@ func sendRaw(c *replica.Client, body []byte) {
 	_ = core.Conn().Send(event.Append(nil), transport.Delivery{Mode: transport.Unreliable})
 }
 
-// forge has a player send so many frames of a size and a claimed level in each of its frames.
-func (p *player) forge(count, size int, level uint8) {
+// forge has a player speak, and claim a level.
+func (p *player) forge(level uint8) { p.forgeSizes(1, fullSize, lowSize, level) }
+
+// forgeSizes has a player send so many frames, of a size and with copies of a size, in each of its frames.
+func (p *player) forgeSizes(count, size, copySize int, level uint8) {
 	var seq uint16
 	p.onFrame = func() {
 		for range count {
 			seq++
-			frame := voicewire.Frame{Seq: seq, Data: slices.Repeat([]byte{50}, size)}
+			frame := voicewire.Frame{Seq: seq, Data: slices.Repeat([]byte{50}, size), Copy: slices.Repeat([]byte{50}, copySize)}
 			m := voicewire.Message{Kind: voicewire.KindSpeak, Epoch: (*client.Client)(p.game).Welcome().Epoch, Level: level, Frames: []voicewire.Frame{frame}}
 			sendRaw(p.game, m.Append(nil))
 		}

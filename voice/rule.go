@@ -14,6 +14,8 @@ import (
 // passes by them alone comes over the radio: see Speaker.Radio.
 type Rule struct {
 	judge func(listener, speaker *member) hearing
+	// The ways of hearing that judge can return.
+	inPerson, byRadio bool
 }
 
 // hearing is how a listener hears a speaker.
@@ -34,7 +36,7 @@ func (h hearing) when(holds bool) hearing {
 
 // InSight passes the speakers whose entity the listener sees, so voice follows the game's scope rules.
 func InSight() Rule {
-	return Rule{func(l, s *member) hearing { return inPerson.when(l.seesWhole(s)) }}
+	return Rule{inPerson: true, judge: func(l, s *member) hearing { return inPerson.when(l.seesWhole(s)) }}
 }
 
 // Near passes the speakers in sight whose entity is within radius of the listener's.
@@ -42,7 +44,7 @@ func Near(radius float64) Rule {
 	if !(radius >= 0) {
 		panic(fmt.Sprintf("reckon: voice.Near(%v): give a radius of at least 0", radius))
 	}
-	return Rule{func(l, s *member) hearing {
+	return Rule{inPerson: true, judge: func(l, s *member) hearing {
 		return inPerson.when(l.placed && s.placed && l.squaredDistance(s) <= radius*radius && l.seesWhole(s))
 	}}
 }
@@ -50,26 +52,28 @@ func Near(radius float64) Rule {
 // SameZone passes the speakers in sight whose entity is in the same zone as the listener's: see
 // Manager.SetZone. Entities in no zone count as being in the same.
 func SameZone() Rule {
-	return Rule{func(l, s *member) hearing {
+	return Rule{inPerson: true, judge: func(l, s *member) hearing {
 		return inPerson.when(l.entity != nil && s.entity != nil && l.entity.FamilyZone() == s.entity.FamilyZone() && l.seesWhole(s))
 	}}
 }
 
 // SameTeam passes the speakers who share a team with the listener, in sight or not: see Peer.SetTeams.
 func SameTeam() Rule {
-	return Rule{func(l, s *member) hearing {
+	return Rule{byRadio: true, judge: func(l, s *member) hearing {
 		shared := func(team string) bool { return slices.Contains(s.peer.Player().Teams, team) }
 		return byRadio.when(slices.ContainsFunc(l.peer.Player().Teams, shared))
 	}}
 }
 
 // Everyone passes every speaker in the room, in sight or not. It needs no entities, so it suits a lobby.
-func Everyone() Rule { return Rule{func(_, _ *member) hearing { return byRadio }} }
+func Everyone() Rule {
+	return Rule{byRadio: true, judge: func(_, _ *member) hearing { return byRadio }}
+}
 
 // Channel passes the speakers who have chosen a channel with Client.SetChannel, in sight or not. Any
 // client can choose any, so combine it by All with a rule for who may hear it.
 func Channel(channel uint8) Rule {
-	return Rule{func(_, s *member) hearing { return byRadio.when(s.channel == channel) }}
+	return Rule{byRadio: true, judge: func(_, s *member) hearing { return byRadio.when(s.channel == channel) }}
 }
 
 // Where passes the speakers for whom hears returns true, in sight or not. It is called on the room's
@@ -79,7 +83,7 @@ func Where(hears func(listener, speaker *replica.Peer) bool) Rule {
 	if hears == nil {
 		panic("reckon: voice.Where of a nil function")
 	}
-	return Rule{func(l, s *member) hearing {
+	return Rule{byRadio: true, judge: func(l, s *member) hearing {
 		return byRadio.when(hears((*replica.Peer)(l.peer), (*replica.Peer)(s.peer)))
 	}}
 }
@@ -87,7 +91,7 @@ func Where(hears func(listener, speaker *replica.Peer) bool) Rule {
 // Any passes the speakers that one of the rules passes. If that is by radio, so is the result.
 func Any(rules ...Rule) Rule {
 	rules = withDefaults(rules)
-	return Rule{func(l, s *member) (best hearing) {
+	return Rule{inPerson: slices.ContainsFunc(rules, passesInPerson), byRadio: slices.ContainsFunc(rules, passesByRadio), judge: func(l, s *member) (best hearing) {
 		for i := 0; i < len(rules) && best != byRadio; i++ {
 			best = max(best, rules[i].judge(l, s))
 		}
@@ -99,7 +103,8 @@ func Any(rules ...Rule) Rule {
 // the entity.
 func All(rules ...Rule) Rule {
 	rules = withDefaults(rules)
-	return Rule{func(l, s *member) hearing {
+	needsSight := slices.ContainsFunc(rules, func(r Rule) bool { return !r.byRadio })
+	return Rule{inPerson: slices.ContainsFunc(rules, passesInPerson), byRadio: !needsSight, judge: func(l, s *member) hearing {
 		worst := byRadio.when(len(rules) > 0)
 		for i := 0; i < len(rules) && worst != unheard; i++ {
 			worst = min(worst, rules[i].judge(l, s))
@@ -107,6 +112,9 @@ func All(rules ...Rule) Rule {
 		return worst
 	}}
 }
+
+func passesInPerson(r Rule) bool { return r.inPerson }
+func passesByRadio(r Rule) bool  { return r.byRadio }
 
 func (r Rule) orDefault() Rule {
 	if r.judge == nil {

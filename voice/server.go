@@ -21,11 +21,11 @@ type Config struct {
 	Rule Rule
 	// MaxSpeakers is how many a listener hears at once, from 1 to 32. The default is 4.
 	MaxSpeakers int
-	// Bitrate is the most bits a second that a speaker may send, from 6,000 to 96,000. The default is 24,000.
+	// Bitrate is the bits a second of a voice, from 6,000 to 96,000. The default is 24,000.
 	Bitrate int
-	// MinBitrate is how far that is lowered for a speaker who has a listener that is short of bytes. The
-	// default is 6,000, which only a budget calls for: a slow link lowers it to 12,000 at the least.
-	MinBitrate int
+	// LowBitrate is that of a second copy which each speaker sends, for the listeners who are short of bytes. The
+	// default is 8,000. If it equals Bitrate there is no copy.
+	LowBitrate int
 	// FewerPackets has frames wait up to 33 ms on the server, where it is 17. At 30 ticks a second they then
 	// all leave with the state, which saves the server up to half of its packets.
 	FewerPackets bool
@@ -40,13 +40,14 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Rule, c.MaxSpeakers = c.Rule.orDefault(), cmp.Or(c.MaxSpeakers, 4)
-	c.Bitrate, c.MinBitrate = cmp.Or(c.Bitrate, max(24_000, c.MinBitrate)), cmp.Or(c.MinBitrate, voicewire.MinBitrate)
+	c.Bitrate = cmp.Or(c.Bitrate, max(24_000, c.LowBitrate))
+	c.LowBitrate = cmp.Or(c.LowBitrate, min(8000, c.Bitrate))
 	switch {
 	case c.MaxSpeakers < 1 || c.MaxSpeakers > maxSpeakers:
 		panic(fmt.Sprintf("reckon: a voice MaxSpeakers of %d is impossible: give 1 to %d", c.MaxSpeakers, maxSpeakers))
-	case c.MinBitrate < voicewire.MinBitrate || c.Bitrate < c.MinBitrate || c.Bitrate > voicewire.MaxBitrate:
-		panic(fmt.Sprintf("reckon: a voice Bitrate of %d with a MinBitrate of %d is impossible: give %d to %d bits a second, and no MinBitrate above the Bitrate",
-			c.Bitrate, c.MinBitrate, voicewire.MinBitrate, voicewire.MaxBitrate))
+	case c.LowBitrate < voicewire.MinBitrate || c.Bitrate < c.LowBitrate || c.Bitrate > voicewire.MaxBitrate:
+		panic(fmt.Sprintf("reckon: a voice Bitrate of %d with a LowBitrate of %d is impossible: give %d to %d bits a second, and no LowBitrate above the Bitrate",
+			c.Bitrate, c.LowBitrate, voicewire.MinBitrate, voicewire.MaxBitrate))
 	}
 	return c
 }

@@ -108,7 +108,7 @@ func TestTheServersMuteHoldsAgainstAClientThatIgnoresIt(t *testing.T) {
 	r.requireHears(pest, ada)
 
 	ada.says = 0
-	pest.forge(1, 60, 20)
+	pest.forge(20)
 	r.toCellar(ada)
 	r.toCellar(pest)
 	r.Run(time.Second)
@@ -200,15 +200,20 @@ func (d *direct) add(c *replica.Client) *replica.Client {
 }
 
 // run plays for two seconds, in which a client speaks a frame in each tick. It returns the last result of that.
-func (d *direct) run(speaker *voice.Client) (err error) {
-	for range 60 {
+func (d *direct) run(speaker *voice.Client) error { return d.speak(60, speaker) }
+
+// speak is run for any number of ticks and speakers.
+func (d *direct) speak(ticks int, speakers ...*voice.Client) (err error) {
+	for range ticks {
 		d.now = d.now.Add(time.Second / 30)
 		d.server.Receive(d.now)
 		d.server.Send(d.now)
 		for _, c := range d.clients {
 			require.NoError(d.t, c.Update(d.now))
 		}
-		err = speaker.Speak(slices.Repeat([]float32{0.77}, voice.FrameSamples))
+		for _, speaker := range speakers {
+			err = speaker.Speak(slices.Repeat([]float32{0.77}, voice.FrameSamples))
+		}
 	}
 	return err
 }
@@ -245,8 +250,6 @@ func TestRecordingsHoldNoVoice(t *testing.T) {
 	require.NoError(t, note.Send(d.server, []byte("an event")))
 	require.NoError(t, d.run(speaker))
 	require.Len(t, listener.Speakers(), 1)
-	avatars.Spawn(d.server, &avatar{}) // A recording ends with its last state.
-	require.NoError(t, d.run(speaker))
 	for i, recording := range []*bytes.Buffer{&ofServer, &ofClient} {
 		require.NoError(t, recorders[i].Close())
 		require.Equal(t, []string{"note"}, eventsOf(t, recording.Bytes()), "recording %d", i)

@@ -1,6 +1,7 @@
 package voice
 
 import (
+	"math"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -21,9 +22,6 @@ const (
 	// A speaker loses a decibel for each second that it speaks, up to maxFatigue, and regains one for each that
 	// it does not. So those who never stop give way to one who has just begun.
 	maxFatigue = 12
-
-	// lowBitrateFor is how long a speaker's bitrate stays low after a listener last needed that.
-	lowBitrateFor = 10 * time.Second
 )
 
 // speech is a member as a speaker.
@@ -41,37 +39,43 @@ type speech struct {
 	fatigue float64 // in decibels
 	weight  float64 // what those make of its power, as a factor
 
-	bitrate, maxBitrate int
-	lowUntil            time.Time
-	frameLimit          *rate.Limiter
-	byteLimit           *rate.Limiter
+	frameLimit, byteLimit, copyLimit *rate.Limiter
 }
 
-func newSpeech(bitrate int) speech {
+func newSpeech(config *Config) speech {
+	limit := func(perSecond int) *rate.Limiter {
+		return rate.NewLimiter(rate.Limit(rateSlack*float64(perSecond)), perSecond)
+	}
 	return speech{
-		level: voicewire.Silence, bitrate: bitrate, maxBitrate: bitrate,
-		frameLimit: rate.NewLimiter(rateSlack*framesPerSecond, framesPerSecond),
-		byteLimit:  rate.NewLimiter(byteRate(bitrate), bitrate/8),
+		level:      voicewire.Silence,
+		frameLimit: limit(framesPerSecond), byteLimit: limit(config.Bitrate / 8), copyLimit: limit(config.LowBitrate / 8),
 	}
 }
 
-func byteRate(bitrate int) rate.Limit { return rate.Limit(rateSlack * float64(bitrate) / 8) }
-
-// admit keeps a frame for the next pass, unless it is over the speaker's limits.
+// admit keeps a frame for the next pass, unless it is over the speaker's limits. A frame that comes without
+// a copy serves as its own, and is therefore held to the low bitrate.
 func (s *speech) admit(message *voicewire.Message, now time.Time) bool {
 	f := message.Frames[0]
-	if !s.frameLimit.AllowN(now, 1) || !s.byteLimit.AllowN(now, len(f.Data)) {
+	if len(f.Copy) == 0 {
+		f.Copy = f.Data
+	}
+	if !s.frameLimit.AllowN(now, 1) || !s.byteLimit.AllowN(now, len(f.Data)) || !s.copyLimit.AllowN(now, len(f.Copy)) {
 		return false
 	}
 	if message.Channel != s.channel {
 		// A pass has one audience for each speaker, so what was said to the last must not go with this.
 		s.channel, s.switched, s.frames = message.Channel, true, s.frames[:0]
 	}
-	start := len(s.data)
-	s.data = append(s.data, f.Data...)
-	s.frames = append(s.frames, voicewire.Frame{Seq: f.Seq, Data: s.data[start:]})
+	s.frames = append(s.frames, voicewire.Frame{Seq: f.Seq, Data: s.keep(f.Data), Copy: s.keep(f.Copy)})
 	s.heardAt, s.level = now, min(s.level, float64(message.Level))
 	return true
+}
+
+// keep returns a copy of bytes that lasts until the end of the next full pass.
+func (s *speech) keep(bytes []byte) []byte {
+	start := len(s.data)
+	s.data = append(s.data, bytes...)
+	return s.data[start:]
 }
 
 // update begins a full pass.
@@ -84,22 +88,6 @@ func (s *speech) update(allowed bool, now time.Time, elapsed time.Duration) {
 		s.fatigue = max(s.fatigue-elapsed.Seconds(), 0)
 	}
 	s.level = min(s.level+levelDecay*elapsed.Seconds(), voicewire.Silence)
-	if s.bitrate < s.maxBitrate && now.After(s.lowUntil) {
-		s.setBitrate(s.maxBitrate, now)
-	}
 }
 
-// limitBitrate holds the speaker to what one of its listeners can take.
-func (s *speech) limitBitrate(bitrate int, now time.Time) {
-	if bitrate <= s.bitrate && bitrate < s.maxBitrate {
-		s.setBitrate(bitrate, now)
-		s.lowUntil = now.Add(lowBitrateFor)
-	}
-}
-
-func (s *speech) setBitrate(bitrate int, now time.Time) {
-	if bitrate != s.bitrate {
-		s.bitrate = bitrate
-		s.byteLimit.SetLimitAt(now, byteRate(bitrate))
-	}
-}
+func fromDecibels(db float64) float64 { return math.Pow(10, db/10) }

@@ -18,11 +18,11 @@ func TestVoiceIsFresh(t *testing.T) {
 	for _, m := range []voicewire.Message{
 		{Kind: voicewire.KindListen, Epoch: 1},
 		{Kind: voicewire.KindListen, Epoch: 300, Deaf: true, Mutes: []uuid.UUID{ada, bob}},
-		{Kind: voicewire.KindSpeak, Epoch: 1, Level: 26, Frames: []voicewire.Frame{{Seq: 1, Data: []byte{0x48, 1, 2}}}},
+		{Kind: voicewire.KindSpeak, Epoch: 1, Level: 26, Frames: []voicewire.Frame{{Seq: 1, Data: []byte{0x48, 1, 2}, Copy: []byte{0x08, 3}}}},
 		{Kind: voicewire.KindSpeak, Epoch: 2, Channel: 255, Level: voicewire.Silence, Frames: []voicewire.Frame{{Seq: 65535}}},
 		{Kind: voicewire.KindSpeak, Epoch: 2, Frames: []voicewire.Frame{{Seq: 258, Data: bytes.Repeat([]byte{7}, voicewire.MaxFrame)}}},
-		{Kind: voicewire.KindStatus, Epoch: 1, Bitrate: 24_000},
-		{Kind: voicewire.KindStatus, Epoch: 1, Muted: true, Bitrate: voicewire.MinBitrate},
+		{Kind: voicewire.KindStatus, Epoch: 1, Bitrate: 24_000, LowBitrate: 8000},
+		{Kind: voicewire.KindStatus, Epoch: 1, Muted: true, Bitrate: voicewire.MinBitrate, LowBitrate: voicewire.MinBitrate},
 		{Kind: voicewire.KindHear, Epoch: 1, Frames: []voicewire.Frame{
 			{Speaker: 1, Described: true, Description: near, Seq: 7, Data: []byte{0x48, 1}},
 			{Speaker: 1, Seq: 8},
@@ -38,8 +38,9 @@ func TestVoiceIsFresh(t *testing.T) {
 			c["deaf"], c["mutes"] = m.Deaf, append([]uuid.UUID{}, m.Mutes...)
 		case voicewire.KindSpeak:
 			c["channel"], c["level"], c["seq"], c["frame"] = m.Channel, m.Level, m.Frames[0].Seq, hexBytes(m.Frames[0].Data)
+			c["copy"] = hexBytes(m.Frames[0].Copy)
 		case voicewire.KindStatus:
-			c["muted"], c["bitrate"] = m.Muted, m.Bitrate
+			c["muted"], c["bitrate"], c["lowBitrate"] = m.Muted, m.Bitrate, m.LowBitrate
 		case voicewire.KindHear:
 			c["frames"] = heardFrames(m.Frames)
 		}

@@ -163,20 +163,42 @@ func (s *site) stats() voice.ServerStats {
 	return <-answer
 }
 
-// requireHeard has record run until what it returns holds the opening of the first sentence. A loaded machine
-// can spoil a try, but not make one succeed.
-func requireHeard(t *testing.T, record func() []float32) {
+// requireLike has listen run until the sound in it is like the speech. A loaded machine can spoil a try, but not
+// make one succeed.
+func requireLike(t *testing.T, listen func() (part, whole []float64)) {
 	t.Helper()
 	const least = 0.85
-	opening := speech.Envelope(speech.Say(t, sentences[0]))[200:1700]
 	for range 10 {
-		_, likeness := speech.Find(opening, speech.Envelope(record()))
+		_, likeness := speech.Find(listen())
 		t.Logf("likeness %.3f", likeness)
 		if likeness > least {
 			return
 		}
 	}
 	t.Fatal("the sentence was never heard")
+}
+
+// requirePageHears checks that the page plays what the native player says.
+func (s *site) requirePageHears(t *testing.T) {
+	t.Helper()
+	opening := speech.Envelope(speech.Say(t, sentences[0]))[200:1700]
+	requireLike(t, func() (part, whole []float64) { return opening, speech.Envelope(s.playOpening(t)) })
+}
+
+// requireNativeHears checks that the last two seconds that the native player has heard are part of what the page's
+// microphone repeats.
+func (s *site) requireNativeHears(t *testing.T) {
+	t.Helper()
+	const length = 2 * voice.SampleRate
+	repeated := speech.Envelope(slices.Repeat(speech.Say(t, sentences[0]), 2))
+	requireLike(t, func() (part, whole []float64) {
+		var heard []float32
+		require.Eventually(t, func() bool {
+			heard = append(heard, s.native.takeHeard()...)
+			return len(heard) >= length
+		}, time.Minute, 50*time.Millisecond)
+		return speech.Envelope(heard[len(heard)-length:]), repeated
+	})
 }
 
 // playOpening has the native player say the opening of the first sentence, and returns what the page played.
@@ -195,32 +217,35 @@ func TestChromiumTalksWithLibopus(t *testing.T) {
 	t.Parallel() // it mostly waits
 	s := newSite(t)
 
-	t.Log("The page hears, through loss and after frames that are not Opus.")
-	requireHeard(t, func() []float32 { return s.playOpening(t) })
+	t.Log("The page hears, and its microphone is off until it is opened.")
+	s.requirePageHears(t)
+	require.Zero(t, browser.Eval[int](s.Page, "tracks.length"))
+
+	t.Log("It survives frames that are not Opus, and sends nothing while it is not talking.")
+	s.run("await voice.openMicrophone({noiseSuppression: false, autoGainControl: false, echoCancellation: false})")
 	s.codec.percent.Store(50)
 	s.playOpening(t)
 	s.codec.percent.Store(0)
+	require.Zero(t, s.native.Stats().Frames)
+
+	t.Log("It hears through loss, and is heard meanwhile.")
+	s.run("voice.talking = true")
 	s.loss.Store(10)
 	concealed := browser.Eval[int](s.Page, "voice.stats.concealed")
-	requireHeard(t, func() []float32 { return s.playOpening(t) })
+	s.requirePageHears(t)
 	require.Greater(t, browser.Eval[int](s.Page, "voice.stats.concealed"), concealed)
 	s.loss.Store(0)
-	t.Log(browser.Eval[string](s.Page, "JSON.stringify(voice.stats)"))
+	s.requireNativeHears(t)
 
-	t.Log("Its microphone is off until it is opened, and sends only while the page is talking.")
-	require.Zero(t, browser.Eval[int](s.Page, "tracks.length"))
-	s.run("await voice.openMicrophone({noiseSuppression: false, autoGainControl: false, echoCancellation: false}); heard.length = 0")
-	s.Until(fmt.Sprint("heard.length > ", voice.SampleRate/2))
-	require.Zero(t, s.native.Stats().Frames)
-	s.run("voice.talking = true")
-	requireHeard(t, func() (heard []float32) {
-		s.native.takeHeard()
-		require.Eventually(t, func() bool {
-			heard = append(heard, s.native.takeHeard()...)
-			return len(heard) > 7*voice.SampleRate
-		}, time.Minute, 50*time.Millisecond)
-		return heard
-	})
+	t.Log("Its copy is heard by a player whose budget fits nothing more.")
+	require.NoError(t, s.server.Do(func() {
+		for p := range s.server.Peers() {
+			p.SetBudget(4000)
+		}
+	}))
+	s.stats() // by when that is done
+	s.native.takeHeard()
+	s.requireNativeHears(t)
 	t.Logf("%+v, %+v", s.native.Stats(), s.stats())
 	s.run("voice.closeMicrophone()")
 	s.Until("tracks.length === 1 && tracks[0].readyState === 'ended'")

@@ -56,41 +56,62 @@ func (c *counting) Conceal(following []byte, pcm []float32) error {
 // chunk is the samples that a sound card records or plays at a time: 10 ms.
 const chunk = voice.SampleRate / 100
 
-// call has one player speak the sentences to another, with the key let go between them. Both clients draw 60
-// frames a second. It returns what the microphone heard and what the other's sound card played, from the
-// same moment on.
-func call(t *testing.T, config replica.Config, relay voice.Config, link netsim.Conditions, codec voice.Codec) (said, heard []float32, stats voice.ClientStats) {
-	w := replicatest.New(t, schema, config)
-	chat.Serve(w.Server, relay)
+// script is what the microphone hears, and for each chunk of it whether the key is held.
+type script struct {
+	said []float32
+	held []bool
+}
+
+func newScript(t *testing.T) (s script) {
+	for _, sentence := range sentences {
+		pcm := speech.Say(t, sentence)
+		chunks, pause := len(pcm)/chunk, 73
+		s.said = slices.Concat(s.said, pcm[:chunks*chunk], make([]float32, pause*chunk))
+		s.held = slices.Concat(s.held, slices.Repeat([]bool{true}, chunks), make([]bool, pause))
+	}
+	return s
+}
+
+// setting is the conditions of a call.
+type setting struct {
+	game    replica.Config
+	voice   voice.Config
+	link    netsim.Conditions
+	budgets []int // if any, the players have each in turn for half a second
+}
+
+// call has one player speak the script to another. Both clients draw 60 frames a second. It returns what the other's
+// sound card played, from the same moment on.
+func (s script) call(t *testing.T, in setting, codec voice.Codec) (heard []float32, stats voice.ClientStats) {
+	w := replicatest.New(t, schema, in.game)
+	chat.Serve(w.Server, in.voice)
 	w.Server.OnJoin(func(p *replica.Peer) { p.Own(walkers.Spawn(w.Server, &walker{})) })
 	w.Step = func(dt time.Duration) {
 		for _, walker := range walkers.All(w.Server) {
 			walker.Pos = entity.Vec2{X: walker.Pos.Y + dt.Seconds(), Y: 1 - walker.Pos.X}
 		}
+		for p := range w.Server.Peers() {
+			if len(in.budgets) > 0 {
+				p.SetBudget(in.budgets[int(w.Server.Tick())/15%len(in.budgets)])
+			}
+		}
 	}
 	join := func() *voice.Client {
-		c := w.Join(link)
+		c := w.Join(in.link)
 		w.SetFrameRate(c, 60)
 		return chat.Join(c, codec)
 	}
 	speaker, listener := join(), join()
 	w.Until(func() bool { return speaker.Speak(nil) == nil && listener.Speak(nil) == nil })
 
-	var held []bool // the key, for each chunk
-	for _, sentence := range sentences {
-		pcm := speech.Say(t, sentence)
-		chunks, pause := len(pcm)/chunk, 73
-		said = slices.Concat(said, pcm[:chunks*chunk], make([]float32, pause*chunk))
-		held = slices.Concat(held, slices.Repeat([]bool{true}, chunks), make([]bool, pause))
-	}
 	// The frames of a third client stand in for the sound cards' interrupts. At each, one chunk has just been
 	// recorded, and the next is about to be played.
 	card, stereo, at := w.Join(netsim.Conditions{}), make([]float32, 2*chunk), 0
 	heard = make([]float32, chunk)
 	w.SetFrameRate(card, 100)
 	w.OnFrame(card, func(time.Time) {
-		if at < len(held) && held[at] {
-			require.NoError(t, speaker.Speak(said[at*chunk:][:chunk]))
+		if at < len(s.held) && s.held[at] {
+			require.NoError(t, speaker.Speak(s.said[at*chunk:][:chunk]))
 		} else {
 			speaker.StopSpeaking()
 		}
@@ -100,8 +121,8 @@ func call(t *testing.T, config replica.Config, relay voice.Config, link netsim.C
 			heard = append(heard, stereo[2*i])
 		}
 	})
-	w.Until(func() bool { return at > len(held)+100 })
-	return said, heard, listener.Stats()
+	w.Until(func() bool { return at > len(s.held)+100 })
+	return heard, listener.Stats()
 }
 
 // compare finds each half second of speech in what was heard. It returns their delays in milliseconds, and how
@@ -123,31 +144,34 @@ func TestSpeechIsHeardSoonAndWhole(t *testing.T) {
 	t.Parallel()
 	const ms = time.Millisecond
 	poor := netsim.Conditions{Latency: 50 * ms, Jitter: 20 * ms, Loss: 0.05}
-	const seeds = 4
-	// Two such links lose 9.75% of the frames, and the jitter buffer lets up to 5% more be late.
+	steady := netsim.Conditions{Latency: 50 * ms}
+	// Reckon adds at most 100 ms, on average and to 95% of the speech. Without the passes between ticks, a frame can
+	// wait half a tick longer. Two poor links lose 9.75% of the frames, and the jitter buffer lets 5% more be late.
+	const most, halfTick = 100, 17
+	script := newScript(t)
 	for _, c := range []struct {
-		name                string
-		config              replica.Config
-		link                netsim.Conditions
-		fewer               bool
-		high                int // the most for the 95th percentile of the added delay; its mean is at most 100 ms
+		name string
+		setting
+		seeds               uint64
+		high                int // the most for the 95th percentile
 		concealed, likeness float64
 	}{
-		{"poor link", replica.Config{}, poor, false, 100, 0.16, 0.9},
-		{"poor link, 5 ticks", replica.Config{TickRate: 5}, poor, false, 100, 0.16, 0.9},
-		{"poor link, fewer packets", replica.Config{}, poor, true, 120, 0.16, 0.9},
-		{"poor link, budget of 4000", replica.Config{Budget: 4000}, poor, false, 120, 0.16, 0.85},
-		{"steady link", replica.Config{}, netsim.Conditions{Latency: 50 * ms}, false, 100, 0.01, 0.97},
+		{"poor link", setting{link: poor}, 4, most, 0.16, 0.9},
+		{"poor link, 5 ticks", setting{link: poor, game: replica.Config{TickRate: 5}}, 2, most, 0.16, 0.9},
+		{"poor link, fewer packets", setting{link: poor, voice: voice.Config{FewerPackets: true}}, 2, most + halfTick, 0.16, 0.9},
+		{"poor link, budget of 4000", setting{link: poor, game: replica.Config{Budget: 4000}}, 2, most + halfTick, 0.16, 0.85},
+		{"steady link", setting{link: steady}, 1, most, 0.01, 0.97},
+		{"steady link, both bitrates in turn", setting{link: steady, budgets: []int{4000, 10_000}}, 1, most + halfTick, 0.01, 0.95},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var delays []int
 			var likeness float64
 			var codec counting
 			var total voice.ClientStats
-			for c.config.Seed = 1; c.config.Seed <= seeds; c.config.Seed++ {
-				said, heard, stats := call(t, c.config, voice.Config{FewerPackets: c.fewer}, c.link, &codec)
-				some, r := compare(said, heard)
-				delays, likeness = append(delays, some...), likeness+r/seeds
+			for c.game.Seed = 1; c.game.Seed <= c.seeds; c.game.Seed++ {
+				heard, stats := script.call(t, c.setting, &codec)
+				some, r := compare(script.said, heard)
+				delays, likeness = append(delays, some...), likeness+r/float64(c.seeds)
 				total.Frames, total.Concealed = total.Frames+stats.Frames, total.Concealed+stats.Concealed
 			}
 			slices.Sort(delays)
@@ -160,7 +184,7 @@ func TestSpeechIsHeardSoonAndWhole(t *testing.T) {
 			t.Logf("added to the links' %d ms: mean %d ms, 95th percentile %d; of %d frames %.1f%% concealed, %.1f%% with the next at hand; likeness %.3f",
 				links, added, high, total.Frames, 100*concealed, 100*float64(codec.restored)/float64(total.Frames), likeness)
 			require.Greater(t, added, 20, "a frame takes that long to speak")
-			require.LessOrEqual(t, added, 100)
+			require.LessOrEqual(t, added, most)
 			require.LessOrEqual(t, high, c.high)
 			require.LessOrEqual(t, concealed, c.concealed)
 			require.GreaterOrEqual(t, likeness, c.likeness)

@@ -36,7 +36,7 @@ export async function openMicrophone(context, constraints, f, ended) {
 }
 
 /**
- * @typedef {{epoch: number, channel: number, bitrate: number}} Route where and how a frame is to go
+ * @typedef {{epoch: number, channel: number, bitrates: number[]}} Route where a frame is to go, and the bitrates of it and of any copy
  * @typedef {Route & {level: number, seq: number}} Head
  */
 
@@ -48,12 +48,12 @@ export class Capture {
   /** For how many more quiet frames the speech goes on. */
   #open = 0;
   /**
-   * Each stretch of speech has an encoder of its own, so that nothing said on one route can leave on another.
-   * @type {{encoder: AudioEncoder, route: Route, heads: Head[]} | undefined}
+   * Each stretch of speech has encoders of its own, so that nothing said on one route can leave on another.
+   * @type {{encoders: AudioEncoder[], route: Route, heads: Head[]} | undefined}
    */
   #speech;
 
-  /** @param {(head: Head, data: Uint8Array) => void} send @param {(error: Error) => void} fail */
+  /** @param {(head: Head, encoded: Uint8Array[]) => void} send @param {(error: Error) => void} fail */
   constructor(send, fail) {
     this.#send = send;
     this.#fail = fail;
@@ -65,50 +65,56 @@ export class Capture {
     const level = Math.floor(Math.min(Math.max(-10 * Math.log10(power), 0), silence));
     this.#open = level < gateLevel ? hangover + 1 : Math.max(this.#open - 1, 0);
     const last = this.#speech?.route;
-    if (this.#open === 0 || last?.epoch !== route.epoch || last.channel !== route.channel) this.#finish(true);
-    else if (last.bitrate !== route.bitrate) this.#finish(false);
+    if (this.#open === 0 || last?.epoch !== route.epoch || last.channel !== route.channel) this.#finish();
     if (this.#open === 0) return;
     this.#speech ??= this.#begin(route);
     this.#seq++;
     this.#speech.heads.push({ ...route, level, seq: this.#seq });
     const timestamp = this.#seq * frameMicroseconds;
     const audio = new AudioData({ format: "f32", sampleRate, numberOfChannels: 1, numberOfFrames: frameSamples, timestamp, data: pcm });
-    if (this.#speech.encoder.state === "configured") this.#speech.encoder.encode(audio);
+    for (const encoder of this.#speech.encoders) if (encoder.state === "configured") encoder.encode(audio);
     audio.close();
   }
 
   /** Tells the listeners that no more follows. */
   stop() {
     this.#open = 0;
-    this.#finish(true);
+    this.#finish();
   }
 
   /** @param {Route} route */
   #begin(route) {
     /** @type {Head[]} */
     const heads = [];
-    const output = (/** @type {EncodedAudioChunk} */ chunk) => {
-      const [head, data] = [heads.shift(), new Uint8Array(chunk.byteLength)];
-      chunk.copyTo(data);
-      if (head && data.length <= maxFrame) this.#send(head, data);
-    };
-    const encoder = new AudioEncoder({ output, error: this.#fail });
-    const opus = { frameDuration: frameMicroseconds, application: "voip", useinbandfec: true, packetlossperc: 10 };
-    encoder.configure({ codec: "opus", sampleRate, numberOfChannels: 1, bitrate: route.bitrate, bitrateMode: "constant", opus });
-    return { encoder, route, heads };
+    /** @type {Uint8Array[][]} what each encoder has made, and is waiting for the other's */
+    const made = route.bitrates.map(() => []);
+    const encoders = route.bitrates.map((bitrate, i) => {
+      const output = (/** @type {EncodedAudioChunk} */ chunk) => {
+        const data = new Uint8Array(chunk.byteLength);
+        chunk.copyTo(data);
+        made[i].push(data);
+        if (made.some((queue) => queue.length === 0)) return;
+        const [head, encoded] = [heads.shift(), made.flatMap((queue) => queue.splice(0, 1))];
+        if (head && encoded.every(({ length }) => length <= maxFrame)) this.#send(head, encoded);
+      };
+      const encoder = new AudioEncoder({ output, error: this.#fail });
+      const opus = { frameDuration: frameMicroseconds, application: "voip", useinbandfec: true, packetlossperc: 10 };
+      encoder.configure({ codec: "opus", sampleRate, numberOfChannels: 1, bitrate, bitrateMode: "constant", opus });
+      return encoder;
+    });
+    return { encoders, route, heads };
   }
 
-  /** Closes the encoder once its frames have left. @param {boolean} ends whether the speech does too */
-  #finish(ends) {
+  /** Ends the speech, and closes its encoders, once their frames have left. */
+  #finish() {
     if (!this.#speech) return;
-    const { encoder, route } = this.#speech;
+    const { encoders, route } = this.#speech;
     this.#speech = undefined;
-    if (ends) this.#seq++;
+    this.#seq++;
     const end = { ...route, level: silence, seq: this.#seq };
-    const close = () => {
-      if (encoder.state !== "closed") encoder.close();
-      if (ends) this.#send(end, new Uint8Array());
-    };
-    encoder.flush().then(close, close);
+    void Promise.allSettled(encoders.map((encoder) => encoder.flush())).then(() => {
+      for (const encoder of encoders) if (encoder.state !== "closed") encoder.close();
+      this.#send(end, []);
+    });
   }
 }

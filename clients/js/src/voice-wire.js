@@ -19,7 +19,7 @@ const malformed = "malformed voice message";
  * @property {boolean} radio
  *
  * @typedef {{speaker: number, description?: Description, seq: number, data: Uint8Array}} Frame
- * @typedef {{kind: number, epoch: number, muted?: boolean, bitrate?: number, frames?: Frame[]}} VoiceMessage
+ * @typedef {{kind: number, epoch: number, muted?: boolean, bitrate?: number, lowBitrate?: number, frames?: Frame[]}} VoiceMessage
  */
 
 /** @param {number} kind @param {number} epoch @param {ArrayLike<number>[]} parts */
@@ -36,9 +36,12 @@ export function encodeListen(epoch, deaf, mutes) {
   return encode(VoiceKind.listen, epoch, [Number(deaf)], ...[...mutes].sort().map(bytesOf));
 }
 
-/** @param {{epoch: number, channel: number, level: number, seq: number}} head @param {Uint8Array} data */
-export function encodeSpeak({ epoch, channel, level, seq }, data) {
-  return encode(VoiceKind.speak, epoch, [channel, level, (seq >> 8) & 255, seq & 255, data.length], data);
+/**
+ * @param {{epoch: number, channel: number, level: number, seq: number}} head
+ * @param {ArrayLike<number>} data @param {ArrayLike<number>} copy the same audio at the low bitrate
+ */
+export function encodeSpeak({ epoch, channel, level, seq }, data = [], copy = []) {
+  return encode(VoiceKind.speak, epoch, [channel, level, (seq >> 8) & 255, seq & 255, data.length], data, [copy.length], copy);
 }
 
 /** Decodes a message from a server. @param {Uint8Array} body @returns {VoiceMessage} */
@@ -49,8 +52,8 @@ export function decodeVoice(body) {
   /** @type {VoiceMessage} */
   const message = { kind: r.byte(), epoch: r.varint() };
   if (message.kind === VoiceKind.status) {
-    [message.muted, message.bitrate] = [r.flag(), r.varint()];
-    must(message.bitrate >= minBitrate && message.bitrate <= maxBitrate, malformed);
+    [message.muted, message.bitrate, message.lowBitrate] = [r.flag(), r.varint(), r.varint()];
+    must(message.lowBitrate >= minBitrate && message.lowBitrate <= message.bitrate && message.bitrate <= maxBitrate, malformed);
   } else if (message.kind === VoiceKind.hear) {
     message.frames = [];
     while (r.left > 0) message.frames.push(readFrame(r));

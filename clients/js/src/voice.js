@@ -11,6 +11,8 @@ import { decodeVoice, encodeListen, encodeSpeak, eventName, maxMuted, VoiceKind 
 /** Milliseconds after its latest frame for which a player counts as speaking, and for which its decoder is kept. */
 const [speakingFor, streamLife] = [250, 30_000];
 const maxStreams = 64;
+/** The status until the server has told it. */
+const noStatus = { muted: false, bitrate: 0, lowBitrate: 0 };
 /** Milliseconds between looks for frames that are overdue. */
 const pumpInterval = 5;
 /** Seconds in which a change of gain or pan is mostly made. A step would click. */
@@ -70,7 +72,7 @@ export class Voice {
   #microphoneOpen = false;
   #talking = false;
   #channel = 0;
-  #status = { muted: false, bitrate: 0 };
+  #status = noStatus;
   #deaf = false;
   /** @type {Set<string>} */
   #mutes = new Set();
@@ -95,7 +97,7 @@ export class Voice {
     this.output = new GainNode(this.#context);
     this.output.connect(this.#context.destination);
     this.#capture = new Capture(
-      (head, data) => relay.send(encodeSpeak(head, data), Mode.unreliable),
+      (head, encoded) => relay.send(encodeSpeak(head, ...encoded), Mode.unreliable),
       (error) => {
         this.closeMicrophone();
         reportError(error);
@@ -208,14 +210,14 @@ export class Voice {
     this.closeMicrophone();
     this.#relay.send(encodeListen(this.#relay.epoch, true, []), Mode.ordered);
     this.#relay.receiver = undefined;
-    this.#status = { muted: false, bitrate: 0 };
+    this.#status = noStatus;
     this.#forget(() => true);
     this.output.disconnect();
     if (this.#ownsContext) void this.#context.close();
   }
 
   #beginEpoch() {
-    this.#status = { muted: false, bitrate: 0 };
+    this.#status = noStatus;
     this.#forget(() => true);
     this.#listen();
   }
@@ -239,14 +241,15 @@ export class Voice {
   /** @param {Float32Array<ArrayBuffer>} pcm */
   #record(pcm) {
     if (!this.#talking || !this.available || this.muted) return this.#capture.stop();
-    this.#capture.add(pcm, { epoch: this.#relay.epoch, channel: this.#channel, bitrate: this.#status.bitrate });
+    const { bitrate, lowBitrate } = this.#status;
+    this.#capture.add(pcm, { epoch: this.#relay.epoch, channel: this.#channel, bitrates: lowBitrate < bitrate ? [bitrate, lowBitrate] : [bitrate] });
   }
 
   /** @param {Uint8Array} body */
   #handle(body) {
-    const { kind, epoch, muted = false, bitrate = 0, frames = [] } = decodeVoice(body);
+    const { kind, epoch, muted = false, bitrate = 0, lowBitrate = 0, frames = [] } = decodeVoice(body);
     if (epoch !== this.#relay.epoch) return;
-    if (kind === VoiceKind.status) this.#status = { muted, bitrate };
+    if (kind === VoiceKind.status) this.#status = { muted, bitrate, lowBitrate };
     if (kind === VoiceKind.ask) this.#listen();
     for (const { speaker, description, seq, data } of frames) {
       const stream = this.#streamOf(speaker);

@@ -17,11 +17,11 @@ const [status, hear] = [ofKind(VoiceKind.status)[0], ofKind(VoiceKind.hear)[0]];
 const [ada, bob] = ofKind(VoiceKind.listen)[1].mutes;
 
 test("voice messages encode and decode as in Go", () => {
-  for (const { data, frame, frames, ...parts } of messages) {
+  for (const { data, frame, copy, frames, ...parts } of messages) {
     if (parts.kind === VoiceKind.listen) {
       assert.equal(toHex(encodeListen(parts.epoch, parts.deaf, parts.mutes.toReversed())), data);
     } else if (parts.kind === VoiceKind.speak) {
-      assert.equal(toHex(encodeSpeak(parts, fromHex(frame))), data);
+      assert.equal(toHex(encodeSpeak(parts, fromHex(frame), fromHex(copy))), data);
     } else {
       const heard = frames?.map((each) => ({ description: undefined, ...each, data: fromHex(each.data) }));
       assert.deepEqual(decodeVoice(fromHex(data)), heard ? { ...parts, frames: heard } : parts);

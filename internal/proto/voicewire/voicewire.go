@@ -36,7 +36,7 @@ type Kind uint8
 const (
 	KindListen Kind = iota + 1 // to the server. Deaf, Mutes
 	KindSpeak                  // to the server. Channel, Level, one of Frames
-	KindStatus                 // to the client. Muted, Bitrate
+	KindStatus                 // to the client. Muted, Bitrate, LowBitrate
 	KindHear                   // to the client. Frames
 	KindAsk                    // to the client, which answers with a KindListen
 )
@@ -52,8 +52,8 @@ type Message struct {
 	Channel uint8
 	Level   uint8 // decibels below full scale, up to Silence
 
-	Muted   bool
-	Bitrate int
+	Muted               bool
+	Bitrate, LowBitrate int
 
 	Frames []Frame
 }
@@ -65,6 +65,7 @@ type Frame struct {
 	Description
 	Seq  uint16
 	Data []byte // empty for the frame that ends a stretch of speech
+	Copy []byte // the same audio at the low bitrate, in a KindSpeak. It may be empty.
 }
 
 // Description is what a listener is told of a speaker.
@@ -89,9 +90,12 @@ func (m *Message) Append(to []byte) []byte {
 			to = append(to, player[:]...)
 		}
 	case KindSpeak:
-		to = m.Frames[0].appendAudio(append(to, m.Channel, m.Level))
+		f := &m.Frames[0]
+		to = f.appendAudio(append(to, m.Channel, m.Level))
+		to = append(append(to, byte(len(f.Copy))), f.Copy...)
 	case KindStatus:
 		to = binary.AppendUvarint(append(to, flag(m.Muted)), uint64(m.Bitrate))
+		to = binary.AppendUvarint(to, uint64(m.LowBitrate))
 	case KindHear:
 		for i := range m.Frames {
 			to = m.Frames[i].appendHeard(to)
@@ -155,10 +159,10 @@ func (m *Message) Parse(data []byte) error {
 	case KindSpeak:
 		m.Channel, m.Level = r.byte(), r.byte()
 		r.require(m.Level <= Silence)
-		m.Frames = append(m.Frames, Frame{Seq: r.uint16(), Data: r.take(int(r.byte()))})
+		m.Frames = append(m.Frames, Frame{Seq: r.uint16(), Data: r.take(int(r.byte())), Copy: r.take(int(r.byte()))})
 	case KindStatus:
-		m.Muted, m.Bitrate = r.flag(), int(min(r.uvarint(), MaxBitrate+1))
-		r.require(m.Bitrate >= MinBitrate && m.Bitrate <= MaxBitrate)
+		m.Muted, m.Bitrate, m.LowBitrate = r.flag(), r.bitrate(), r.bitrate()
+		r.require(m.LowBitrate <= m.Bitrate)
 	case KindHear:
 		for len(r.rest) > 0 {
 			m.Frames = append(m.Frames, r.heard())
@@ -213,6 +217,12 @@ func (r *reader) uvarint() uint64 {
 	r.require(n > 0)
 	r.take(max(n, 0))
 	return v
+}
+
+func (r *reader) bitrate() int {
+	v := r.uvarint()
+	r.require(v >= MinBitrate && v <= MaxBitrate)
+	return int(v)
 }
 
 func (r *reader) heard() Frame {

@@ -11,8 +11,8 @@ import (
 
 var samples = []Message{
 	{Kind: KindListen, Epoch: 1, Deaf: true, Mutes: []uuid.UUID{{1}, {2}}},
-	{Kind: KindSpeak, Epoch: 300, Channel: 2, Level: Silence, Frames: []Frame{{Seq: 65535, Data: make([]byte, MaxFrame)}}},
-	{Kind: KindStatus, Epoch: 1, Muted: true, Bitrate: MaxBitrate},
+	{Kind: KindSpeak, Epoch: 300, Channel: 2, Level: Silence, Frames: []Frame{{Seq: 65535, Data: make([]byte, MaxFrame), Copy: []byte{1}}}},
+	{Kind: KindStatus, Epoch: 1, Muted: true, Bitrate: MaxBitrate, LowBitrate: MinBitrate},
 	{Kind: KindHear, Epoch: 1, Frames: []Frame{
 		{Speaker: 70, Described: true, Description: Description{uuid.UUID{9}, 1 << 40, 3, true}, Seq: 1, Data: []byte{1, 2}},
 		{Speaker: 70, Seq: 2, Data: []byte{}},
@@ -38,7 +38,9 @@ func TestImpossibleValuesAreRefused(t *testing.T) {
 		{}, {Kind: KindAsk + 1},
 		{Kind: KindListen, Mutes: []uuid.UUID{{2}, {1}}},
 		{Kind: KindSpeak, Level: Silence + 1, Frames: []Frame{{}}},
-		{Kind: KindStatus, Bitrate: MinBitrate - 1}, {Kind: KindStatus, Bitrate: MaxBitrate + 1},
+		{Kind: KindStatus, Bitrate: MinBitrate, LowBitrate: MinBitrate - 1},
+		{Kind: KindStatus, Bitrate: MinBitrate, LowBitrate: MinBitrate + 1},
+		{Kind: KindStatus, Bitrate: MaxBitrate + 1, LowBitrate: MinBitrate},
 	} {
 		require.Error(t, new(Message).Parse(m.Append(nil)), "%+v", m)
 	}
