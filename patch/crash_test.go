@@ -116,7 +116,7 @@ func TestAnUpdateThatFailsAtAnyStepIsCompletedByTheNext(t *testing.T) {
 
 	// Many failures leave the same files behind, and each such folder is examined once.
 	seen := map[string]bool{}
-	for failure := range failures {
+	for _, failure := range slices.Sorted(maps.Keys(failures)) {
 		incomplete := 0
 		runs := atEachStep(failure, func(step int64, broken system) {
 			restore(t, w.dir, start)
@@ -141,7 +141,8 @@ func TestAnUpdateThatFailsAtAnyStepIsCompletedByTheNext(t *testing.T) {
 
 			failed := w.dir
 			defer func() { w.dir = failed }()
-			for next, dir := range map[int64]string{2: failed, 3: copyOf(t, failed)} {
+			restore(t, failed+"-copy", failed)
+			for next, dir := range map[int64]string{2: failed, 3: failed + "-copy"} {
 				w.dir, w.config = dir, configs[next]
 				result := w.apply(releases[next])
 				result.Kept = append(result.Kept, first.Kept...)

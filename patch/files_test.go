@@ -200,7 +200,8 @@ func TestLinksAmongTheRecordsAreNotWrittenThrough(t *testing.T) {
 	for i, name := range append(folders, statePath, statePath+".tmp", backupPath, lockPath, indexPath, listsPath, staged) {
 		for _, how := range []string{"folder", "file", "dangling", "hard", "inside"} {
 			restore(t, w.dir, start)
-			outside := t.TempDir()
+			outside := w.dir + "-outside" // A hard link cannot cross file systems.
+			require.NoError(t, os.RemoveAll(outside))
 			theirs := tree{"file": "x", "folder/index": "y"}
 			theirs.write(t, outside)
 

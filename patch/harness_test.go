@@ -143,8 +143,9 @@ type world struct {
 	intercept atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 }
 
-func newWorld(t testing.TB) *world {
-	base := t.TempDir()
+func newWorld(t testing.TB) *world { return newWorldIn(t, t.TempDir()) }
+
+func newWorldIn(t testing.TB, base string) *world {
 	w := &world{t: t, dir: filepath.Join(base, "install")}
 	w.publisher = Publisher{Keys: filepath.Join(base, "keys"), Repo: filepath.Join(base, "repo")}
 	w.publisher.system.wrap = new(faults).wrap // A sync for each chunk would be most of the tests' work.
@@ -160,9 +161,15 @@ func newWorld(t testing.TB) *world {
 	return w
 }
 
-// newQuickWorld is for tests that run hundreds of times. It uses no socket, and syncs nothing.
+// newQuickWorld is for tests that run hundreds of times. It uses no socket, syncs nothing, and
+// keeps its files in memory if the system has a place for that.
 func newQuickWorld(t testing.TB) *world {
-	w := newWorld(t)
+	base, err := os.MkdirTemp("/dev/shm", "reckon-patch")
+	if err != nil {
+		base = t.TempDir()
+	}
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(base)) })
+	w := newWorldIn(t, base)
 	w.config.Client = fileClient(w.publisher.Repo)
 	w.config.system.wrap = new(faults).wrap
 	return w
