@@ -39,6 +39,11 @@ type follower struct {
 // adopt makes a later lineup the present one.
 func (n *Node) adopt(lineup rendezvous.Lineup) {
 	if lineup.Term != n.lineup.Term {
+		if n.host != nil && lineup.Host == n.self.ID {
+			// This member was handed the game, and then a claim that it had given up on was granted after all.
+			// It claims once more, with its own room as the checkpoint.
+			n.host.room.reclaimed = true
+		}
 		n.stopHosting()
 		n.follower.heard, n.follower.heardAt, n.follower.heartbeat = false, n.now, 0
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -41,6 +42,7 @@ type Room struct {
 	checkpointAt time.Time
 	failed       bool // the latest checkpoint could not be sent
 	abandoned    bool // this member is no longer the host
+	reclaimed    bool // but it is to be the next, and needs the room's contents
 
 	stop     stopKind // what the Node has asked for
 	lastTick bool     // one has begun since
@@ -217,7 +219,7 @@ func (r *Room) Stopped(now time.Time, err error) {
 	n := r.node
 	closed := err == nil && r.world != nil && r.world.Closed()
 	n.mu.Lock()
-	stop, abandoned := r.stop, r.abandoned
+	stop, abandoned, reclaimed := r.stop, r.abandoned, r.reclaimed
 	r.opened = false
 	n.mu.Unlock()
 
@@ -228,7 +230,7 @@ func (r *Room) Stopped(now time.Time, err error) {
 	} else if r.world != nil {
 		transits = r.world.Evacuate()
 	}
-	if stop == stopForHandover && err == nil && !closed && !abandoned {
+	if (stop == stopForHandover && !abandoned || reclaimed) && err == nil && !closed {
 		final = r.finalSnapshot()
 	}
 	if r.world != nil {
@@ -239,6 +241,9 @@ func (r *Room) Stopped(now time.Time, err error) {
 	defer n.mu.Unlock()
 	r.stopped, r.closed, r.err, r.final, r.transits = true, closed, err, final, transits
 	n.rooms--
+	if r.reclaimed && n.host == nil && n.follower.checkpoint == nil {
+		n.follower.checkpoint = cmp.Or(final, r.from)
+	}
 	if r.abandoned {
 		r.releasePlayers()
 	}

@@ -9,4 +9,5 @@
 //   - No network ID names two entities, and no player changes its ID or its entity without being told.
 //   - Reliable events and messages arrive once and in order, or the game is told.
 //   - Once the faults are over, each member plays on in step with one host, or has been told why not.
+//     The game survives if the directory still lists a host or a successor that is alive.
 package simulation

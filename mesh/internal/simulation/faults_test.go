@@ -208,7 +208,9 @@ func (s *sim) playChaos() {
 		s.play(s.between(0, 2500*time.Millisecond))
 	}
 	s.play(7 * time.Second)
+	mustSurvive := s.canGoOn()
 	s.await(150*time.Second, s.outOfStep)
+	s.check(!mustSurvive || len(s.present()) > 0, "the game was lost, though the directory listed a member that could host it")
 	for _, m := range s.machines {
 		err := m.status().Err
 		named := slices.IndexFunc(endings, func(ending error) bool { return errors.Is(err, ending) })
@@ -218,6 +220,14 @@ func (s *sim) playChaos() {
 		}
 	}
 	s.count(map[bool]string{true: "games that outlived chaos", false: "games lost in chaos"}[len(s.present()) > 0])
+}
+
+// canGoOn reports whether the directory has a record of the game, with a host or a successor that is still there.
+func (s *sim) canGoOn() bool {
+	record := s.directory.record
+	return record != nil && !record.Ended && slices.ContainsFunc(s.present(), func(m *machine) bool {
+		return m.id == record.Lineup.Host || slices.Contains(record.Lineup.Successors, m.id)
+	})
 }
 
 var endings = []error{node.ErrEnded, node.ErrHostLost, node.ErrDropped, node.ErrDirectory, transport.ErrClosed}

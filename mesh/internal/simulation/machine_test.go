@@ -23,6 +23,7 @@ var clientDefaults client.Config
 type machine struct {
 	sim        *sim
 	id         uint32
+	token      rendezvous.Key
 	trusted    bool
 	relayed    bool // through the directory, so that it reaches nobody while that is down
 	conditions netsim.Conditions
@@ -93,7 +94,7 @@ func (s *sim) addMachine(trusted bool) *machine {
 		return nil
 	}
 	var err error
-	m.id = reply.Self
+	m.id, m.token = reply.Self, keys.Token
 	m.node, err = node.New(s.now(), config, keys, reply)
 	s.check(err == nil, "%v", err)
 	s.machines = append(s.machines, m)

@@ -57,6 +57,23 @@ func TestAGrantThatComesAfterANewPromiseIsNotActedOn(t *testing.T) {
 	})
 }
 
+func TestAnHeirWhoseOwnClaimArrivesLateKeepsTheGame(t *testing.T) {
+	play(t, 1, func(s *sim) {
+		host, heir := s.pair(true)
+		before := s.directory.record
+		heir.loseDirectory(2 * time.Second)
+		host.quit()
+		s.play(time.Second)
+		require.Equal(t, heir, s.tick.host)
+		claim := rendezvous.Request{Op: rendezvous.Claim, Game: before.ID, Token: heir.token, Lineup: before.Lineup}
+		heir.loseDirectory(0)
+		require.True(t, s.directory.apply(claim).Granted)
+		s.await(5*time.Second, func() string { return map[bool]string{false: "it has not claimed again"}[s.tick.fence>>32 == 3] })
+		require.Zero(t, s.undone)
+		s.await(time.Second, s.outOfStep)
+	})
+}
+
 // With -v it prints the gaps that docs/hosting.md gives.
 func TestTheGapGrowsWithTheRoundTrip(t *testing.T) {
 	for _, roundTrip := range []time.Duration{20 * time.Millisecond, 100 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond} {
