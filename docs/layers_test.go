@@ -23,8 +23,8 @@ const module = "github.com/reckon/reckon/"
 // folder with all of the packages in it, which may import each other. Any other import must go to a
 // lower row.
 var layers = [][]string{
-	{"netid"},
-	{"internal/proto/...", "internal/workers/..."},
+	{"netid", "internal/workers/..."},
+	{"internal/proto/..."},
 	{"internal/state/...", "transport"},
 	{"entity", "internal/transport/..."},
 	{"scope", "internal/persist/...", "transport/udp/...", "transport/ws/...", "transport/netsim", "transport/transporttest"},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reckon/reckon/internal/workers/prefetch"
 	"github.com/reckon/reckon/netid"
 )
 
@@ -115,6 +116,12 @@ func (s *State) prepare(l *Layout) {
 	if len(s.words) == 0 && len(l.slots) > 0 {
 		s.words, s.parts = make([]uint64, 2*len(l.slots)), make([]part, l.parts)
 	}
+}
+
+// Prefetch prefetches what Encode reads.
+func (s *State) Prefetch() {
+	prefetch.Slice(s.words)
+	prefetch.Slice(s.parts)
 }
 
 func (s *State) get(l *Layout, field int) value {

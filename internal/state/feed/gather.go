@@ -44,8 +44,10 @@ func (f *Feed) gather(s *Scratch) (all world.Flags) {
 		}
 		slow, s.codes[slot] = append(slow, slot), 0
 		f.note(slot)
+		f.prefetchEntity(s, slot)
 	}
 	s.slow = slow
+	s.prefetchStates()
 	if f.counts(s) {
 		f.demoteUpdates(s)
 	}
@@ -102,7 +104,7 @@ func (f *Feed) note(slot int32) {
 		return
 	}
 	f.endDirect(slot, f.acked)
-	if news&world.Regranted != 0 {
+	if news&world.Regranted != 0 && v.since != f.now() { // or else it has only just been given its access
 		f.regrant(slot)
 		f.announceHandOver(slot)
 	}

@@ -60,3 +60,30 @@ func (f *Feed) PrefetchNotices(near bool) {
 
 // mayLook reports whether Scope is likely to read the view in this tick.
 func (f *Feed) mayLook() bool { return f.hasTurn() || f.world.Spawned > 0 || f.asks }
+
+// prefetchEntity prefetches a slot's entity if the viewer is likely to be the first in this tick to encode it.
+func (f *Feed) prefetchEntity(s *Scratch, slot int32) {
+	v, tick := &f.entities[slot], uint16(f.world.Tick)
+	if v.needs&(needsMotion|needsFields) == 0 {
+		return
+	}
+	if len(s.encodedAt) < len(f.world.Entities) {
+		s.encodedAt = grown(s.encodedAt, len(f.world.Entities))
+	}
+	if at := &s.encodedAt[f.hot[slot].entity]; *at != tick {
+		*at = tick
+		v.entity.Prefetch()
+		if v.needs&needsFields != 0 {
+			s.states = append(s.states, v.entity)
+		}
+	}
+}
+
+// prefetchStates prefetches the fields of the entities that prefetchEntity has.
+func (s *Scratch) prefetchStates() {
+	for i, e := range s.states {
+		e.State.Prefetch()
+		s.states[i] = nil
+	}
+	s.states = s.states[:0]
+}

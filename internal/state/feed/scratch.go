@@ -42,6 +42,9 @@ type Scratch struct {
 	outbox []byte
 	unsent int
 
+	encodedAt []uint16        // by entity number: the low bits of the tick
+	states    []*world.Entity // see prefetchStates
+
 	shared sharedBodies
 	view   codec.View
 	exact  []codec.Number
