@@ -64,3 +64,12 @@ func (c *crowdPicture) figures(m *replica.Manager, inView float64) *crowdFigures
 	}
 	return f
 }
+
+func (l *runner) crowdTable() table {
+	t := table{{"Clients", "In view", "Median tick, ms", "Mean tick, ms", "Worst tick, ms", "Off path, m", "From present, m", "Share drawn", "Server's memory, MB"}}
+	for _, clients := range []int{1000, 2000} {
+		f := l.reckon("huddle -entities %d -clients %[1]d -budget 16000 -ticks 150", clients)
+		t.add(number(float64(clients)), f.cells("visible_per_client", keyTime, "tick_ms_mean", keyWorst, "off_path_p99", "from_present_p99", "share_drawn", keyMB)...)
+	}
+	return t
+}

@@ -189,3 +189,24 @@ func addChildren[T replicated[T]](g *game[T], t townMap, o options, spyOf func(*
 		return nil
 	}
 }
+
+// featuresTable measures town with each feature and with all, and then on real sockets. Each run has a plain town
+// beside it, since a machine's speed drifts.
+func (l *runner) featuresTable() table {
+	const ticks, rounds = 100, 3
+	t := table{{"Run", "Times the time of the plain town", "Times the bytes"}}
+	row := func(workload, with, key string) {
+		var times, bytes []float64
+		for range rounds {
+			plain := l.measureAgain("%s -ticks %d", workload, ticks)
+			featured := l.measureAgain("%s -ticks %d -with %s", workload, ticks, with)
+			times, bytes = append(times, featured.get(keyTime)/plain.get(keyTime)), append(bytes, featured.get(key)/plain.get(key))
+		}
+		t.add(fmt.Sprintf("`%s -with %s`", workload, with), number(quantile(times, .5)), number(quantile(bytes, .5)))
+	}
+	for _, with := range append(slices.Clone(featureNames), "all") {
+		row("town", with, "payload_bytes_s")
+	}
+	row("town-udp", "all", "udp_payload_bytes_s")
+	return t
+}

@@ -47,11 +47,13 @@ func parts() []part {
 			r.plots["performance-time.svg"] = l.timePlot()
 		}},
 		oneTable("stress", false, (*runner).stressTable),
+		oneTable("features", false, (*runner).featuresTable),
 		oneTable("transport", true, (*runner).transportTable),
 		oneTable("wire", false, (*runner).wireTable),
 		oneTable("drawn", false, (*runner).drawnTable),
 		{"sight", false, (*runner).measureSight},
 		oneTable("hard", false, (*runner).hardTable),
+		oneTable("crowd", false, (*runner).crowdTable),
 		oneTable("view", false, (*runner).viewTable),
 		oneTable("sizing", false, (*runner).sizingTable),
 	}

@@ -118,6 +118,12 @@ func (l *runner) reckon(format string, a ...any) figures {
 	return l.measure(line, l.command(".", l.self, append(strings.Fields(line), "-json", "-traces", l.scratch)...))
 }
 
+// measureAgain is reckon for a run that may have been made before.
+func (l *runner) measureAgain(format string, a ...any) figures {
+	delete(l.done, fmt.Sprintf(format, a...))
+	return l.reckon(format, a...)
+}
+
 func (l *runner) colyseus(format string, a ...any) figures {
 	line := fmt.Sprintf(format, a...)
 	return l.measure("Colyseus "+line, l.command("bench/peers/colyseus", "node", append([]string{"bench.mjs", l.scratch}, strings.Fields(line)...)...))

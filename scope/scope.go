@@ -64,7 +64,7 @@ func Cells(id netid.ID, size float64, reach int) Rule {
 }
 
 // Where picks the entities for which visible returns true: use it for walls and stealth. It is
-// called during every Send, on that goroutine, and must not change the world. Despawn and Kick call it
+// called during every Send, on that goroutine, perhaps twice for an entity, and must not change the world. Despawn and Kick call it
 // too, about an entity that an event of that tick is About. Combine it by All with a rule of distance or
 // zone, and it is asked only about what that rule picks, and about the
 // children of what is in view. A child counts as being at its parent's place, and in its zone.

@@ -16,6 +16,15 @@ import "math/bits"
 //	               in force at the acknowledged       has to wait
 //	               tick
 //	any                                             the level changes                       no base
+//
+// Fields are always sent as what has changed since the last that were acknowledged. So a later entry makes up for
+// a lost one:
+//
+//	Lost                               Repair
+//	fields, and none were sent since   the fields are sent again
+//	fields, and more are on their way  none; the slot is not direct until some sent from now on have arrived
+//	an enter, likewise the last sent   the enter is sent again, with a new anchor
+//	a leave or a hold                  it is sent again
 
 // lossMemory is for how many packets after a loss the link counts as one that loses them.
 const lossMemory = 300
@@ -25,12 +34,11 @@ type sentPacket struct {
 	seq     uint64
 	tick    int64
 	acked   int64
-	entries int32 // how many of Feed.sentEntries are its
-	words   int32 // of Feed.sentCells
-	keys    int32 // and of Feed.sentKeys
-	// first is that of its slotRange.
-	first   int32
-	size    uint16
+	entries int32  // how many of Feed.sentEntries are its
+	words   int32  // of Feed.sentCells
+	keys    int32  // and of Feed.sentKeys
+	first   int32  // the slot at which its words start
+	size    uint16 // in bytes
 	arrived bool
 	resend  resendState
 }
@@ -130,7 +138,7 @@ func (f *Feed) allLost(packet *sentPacket, entries []sentEntry) {
 	}
 }
 
-// cellsLost is allLost for a packet's compact keyframes, some of which may have arrived in a second copy.
+// cellsLost is allLost for a packet's cells, some of which may have arrived in a second copy.
 func (f *Feed) cellsLost(packet *sentPacket, slots slotRange) {
 	for i, slot := range slots.all {
 		if packet.resend == resendArrived && f.sentKeys.items()[i] != 0 {

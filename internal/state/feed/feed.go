@@ -1,15 +1,15 @@
 // Package feed is the work that is done for each viewer, in the order of its files:
 //
-//	scope        which entities it sees
+//	scope        which entities it sees; and enter, which gives them slots
 //	acknowledge  which packets arrived, and what must be repaired
 //	demand       how many bytes it needs
 //	supply       how many its budget and its link give
 //	pressure     how far its picture must coarsen for the one to fit the other
-//	levels       which level that gives each entity
-//	gather       which entities have news
+//	choose       which level that gives each entity; and review and levels, which take it there
+//	gather       which entities have news; and direct, for those that the world's news table serves
 //	schedule     which of them go now; and shortage and rank, if not all can
-//	encode       their entries
-//	pack         the packets
+//	encode       the entries that the table lacks; and share
+//	pack         the packets and their records; and packet, their bits
 package feed
 
 import (
@@ -77,9 +77,9 @@ type Feed struct {
 	lossy        int         // for how many more packets the link counts as one that loses them
 	matters      world.Flags // those that make a slot due
 	inFlight     queue[sentPacket]
-	sentEntries  queue[sentEntry]
-	sentCells    queue[uint64]     // the slots of the compact keyframes, whose arrival seldom changes anything
-	sentKeys     queue[bitio.Code] // their bits, for the packets that were sent under pressure
+	sentEntries  queue[sentEntry]  // what those packets held, beside cells of the news table
+	sentCells    queue[uint64]     // the slots of the cells, whose arrival seldom changes anything
+	sentKeys     queue[bitio.Code] // for those sent under pressure, the compact keyframes, or zero for an update
 	noticed      int               // how many packets in flight have had their notice
 	bulks        queue[bulk]
 	bulkBytes    int

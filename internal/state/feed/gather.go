@@ -8,8 +8,8 @@ import (
 	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
-// gather finds the slots that may have something to send. Most are in sync and have only a new keyframe,
-// which it takes from the news table. For the others it notes what each needs, and returns their flags.
+// gather finds the slots that may have something to send. Most are direct, and take the bits that
+// their cells of the news table hold. For the others it notes what each needs, and returns their flags.
 func (f *Feed) gather(s *Scratch) (all world.Flags) {
 	repeats := f.lossy > 0 && !f.short
 	f.matters = ^(world.AnyDue | world.Swerved)

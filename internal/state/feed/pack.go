@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/reckon/reckon/internal/proto/bitio"
 	"github.com/reckon/reckon/internal/proto/wire"
 	"github.com/reckon/reckon/internal/state/world"
 )
@@ -138,8 +137,8 @@ func (f *Feed) commitEntries(s *Scratch, entries []pick, header *wire.Header) in
 	return int32(f.sentEntries.len() - before)
 }
 
-// recordCells notes which slots of a packet have compact keyframes: those that are not among its entries.
-// Under pressure it keeps their bits too.
+// recordCells notes which slots of a packet had their bits from the news table: those that are not among its
+// entries. Under pressure it keeps the compact keyframes too.
 func (f *Feed) recordCells(s *Scratch, sent *sentPacket, slots slotRange, entries []pick) {
 	from := f.sentCells.len()
 	f.sentCells.push(slots.slots...)
@@ -150,7 +149,11 @@ func (f *Feed) recordCells(s *Scratch, sent *sentPacket, slots slotRange, entrie
 	sent.first, sent.words = slots.first, int32(len(slots.slots))
 	if f.pressure.value > 0 {
 		for _, slot := range slots.all {
-			f.sentKeys.push(s.codes[slot] * bitio.Code(one(!world.IsUpdate(s.codes[slot]))))
+			key := s.codes[slot]
+			if world.IsUpdate(key) {
+				key = 0
+			}
+			f.sentKeys.push(key)
 			sent.keys++
 		}
 	}
