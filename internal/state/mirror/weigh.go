@@ -1,7 +1,7 @@
 package mirror
 
 import (
-	"unsafe"
+	"reflect"
 
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/proto/motion"
@@ -10,11 +10,14 @@ import (
 const (
 	// weighEvery is how much a mirror takes in before it weighs all that it holds again. That spares
 	// every change of a field or a path the bookkeeping.
-	weighEvery   = codec.MaxWeight / 16
-	ghostWeight  = int64(unsafe.Sizeof(Ghost{}))
-	keyWeight    = int64(unsafe.Sizeof(motion.PathKey{}))
-	smoothWeight = int64(unsafe.Sizeof(smoothField{}))
-	sampleWeight = int64(unsafe.Sizeof(fieldSample{}))
+	weighEvery = codec.MaxWeight / 16
+)
+
+var (
+	ghostWeight  = int64(reflect.TypeFor[Ghost]().Size())
+	keyWeight    = int64(reflect.TypeFor[motion.PathKey]().Size())
+	smoothWeight = int64(reflect.TypeFor[smoothField]().Size())
+	sampleWeight = int64(reflect.TypeFor[fieldSample]().Size())
 )
 
 // overweight reports whether the entities have grown past codec.MaxWeight.
