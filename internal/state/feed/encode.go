@@ -51,7 +51,7 @@ type body struct {
 	inTurn   bool  // its keyframe is of this tick, and follows the last one sent
 }
 
-// entry is a slot's part of a packet, if that is more than a compact keyframe. Making one changes
+// entry is a slot's part of a packet, if the news table does not hold it. Making one changes
 // nothing, so it can be thrown away.
 type entry struct {
 	*body

@@ -53,7 +53,7 @@ type Feed struct {
 	mentioned     []netid.ID
 	eventCredit   float64 // in bytes: see events.go
 	scoped        bool
-	asks          bool // the view does
+	asks          bool // as the view does; it is here to be read without that
 	unconfirmed   int  // entities of the first view that the client may not have yet
 
 	urgent       bool  // something should not wait for the next packet that is due anyway

@@ -34,10 +34,27 @@ type Sender interface {
 type outgoing struct {
 	bytes   []byte // of the last so many packets in flight
 	packets int
-	from    *Scratch // whose outbox has them
+	from    *outbox
 	bulks   [][]byte
 	resends []resend
 	err     error
+}
+
+// outbox holds the bytes of one goroutine's packets between Schedule and Send. If each feed is sent before the next is
+// scheduled, it stays small enough for the processor's cache.
+type outbox struct {
+	bytes []byte
+	feeds int // whose packets have not been sent
+	tick  int64
+}
+
+// open starts one feed's packets, and returns where they begin.
+func (o *outbox) open(tick int64) int {
+	if o.feeds == 0 || o.tick != tick {
+		*o = outbox{bytes: o.bytes[:0], tick: tick}
+	}
+	o.feeds++
+	return len(o.bytes)
 }
 
 // pack cuts the picks into packets, and notes what each holds.
@@ -51,14 +68,12 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 	if f.supply.rate != 0 {
 		f.countUpdates(s)
 	}
-	if s.unsent == 0 {
-		s.outbox = s.outbox[:0]
-	}
-	start := len(s.outbox)
+	start, first := s.outbox.open(tick), int32(0)
 	for entries, left := s.entries, s.picks; header.Part == 0 || header.More; header.Part++ {
 		slots, count, among := slotRange{0, s.picked}, left, len(entries)
 		if s.bits > f.room(left, wire.MaxPacket) {
-			slots, count, among = f.cutPacket(s, entries, header.GapShift)
+			slots, count, among = f.cutPacket(s, first, entries, header.GapShift)
+			first = slots.first
 		}
 		left -= count
 		header.More = left > 0
@@ -68,15 +83,14 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 		sent := sentPacket{tick: tick, acked: f.acked}
 		sent.entries = f.commitEntries(s, entries[:among], &header)
 		packet := f.writePacket(s, &header, short, slots)
-		sent.size, s.outbox = uint16(len(packet)), append(s.outbox, packet...)
+		sent.size, s.outbox.bytes = uint16(len(packet)), append(s.outbox.bytes, packet...)
 		if count > among {
 			f.recordCells(s, &sent, slots, entries[:among])
 		}
 		f.inFlight.push(sent)
 		entries = entries[among:]
 	}
-	f.out.bytes, f.out.packets, f.out.from = s.outbox[start:], header.Part, s
-	s.unsent++
+	f.out.bytes, f.out.packets, f.out.from = s.outbox.bytes[start:], header.Part, &s.outbox
 	f.sentAt, f.owesTick, f.withheld = tick, partial, partial
 	f.leaveDueAt = 0
 	if partial {
@@ -85,11 +99,11 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 }
 
 // cutPacket takes as many of the first picks as fit in one packet out of Scratch.picked. It returns them with
-// their number, and how many of the entries are among them.
-func (f *Feed) cutPacket(s *Scratch, entries []pick, gapShift uint) (slots slotRange, count, among int) {
+// their number, and how many of the entries are among them. None is left before the slot first, which begins a word.
+func (f *Feed) cutPacket(s *Scratch, first int32, entries []pick, gapShift uint) (slots slotRange, count, among int) {
 	room, next := maxEntryBits+wire.MaxGapBits, int32(0)
 	slots.slots = s.cut[:0]
-	for slot := range s.picked.all {
+	for _, slot := range (slotRange{first, s.picked[first/slotsPerWord:]}).all {
 		length, isEntry := f.cellBits(s.codes[slot]), among < len(entries) && entries[among].slot == slot
 		if isEntry {
 			length = s.shared.length(entries[among].body)
@@ -224,7 +238,7 @@ func (f *Feed) Send(now time.Time, conn Sender, sendBulk func([]byte) error) (la
 	out := f.out
 	f.out = outgoing{}
 	if out.from != nil {
-		out.from.unsent-- // Nothing else is scheduled with it before this returns.
+		out.from.feeds-- // Nothing else is scheduled with it before this returns.
 	}
 	if f.leaving > f.widest+maxLeaving {
 		return 0, ErrNoAcks

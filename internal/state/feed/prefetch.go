@@ -5,8 +5,8 @@ import (
 	"github.com/reckon/reckon/internal/workers/prefetch"
 )
 
-// A viewer's memory has left the processor's cache since its last tick. The server calls these three for the
-// viewers that come next, one step further for each, so that nothing has to wait for it.
+// A viewer's memory has left the processor's cache since its last tick. The server calls the exported
+// methods here for the viewers that come next, one step further for each, so that nothing has to wait for it.
 
 // PrefetchFields prefetches the Feed itself.
 func (f *Feed) PrefetchFields() { prefetch.Bytes(f, feedSize) }

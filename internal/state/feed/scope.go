@@ -60,6 +60,9 @@ func (f *Feed) answersStand() bool {
 // admitFresh lets in this tick's spawns. It reports false if that takes a full check.
 func (f *Feed) admitFresh(s *Scratch) bool {
 	w := f.world
+	if w.Spawned > manyFresh && !f.view.Bounded() {
+		return false
+	}
 	f.aim()
 	near := w.Fresh.Near(s.entering[:0], f.view)
 	s.entering = near

@@ -19,15 +19,15 @@ type Scratch struct {
 	Lags world.Lags
 
 	marks          interest.Marks
-	marksInUse     bool
+	marksInUse     bool // some may be set
 	entering       []int32
 	markers        []int32
 	roots, parents []int32 // working memory for pickFamilies
 	crossed        world.HashSet
 
 	due     slotSet      // the slots that may have something to send
-	codes   []bitio.Code // by slot: the compact keyframe, if that is all that is due; see also pack
-	dueBits int          // of those keyframes
+	codes   []bitio.Code // by slot: its cell of the news table, if that is all that is due, or else zero until it is packed
+	dueBits int          // of those cells
 	slow    []int32      // the other due slots
 	waiting []int32      // those that compete for a short allowance
 	ranked  []ranked
@@ -35,12 +35,10 @@ type Scratch struct {
 	picked  slotSet // the slots that are to be sent
 	picks   int     // their number
 	bits    int     // and the length of their bodies
-	entries []pick  // those of them that are more than a compact keyframe
+	entries []pick  // those of them that the feed has encoded
 	cut     slotSet // working memory for cutPacket
 	packet  packetWriter
-	// outbox holds the packets between Schedule and Send, of so many feeds.
-	outbox []byte
-	unsent int
+	outbox  outbox
 
 	encodedAt []uint16        // by entity number: the low bits of the tick
 	states    []*world.Entity // see prefetchStates
@@ -80,7 +78,7 @@ func (s *Scratch) startPicks(tick int64) {
 	s.shared.begin(tick)
 }
 
-// pickCell adds a slot's compact keyframe to the picks.
+// pickCell adds a slot's cell to the picks.
 func (s *Scratch) pickCell(slot int32) {
 	s.picked.add(slot)
 	s.picks, s.bits = s.picks+1, s.bits+s.codes[slot].Len()

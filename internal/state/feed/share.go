@@ -6,7 +6,7 @@ import (
 	"github.com/reckon/reckon/internal/state/world"
 )
 
-// An entry that is more than a compact keyframe is encoded by the first viewer that needs it. Those that
+// An entry that the news table does not hold is encoded by the first viewer that needs it. Those that
 // need the same bits in the same tick find them by a key.
 
 const (

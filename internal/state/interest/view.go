@@ -54,6 +54,11 @@ func newView(r Rule, yUp bool, a *asker) *View {
 	return v
 }
 
+// Bounded reports whether all that the view picks is near its centres.
+func (v *View) Bounded() bool {
+	return !math.IsInf(v.reach, 0) && (v.Markers == nil || v.Markers.Bounded())
+}
+
 // extent returns how far from one of its centres the rule can pick an entity that is not in scope.
 func (r *Rule) extent() float64 {
 	extent := math.Inf(1)

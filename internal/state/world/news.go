@@ -9,8 +9,8 @@ import (
 )
 
 // The news table says, for each level of each entity, what its viewers have to do in this tick. Most often
-// that is nothing, or to send a keyframe or an update, which the table holds ready encoded. A viewer then reads neither
-// the entity nor its own record of it.
+// that is nothing, or to send a keyframe or an update, which the table holds ready encoded. A viewer then
+// reads neither the entity nor its own record of it.
 //
 // Those bits depend on what the viewer has acknowledged, so the table has a column for each lag that
 // viewers lately had. It is filled in during the capture, while the entity is in the processor's cache.
