@@ -1,6 +1,7 @@
 package voice
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/google/uuid"
@@ -16,6 +17,7 @@ type member struct {
 	position [3]float64
 	placed   bool          // it has an entity with a position
 	borrowed bool          // its entity is another peer's
+	teamBits uint64        // has a bit for each of its teams, so that most who share none are told apart at once
 	entity   *world.Entity // nil if it has none
 	peer     *server.Peer
 	number   uint64 // names it to listeners, and is never used again in the room
@@ -53,14 +55,28 @@ func (m *member) seesWhole(other *member) bool {
 	return other.entity != nil && !other.borrowed && m.peer.SeesWhole(other.entity.ID)
 }
 
+func (m *member) sharesTeam(other *member) bool {
+	if m.teamBits&other.teamBits == 0 {
+		return false
+	}
+	theirs := other.peer.Player().Teams
+	return slices.ContainsFunc(m.peer.Player().Teams, func(team string) bool { return slices.Contains(theirs, team) })
+}
+
 func (m *member) squaredDistance(other *member) float64 {
 	x, y, z := m.position[0]-other.position[0], m.position[1]-other.position[1], m.position[2]-other.position[2]
 	return x*x + y*y + z*z
 }
 
-// locate finds the member's entity, and where that is now.
+var teamSeed = maphash.MakeSeed()
+
+// locate finds the member's teams and its entity, and where that is now.
 func (r *relay) locate(m *member) {
 	player := m.peer.Player()
+	m.teamBits = 0
+	for _, team := range player.Teams {
+		m.teamBits |= 1 << (maphash.String(teamSeed, team) % 64)
+	}
 	switch e := m.entity; {
 	case r.config.Entity != nil:
 		m.entity = r.room.World().Get(r.config.Entity((*replica.Peer)(m.peer)))

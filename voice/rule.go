@@ -60,8 +60,7 @@ func SameZone() Rule {
 // SameTeam passes the speakers who share a team with the listener, in sight or not: see Peer.SetTeams.
 func SameTeam() Rule {
 	return Rule{byRadio: true, judge: func(l, s *member) hearing {
-		shared := func(team string) bool { return slices.Contains(s.peer.Player().Teams, team) }
-		return byRadio.when(slices.ContainsFunc(l.peer.Player().Teams, shared))
+		return byRadio.when(l.sharesTeam(s))
 	}}
 }
 

@@ -1,6 +1,7 @@
 package voice_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -94,6 +95,26 @@ func TestATeamIsHeardOutOfSightWithoutItsEntities(t *testing.T) {
 	r.peer(ada).See(scope.Markers(scope.Everything()))
 	r.listen(time.Second)
 	require.Equal(t, map[netid.ID]bool{netid.None: true}, ada.of(mate).entities, "a marker is not named")
+}
+
+func TestOnlyASharedTeamCounts(t *testing.T) {
+	r := newRig(t, replica.Config{}, voice.Config{Rule: voice.SameTeam()})
+	ada, bob := r.join("ada", 0), r.join("bob", 1)
+	var many []string
+	for i := range 1000 {
+		many = append(many, fmt.Sprint("squad ", i))
+	}
+	r.peer(ada).SetTeams(many...)
+	r.peer(bob).SetTeams("blue")
+	speak(ada, bob)
+	r.listen(time.Second)
+	r.requireHears(ada)
+	r.requireHears(bob)
+
+	r.peer(bob).SetTeams("squad 999")
+	r.listen(time.Second)
+	r.requireHears(ada, bob)
+	r.requireHears(bob, ada)
 }
 
 func TestZonesKeepVoicesApart(t *testing.T) {

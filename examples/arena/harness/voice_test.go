@@ -80,11 +80,12 @@ func TestAPlayerPushesToTalkInABrowser(t *testing.T) {
 		t.Helper()
 		page.Until(fmt.Sprintf("document.getElementById('speakers').textContent === %q", want))
 	}
-	foe := joinTalker(t, site, at.Add(entity.Vec2{X: side}))
+	foe, mate := joinTalker(t, site, at.Add(entity.Vec2{X: side})), joinTalker(t, site, at.Add(entity.Vec2{X: 2 * side}))
+	const unheard = 2 // a channel that no rule passes
+	mate.SetChannel(unheard)
 	untilListed("blue 2mute")
 	page.Until("document.querySelector('#speakers button')?.click() ?? !document.getElementById('unmute').hidden")
 	untilListed("")
-	mate := joinTalker(t, site, at.Add(entity.Vec2{X: 2 * side}))
 	mate.SetChannel(1)
 	page.Until("[...game.ships.values()].filter(({Pos}) => Math.hypot(Pos.X - game.ships.mine.Pos.X, Pos.Y - game.ships.mine.Pos.Y) < 18).length === 3")
 	untilListed("red 3mute")
@@ -115,7 +116,7 @@ func TestAPlayerPushesToTalkInABrowser(t *testing.T) {
 	until(foe, false)
 	page.Do(hold("b", "keyUp"))
 
-	mate.SetChannel(2) // which nobody hears
+	mate.SetChannel(unheard)
 	page.Click("#unmute")
 	untilListed("blue 2mute")
 }
