@@ -39,6 +39,7 @@ func addHostingFlags(e *env) *hostingFlags {
 	e.flags.Func("relay-public", "the `LIST` of hosts, or hosts and ports, at which players reach that (default: the host by which they reach the directory)", list(&f.Public))
 	e.flags.IntVar(&f.MaxAllocations, "relay-members", 0, "relay for at most `N` members (default 16384)")
 	e.flags.IntVar(&f.Rate, "relay-rate", 0, "relay at most `BYTES` a second from one member (default 1 MiB)")
+	e.flags.IntVar(&f.TotalRate, "relay-total-rate", 0, "relay at most `BYTES` a second in all (default 64 MiB)")
 	e.flags.Func("ice-servers", "use this `LIST` of stun:, turn: and turns: URLs, with the TURN secret in $"+turnSecretVariable, list(&f.Servers))
 	e.flags.StringVar(&f.data, "data", "", "keep the embedded NATS's records in `DIR`, or \"off\" (default: one for -listen in the user's cache directory)")
 	return f

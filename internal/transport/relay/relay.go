@@ -23,6 +23,7 @@ const (
 	minSecret             = 16
 	defaultMaxAllocations = 16384
 	defaultRate           = 1 << 20
+	defaultTotalRate      = 64 << 20
 	minRate               = 10_000
 )
 
@@ -52,6 +53,9 @@ type Config struct {
 
 	// Rate is how many bytes a second one member may send through it. Zero means 1 MiB.
 	Rate int
+
+	// TotalRate is how many bytes a second it relays in all. Zero means 64 MiB.
+	TotalRate int
 
 	// Conn, unless nil, is used in place of Listen, without TCP. It is for tests on a virtual network.
 	Conn net.PacketConn
@@ -89,6 +93,8 @@ func (r *Relay) open() (err error) {
 		return fmt.Errorf("the number of allocations cannot be %d", c.MaxAllocations)
 	case c.Rate != 0 && c.Rate < minRate:
 		return fmt.Errorf("a rate of %d bytes a second is below the least, %d", c.Rate, minRate)
+	case c.TotalRate != 0 && c.TotalRate < minRate:
+		return fmt.Errorf("a total rate of %d bytes a second is below the least, %d", c.TotalRate, minRate)
 	}
 	r.key, err = stretch(c.Secret)
 	if err != nil {
@@ -98,7 +104,7 @@ func (r *Relay) open() (err error) {
 	if err != nil || !embeds {
 		return err
 	}
-	r.embedded, err = listen(c, r.key, newSwitchboard(cmp.Or(c.MaxAllocations, defaultMaxAllocations), cmp.Or(c.Rate, defaultRate)))
+	r.embedded, err = listen(c, r.key, newSwitchboard(c))
 	if err != nil {
 		return err
 	}

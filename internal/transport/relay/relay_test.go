@@ -49,6 +49,7 @@ func TestABadConfigIsRefused(t *testing.T) {
 		"at least 16":             {Listen: free, Secret: "short"},
 		"no address to listen":    {Public: []string{"example.com"}},
 		"cannot be -1":            {MaxAllocations: -1},
+		"a total rate of":         {TotalRate: minRate - 1},
 		"below the least":         {Rate: minRate - 1},
 		"needs its shared secret": {Servers: []string{"turn:example.com"}},
 		"is not a URL":            {Servers: []string{"example.com:3478"}},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -258,6 +259,31 @@ func TestBytesAreLimitedForAMemberAndForAnAddress(t *testing.T) {
 	})
 }
 
+func TestBytesAreLimitedInAllAndTheHeaviestAddressesLose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size, heavy, rounds = 1 << 13, 200, 100 // Each heavy member offers 0.8 MB a second, within its own quota.
+		b := newSwitchboard(Config{})
+		var members []*allocation
+		for id := range uint32(heavy + 1) {
+			_, addr, err := b.AllocatePacketConn(turn.AllocateListenerConfig{Network: "udp4", UserID: user{time.Now(), "game", id}.String()})
+			require.NoError(t, err)
+			b.assign(addr, client{addr: netip.AddrPortFrom(netip.AddrFrom4([4]byte{203, 0, 113, byte(id)}), 1)})
+			members = append(members, b.allocations[addr])
+		}
+		passed := 0
+		for round := range 6 * rounds {
+			for _, a := range members[:heavy] {
+				if b.route(a, addressOf(0), size) != nil && round >= 2*rounds { // The burst is spent by then.
+					passed += size + datagramOverhead
+				}
+			}
+			require.NotNil(t, b.route(members[heavy], addressOf(0), 1000), "the light member, in round %d", round)
+			time.Sleep(time.Second / rounds)
+		}
+		require.InEpsilon(t, 64<<20, passed/4, 0.05)
+	})
+}
+
 func TestPermissionsAndChannelsAreLimited(t *testing.T) {
 	withRelay(t, Config{}, func(t *testing.T, r *rig) {
 		c := r.client(0, r.grant("game", 1))
@@ -292,7 +318,7 @@ func TestRequestsAreLimitedWithoutHarmToAllocationsOfTheSameAddress(t *testing.T
 }
 
 func TestNothingIsKeptOfAllocationsThatHaveEnded(t *testing.T) {
-	b := newSwitchboard(10, defaultRate)
+	b := newSwitchboard(Config{})
 	now := time.Now()
 	_, addr, err := b.AllocatePacketConn(turn.AllocateListenerConfig{Network: "udp4", UserID: user{now, "game", 1}.String()})
 	require.NoError(t, err)

@@ -66,7 +66,7 @@ func (l pipeListener) Accept() (net.Conn, error) { return l.conn, nil }
 func TestAConnectionLastsOnlyWhileItHasAnAllocation(t *testing.T) {
 	for allocates, want := range map[bool]time.Duration{false: streamPatience, true: time.Minute + streamPatience} {
 		synctest.Test(t, func(t *testing.T) {
-			b, start := newSwitchboard(1, defaultRate), time.Now()
+			b, start := newSwitchboard(Config{MaxAllocations: 1}), time.Now()
 			end, _ := net.Pipe()
 			conn := must((&streamListener{pipeListener{conn: end}, b}).Accept())
 			if allocates {
@@ -92,7 +92,7 @@ func FuzzStream(f *testing.F) {
 	f.Add([]byte("\x00\x01\xff\xec\x21\x12\xa4\x42aaaabbbbcccc"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		newStream := func() *stream {
-			b := newSwitchboard(1, defaultRate)
+			b := newSwitchboard(Config{MaxAllocations: 1})
 			_, addr, _ := b.AllocatePacketConn(turn.AllocateListenerConfig{Network: "udp4", UserID: "1:game-1"})
 			b.assign(addr, client{})
 			b.byClient[client{}].requests.SetLimit(1e18)

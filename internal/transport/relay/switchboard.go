@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"hash/maphash"
 	"net"
@@ -55,6 +56,7 @@ func (c client) site() netip.Prefix { return ipaddr.Subscriber(c.addr.Addr()) }
 type site struct {
 	allocations, streams int
 	bytes                *rate.Limiter
+	share                rate.Limiter // its equal part of the server's total
 }
 
 type memberKey struct {
@@ -89,6 +91,7 @@ type switchboard struct {
 	seed                 maphash.Seed
 
 	mu          sync.Mutex
+	bytes       *rate.Limiter // of all sites
 	members     map[memberKey]*member
 	sites       map[netip.Prefix]*site
 	allocations map[net.Addr]*allocation // by the identity of addr, which pion hands back
@@ -99,9 +102,11 @@ type switchboard struct {
 	closed      bool
 }
 
-func newSwitchboard(maxAllocations, rate int) *switchboard {
+func newSwitchboard(c Config) *switchboard {
+	total := cmp.Or(c.TotalRate, defaultTotalRate)
 	return &switchboard{
-		maxAllocations: maxAllocations, rate: rate, seed: maphash.MakeSeed(),
+		maxAllocations: cmp.Or(c.MaxAllocations, defaultMaxAllocations), rate: cmp.Or(c.Rate, defaultRate),
+		seed: maphash.MakeSeed(), bytes: rate.NewLimiter(rate.Limit(total), total),
 		members: map[memberKey]*member{}, sites: map[netip.Prefix]*site{}, allocations: map[net.Addr]*allocation{},
 		byClient: map[client]*allocation{}, streams: map[client]*stream{},
 	}
@@ -247,10 +252,20 @@ func (b *switchboard) route(from *allocation, to netip.AddrPort, size int) *allo
 		return nil
 	}
 	from.lastUsed, from.hasSent = now, true
-	if m := b.members[memberKey{from.member.game, to}]; m != nil {
+	if m := b.members[memberKey{from.member.game, to}]; m != nil && b.chargeTotal(now, from.site, size+datagramOverhead) {
 		return m.receiver()
 	}
 	return nil
+}
+
+// chargeTotal reports whether the server as a whole has room for a site's bytes. Half of the burst is kept
+// for sites that are within an equal share, so that it is the heaviest that lose datagrams.
+func (b *switchboard) chargeTotal(now time.Time, s *site, size int) bool {
+	total := b.bytes.Burst()
+	share := total / len(b.sites)
+	s.share.SetLimitAt(now, rate.Limit(share))
+	s.share.SetBurstAt(now, max(share/4, MaxFrame+datagramOverhead))
+	return (s.share.AllowN(now, size) || b.bytes.TokensAt(now) >= float64(total/2)) && b.bytes.AllowN(now, size)
 }
 
 // remove ends an allocation, unless it has ended. The lock must be held.
