@@ -165,9 +165,12 @@ func TestExamplesUseThePublicAPIAlone(t *testing.T) {
 	}
 }
 
-func TestLobbyLinksNoPion(t *testing.T) {
+func TestReplicaAndLobbyLinkNoPion(t *testing.T) {
 	deps := list(t, `{{join .Deps " "}}`)
-	require.NotContains(t, strings.Join(deps["lobby"], " "), "github.com/pion/")
+	for _, pkg := range []string{"replica", "lobby"} {
+		require.NotEmpty(t, deps[pkg], pkg)
+		require.NotContains(t, strings.Join(deps[pkg], " "), "github.com/pion/", pkg)
+	}
 	require.Contains(t, strings.Join(deps["mesh/internal/traverse"], " "), "github.com/pion/")
 }
 

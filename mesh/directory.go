@@ -66,7 +66,7 @@ func (d *directory) call(ctx context.Context, request rendezvous.Request) rendez
 	defer cancel()
 	status, body, err := d.post(ctx, request, credential)
 	if err != nil {
-		return rendezvous.Refuse(rendezvous.Unavailable, err.Error())
+		return rendezvous.Refuse(rendezvous.Unavailable, fmt.Sprintf("check the network, the URL, and that a directory runs there: %v", err))
 	}
 	reply, err := parseReply(request, body)
 	if err != nil {

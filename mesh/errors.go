@@ -19,7 +19,8 @@ var (
 	ErrNoGame = errors.New("no game has that code")
 	// ErrLocked says that the host lets nobody else join at present.
 	ErrLocked = errors.New("the game is locked")
-	// ErrTooManyTries says that this address has asked the directory for too much, and should wait.
+	// ErrTooManyTries says that this address has asked the directory for too much, or has too many games in
+	// it, and should wait.
 	ErrTooManyTries = errors.New("too many tries")
 	// ErrDirectory says that the directory does not answer, is full, or does not let players host.
 	ErrDirectory = node.ErrDirectory
@@ -61,9 +62,9 @@ func refusalError(reply rendezvous.Reply) error {
 	kind := ErrDirectory
 	switch reply.Refusal {
 	case rendezvous.NoGame:
-		return ErrNoGame
+		return fmt.Errorf("%w: check it with the host, whose game may be over", ErrNoGame)
 	case rendezvous.Locked:
-		return ErrLocked
+		return fmt.Errorf("%w: ask the host to unlock it", ErrLocked)
 	case rendezvous.Banned:
 		kind = transport.ErrBanned
 	case rendezvous.Busy:

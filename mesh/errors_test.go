@@ -70,6 +70,28 @@ func TestEachFailureToJoinHasAName(t *testing.T) {
 	}
 }
 
+func TestCommonFailuresSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	r := startLobby(t)
+	alone, offline := r.chat(), r.chat()
+	alone.MaxMembers, offline.Directory.HTTPClient = 1, &http.Client{Transport: refusing{}}
+	g := host(t, alone)
+	failure := func(code string, config mesh.Config) error {
+		_, err := mesh.Join(t.Context(), code, config)
+		return err
+	}
+	require.ErrorContains(t, failure("ABCDE-FGHJK", r.chat()), "check it with the host")
+	require.ErrorContains(t, failure(g.Code(), offline), "that a directory runs there")
+	require.ErrorContains(t, failure(g.Code(), r.chat()), "try again when one has left")
+	require.NoError(t, g.SetLocked(true))
+	var err error
+	until(t, func() bool {
+		err = failure(g.Code(), r.chat())
+		return errors.Is(err, mesh.ErrLocked)
+	})
+	require.ErrorContains(t, err, "ask the host to unlock it")
+}
+
 // noPolls keeps a member from learning of any other.
 type noPolls struct{}
 

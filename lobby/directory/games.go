@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -34,18 +35,23 @@ type gameStore struct {
 	bus       *bus.Bus
 	replicas  int
 	limit     uint64
+	quota     *gameQuota
 	mailboxes rendezvous.Mailboxes
 	stream    atomic.Pointer[jetstream.Stream] // nil until it is first needed, and after a failure
 	warnings  rate.Sometimes
 }
 
 func openGameStore(b *bus.Bus, replicas int) (*gameStore, error) {
-	s := &gameStore{bus: b, replicas: replicas, limit: maxGames, warnings: rate.Sometimes{Interval: time.Minute}}
+	s := &gameStore{bus: b, replicas: replicas, limit: maxGames, quota: newGameQuota(), warnings: rate.Sometimes{Interval: time.Minute}}
 	_, err := b.Conn.Subscribe(noticeSubject, func(m *nats.Msg) {
 		var notice rendezvous.Notice
-		if json.Unmarshal(m.Data, &notice) == nil {
-			s.mailboxes.Deliver(time.Now(), notice)
+		if json.Unmarshal(m.Data, &notice) != nil {
+			return
 		}
+		if len(notice.Signals) == 0 {
+			s.quota.renew(time.Now(), notice.Game)
+		}
+		s.mailboxes.Deliver(time.Now(), notice)
 	})
 	return s, err
 }
@@ -113,6 +119,11 @@ func (s *gameStore) Save(ctx context.Context, code string, old rendezvous.Stored
 			return err
 		} else if info.State.Msgs >= s.limit {
 			return fmt.Errorf("%w, at %d games", rendezvous.ErrStoreFull, s.limit)
+		}
+		// The game stays counted if the write fails, since it may have been stored all the same.
+		creator, _ := ctx.Value(callerKey{}).(netip.Prefix)
+		if err := s.quota.add(time.Now(), next.ID, creator); err != nil {
+			return err
 		}
 	}
 	value, err := json.Marshal(gameRecord{Format: format, Game: *next})

@@ -1,12 +1,14 @@
 package directory
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/netip"
 	"time"
 
 	"github.com/reckon/reckon/internal/bus"
+	"github.com/reckon/reckon/internal/proto/ipaddr"
 	"github.com/reckon/reckon/internal/transport/relay"
 	"github.com/reckon/reckon/internal/transport/rendezvous"
 	"github.com/reckon/reckon/lobby/internal/limit"
@@ -35,6 +37,9 @@ type Hosting struct {
 	MaxAllocations int
 	// Rate is the bytes a second that one member may send through it. The default is 1 MiB.
 	Rate int
+	// TotalRate is the bytes a second that it relays in all. The default is 64 MiB. When that is in
+	// use, each address keeps an equal share.
+	TotalRate int
 
 	// Servers names existing STUN and TURN servers, such as coturn: "stun:host:3478", "turn:host:3478",
 	// "turn:host:3478?transport=tcp" or "turns:host:5349".
@@ -57,7 +62,7 @@ func openHosting(d *Directory, b *bus.Bus) (_ *hosting, err error) {
 	config := d.config.Hosting
 	h := &hosting{directory: d, guesses: limit.New(rateBuckets, guessRate, guessBurst), requests: limit.New(rateBuckets, hostedRate, hostedBurst)}
 	h.relay, err = relay.Open(relay.Config{
-		Listen: config.Listen, Public: config.Public, MaxAllocations: config.MaxAllocations, Rate: config.Rate,
+		Listen: config.Listen, Public: config.Public, MaxAllocations: config.MaxAllocations, Rate: config.Rate, TotalRate: config.TotalRate,
 		Secret: d.config.Credential, Servers: config.Servers, ServerSecret: config.ServerSecret,
 	})
 	if err != nil {
@@ -69,6 +74,14 @@ func openHosting(d *Directory, b *bus.Bus) (_ *hosting, err error) {
 	}
 	h.Service = rendezvous.Service{Store: h.games, Mailboxes: &h.games.mailboxes, Admit: h.admit, Servers: h.servers}
 	return h, nil
+}
+
+// callerKey is the context key for the address, or the IPv6 /64, from which a request came.
+type callerKey struct{}
+
+func (h *hosting) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx := context.WithValue(r.Context(), callerKey{}, ipaddr.Subscriber(h.directory.caller(r)))
+	h.Service.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func (h *hosting) admit(r *http.Request, request *rendezvous.Request) (string, rendezvous.Reply) {

@@ -83,7 +83,7 @@ func join(record *Game, r Request) (*Game, Reply) {
 	case record.Lineup.Locked:
 		return nil, Refuse(Locked, "")
 	case len(record.Members) >= record.MaxMembers:
-		return nil, Refuse(Full, fmt.Sprintf("the game is for %d", record.MaxMembers))
+		return nil, Refuse(Full, fmt.Sprintf("the game's limit of members is %d, so try again when one has left", record.MaxMembers))
 	}
 	g := record.Clone()
 	return g, Reply{Self: g.add(r)}

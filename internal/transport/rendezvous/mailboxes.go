@@ -11,7 +11,8 @@ import (
 const (
 	// signalLife may be short, since a member repeats a signal until it is answered.
 	signalLife = 10 * time.Second
-	// maxSignals bounds the memory of the signals that wait, at 128 MiB.
+	// maxSignals bounds the memory of the signals that wait, at 128 MiB. A signal for a member whose
+	// poll is open does not wait, and is taken even past that, so that no game can stop another's.
 	maxSignals = 1 << 16
 )
 
@@ -36,6 +37,15 @@ type Mailboxes struct {
 type mailbox struct {
 	signals map[route]heldSignal
 	polls   map[Key]*watcher // by the member's token
+}
+
+func (box *mailbox) isPolledBy(member uint32) bool {
+	for _, w := range box.polls {
+		if w.member == member {
+			return true
+		}
+	}
+	return false
 }
 
 // watcher is one poll.
@@ -79,7 +89,7 @@ func (m *Mailboxes) Deliver(now time.Time, n Notice) {
 	m.signals -= len(box.signals)
 	for _, s := range n.Signals {
 		_, replaces := box.signals[route{n.From, s.Member}]
-		if replaces || m.signals+len(box.signals) < maxSignals {
+		if replaces || m.signals+len(box.signals) < maxSignals || box.isPolledBy(s.Member) {
 			box.signals[route{n.From, s.Member}] = heldSignal{s.Data, now}
 		}
 	}

@@ -14,8 +14,9 @@ import (
 
 // Errors of a Store's Save.
 var (
-	ErrConflict  = errors.New("the record has changed")
-	ErrStoreFull = errors.New("the directory is full")
+	ErrConflict     = errors.New("the record has changed")
+	ErrStoreFull    = errors.New("the directory is full")
+	ErrTooManyGames = errors.New("this address has too many games")
 )
 
 // Store keeps the records of games. It must be safe for concurrent use.
@@ -136,6 +137,9 @@ func (s *Service) apply(ctx context.Context, request Request) Reply {
 			s.Store.Announce(Notice{Game: next.ID})
 			return reply
 		}
+	}
+	if errors.Is(err, ErrTooManyGames) {
+		return Refuse(Busy, err.Error())
 	}
 	if errors.Is(err, ErrStoreFull) {
 		return Refuse(Unavailable, err.Error())
