@@ -317,6 +317,31 @@ func TestTheHostKicksAMember(t *testing.T) {
 	join(t, first.Code(), r.game())
 }
 
+func TestAKickThatTheDirectoryMissedHoldsAfterAHandover(t *testing.T) {
+	t.Parallel()
+	r := startLobby(t, func(c *directory.Config) {
+		c.NATS.Dir = t.TempDir()
+		c.Identify = func(_ context.Context, token string) (string, error) { return token, nil }
+	})
+	friend, loud := r.game(), r.game()
+	friend.MaySucceed = func(m mesh.Member) bool { return m.Identity != "loud" }
+	loud.Directory.Credential = "loud"
+	first := host(t, friend)
+	second, third := join(t, first.Code(), friend), join(t, first.Code(), loud)
+	untilSuccessors(t, first, 1)
+	until(t, func() bool { return first.Status().Relayed == nil && second.Status().Relayed == nil })
+
+	r.stop()
+	require.NoError(t, first.Kick(third.Self().ID, "go"))
+	require.NoError(t, first.Close())
+	r.start()
+	// The lock reaches the directory no sooner than the ban, and a ban is the first reason given.
+	require.NoError(t, second.SetLocked(true))
+	untilJoinGives(t, mesh.ErrLocked, first.Code(), friend)
+	_, err := mesh.Join(t.Context(), first.Code(), loud)
+	require.ErrorIs(t, err, transport.ErrBanned)
+}
+
 func TestAMemberThatCannotHostIsNoSuccessor(t *testing.T) {
 	t.Parallel()
 	r := startLobby(t)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -45,6 +46,26 @@ func (n *Node) Kick(id uint32, why string) error {
 		p.Close(err)
 	}
 	return nil
+}
+
+// kicked returns the members that have been kicked, and that the record still lists.
+func (n *Node) kicked() (ids []uint32) {
+	for _, m := range n.members {
+		if errors.Is(m.reason, transport.ErrKicked) && n.game.Member(m.ID) != nil {
+			ids = append(ids, m.ID)
+		}
+	}
+	return ids
+}
+
+// inheritKicks has a new host finish the last one's.
+func (n *Node) inheritKicks(h *handover) {
+	n.host.bans = h.Bans
+	for _, m := range n.members {
+		if slices.Contains(h.Kicked, m.ID) {
+			n.markGone(m, transport.ErrKicked)
+		}
+	}
 }
 
 // kickError makes the host's words safe to print, as a transport does.

@@ -113,11 +113,12 @@ func (n *Node) handleHandover(from *member, h *handover) error {
 		return nil // The directory has replaced the sender meanwhile.
 	}
 	if h.Lineup.Check() != nil || h.Lineup.Host != n.self.ID || h.Lineup.Term.Compare(n.lineup.Term) <= 0 ||
-		len(h.Listed) > rendezvous.MaxMembers || n.follower.checkpoint == nil {
+		max(len(h.Listed), len(h.Kicked)) > rendezvous.MaxMembers || len(h.Bans) > rendezvous.MaxBanned || n.follower.checkpoint == nil {
 		return errors.New("a handover is malformed")
 	}
 	n.beginHosting(h.Lineup, h.Listed, n.follower.checkpoint)
 	n.host.recorded = false
+	n.inheritKicks(h)
 	return nil
 }
 

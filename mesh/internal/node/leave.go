@@ -151,7 +151,7 @@ func (n *Node) handOver() bool {
 	next := rendezvous.Lineup{Term: n.lineup.Term, Host: heir.ID, Successors: without(h.required, heir.ID), Locked: n.lineup.Locked}
 	next.Term.Handovers++
 	h.quit.heir = heir
-	return heir.send(message{Handover: &handover{Lineup: next, Listed: without(h.listed, heir.ID)}}, inOrder)
+	return heir.send(message{Handover: &handover{Lineup: next, Listed: without(h.listed, heir.ID), Kicked: n.kicked(), Bans: h.bans}}, inOrder)
 }
 
 // leave ends this member's part in the game, for a reason that the game is told.

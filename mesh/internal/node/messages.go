@@ -11,7 +11,7 @@ import (
 )
 
 // protocol is the version of all that members say to each other. The directory keeps versions apart.
-const protocol = 1
+const protocol = 2
 
 // ControlChannel carries the mesh's own messages, each a message in msgpack. The other channels carry the
 // game's, as they are.
@@ -53,6 +53,9 @@ type ack struct {
 type handover struct {
 	Lineup rendezvous.Lineup `msgpack:"lineup"` // with the successors whose promises it needs
 	Listed []uint32          `msgpack:"listed"` // those of them that the directory is sure to list
+	// The directory may not have heard of these kicks.
+	Kicked []uint32 `msgpack:"kicked,omitempty"`
+	Bans   []string `msgpack:"bans,omitempty"`
 }
 
 // farewell says that the sender has hosted no term after this one, and never will.

@@ -112,6 +112,16 @@ func samples(t testing.TB, from uint32) (all [][]byte) {
 	return all
 }
 
+func TestANewHostRemovesThoseWhomTheLastOneKicked(t *testing.T) {
+	r := newRig(t)
+	r.say(firstHost, samples(t, firstHost)[3], inOrder)
+	lineup := rendezvous.Lineup{Term: rendezvous.Term{Grant: 1, Handovers: 1}, Host: subject}
+	r.say(firstHost, encode(t, message{Handover: &handover{Lineup: lineup, Kicked: []uint32{stranger, subject, 99}}}), inOrder)
+	require.NotNil(t, r.host)
+	require.ErrorIs(t, r.member(stranger).reason, transport.ErrKicked)
+	require.False(t, r.member(successor).gone())
+}
+
 // FuzzMessages has members say anything. One that the game does not trust must change nothing but its own link.
 func FuzzMessages(f *testing.F) {
 	for _, from := range []uint32{firstHost, stranger} {
