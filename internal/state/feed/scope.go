@@ -49,8 +49,7 @@ func (f *Feed) answersStand() bool {
 	if f.world.AnyDisplaced {
 		flags := f.world.Flags
 		for i := range f.hot {
-			// A parent may stay in view by another part of the rule, which hides some of its children.
-			if n := f.hot[i].entity; flags[n]&world.Displaced != 0 && (len(f.world.Entities[n].Children) > 0 || f.loses(n)) {
+			if n := f.hot[i].entity; flags[n]&world.Displaced != 0 && f.loses(n) {
 				return false
 			}
 		}

@@ -71,15 +71,28 @@ func (w *World) Capture() {
 	w.listFresh()
 	w.NextPhase()
 	w.AnyDisplaced = len(w.displaced) > 0
-	for _, n := range w.displaced {
-		w.Flags[n] |= Displaced
-		w.news.fillEntity(w.Entities[n], newsOther)
-	}
+	w.flagDisplaced()
 	for _, n := range w.gone {
 		w.news.fillEntity(w.Entities[n], newsOther)
 	}
 	if thinned {
 		w.awake = slices.DeleteFunc(w.awake, func(e *Entity) bool { return e.Gone || !e.awake })
+	}
+}
+
+// flagDisplaced flags the entities that were displaced, and their descendants. A parent may stay in view by
+// another part of a rule, which hides some of its children.
+func (w *World) flagDisplaced() {
+	for i := 0; i < len(w.displaced); i++ {
+		e := w.Entities[w.displaced[i]]
+		if w.Flags[e.Number]&Displaced != 0 {
+			continue
+		}
+		w.Flags[e.Number] |= Displaced
+		w.news.fillEntity(e, newsOther)
+		for _, child := range e.Children {
+			w.displaced = append(w.displaced, child.Number)
+		}
 	}
 }
 
