@@ -3,9 +3,11 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -13,6 +15,9 @@ const (
 	settleTimeout = 30 * time.Second // an election takes up to 9 s, and may have to be repeated
 	settleAttempt = 3 * time.Second
 	settlePause   = 100 * time.Millisecond
+	// maxSilences is how often a request may find no responder, as it can while NATS loads an account at
+	// its first connection.
+	maxSilences = 20
 )
 
 // transient are JetStream's codes for failures that end by themselves.
@@ -30,11 +35,16 @@ var transient = []jetstream.ErrorCode{
 func Settle(ctx context.Context, setUp func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	for {
+	for silences := 0; ; {
 		attempt, cancel := context.WithTimeout(ctx, settleAttempt)
 		err := setUp(attempt)
 		cancel()
-		if !isTransient(err) {
+		if errors.Is(err, nats.ErrNoResponders) {
+			silences++
+			if silences > maxSilences {
+				return fmt.Errorf("%w: check that JetStream is enabled on this NATS, and for the account", err)
+			}
+		} else if !isTransient(err) {
 			return err
 		}
 		select {
