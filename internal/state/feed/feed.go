@@ -122,8 +122,9 @@ func New(w *world.World, player *world.Player, view *interest.View, origin netid
 
 // Close lets go of the levels that the feed is on. It must not be used afterwards.
 func (f *Feed) Close() {
-	for _, h := range f.hot {
-		if h.entity != 0 {
+	for slot, h := range f.hot {
+		// The feed of a peer that is ending misses ticks, so an entity may have gone and its number be another's.
+		if h.entity != 0 && !f.entities[slot].entity.Gone {
 			f.world.LeaveLevel(h.entity, h.level())
 		}
 	}

@@ -38,3 +38,21 @@ func TestAChildThatItsAncestorsNewZoneHidesLeavesAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAFeedThatMissedAnEntitysEndLeavesTheNextEntitysLevelsAlone(t *testing.T) {
+	for _, reused := range []bool{false, true} {
+		r := newRig(t, interest.Types([]*schema.Type{game.Type("ship")}))
+		e := r.world.Get(r.world.Spawn(game.Type("ship"), new(ship)))
+		r.world.TuneFor(e, &r.player, func(t *schema.Tuning) { t.Rate = new(5.0) })
+		for range 10 {
+			r.tick(plenty, false)
+		}
+		r.world.Remove(e, true)
+		r.world.Capture()
+		r.world.EndTick()
+		if reused {
+			require.Equal(t, e.Number, r.world.Get(r.world.Spawn(game.Type("ship"), new(ship))).Number)
+		}
+		require.NotPanics(t, r.feed.Close)
+	}
+}

@@ -171,6 +171,7 @@ func (w *World) add(id netid.ID, t *schema.Type, value any) *Entity {
 	e.declared.row, e.declared.changes = w.news.newRow(), newChangeLog(w.Tick+1)
 	w.Entities[e.Number], w.Flags[e.Number], w.Rows[e.Number] = e, Present, e.declared.row
 	w.Places[e.Number], w.References[e.Number] = Place{Kind: uint16(t.Index)}, 0
+	w.viewers[e.Number].Store(0)
 	w.Store.Add(&e.Item)
 	w.Structs.add(w, e)
 	w.Index.Add(e.Number, id, t)
