@@ -44,7 +44,7 @@ func (l *Layout) apply(s *State, c *change) (differs bool) {
 			clear(p.items)
 			p.text, p.items = c.text, append(p.items[:0], c.items...)
 		}
-	case t.Kind == kindList:
+	case t.Kind == KindList:
 		differs = p.patchList(c)
 	default:
 		differs = p.patchMap(c, t.MaxLen)

@@ -80,9 +80,9 @@ func (b *Binding) bridge(local *node, remote *Type) (n node, err error) {
 		err = fmt.Errorf("the peer's %v cannot be read as a %v", remote.Kind, local.goType)
 	case n.array && !b.input && remote.MaxLen > own.MaxLen:
 		err = fmt.Errorf("a %v cannot hold the peer's %d bytes", local.goType, remote.MaxLen)
-	case own.Kind == kindStruct:
+	case own.Kind == KindStruct:
 		n.members, err = b.bridgeMembers(local, remote)
-	case own.Kind == kindMap:
+	case own.Kind == KindMap:
 		if !sameMembers(own.Key, remote.Key) {
 			return n, fmt.Errorf("the peer's keys have other fields than %v", local.key.goType)
 		}
@@ -141,13 +141,13 @@ func canHold(t reflect.Type, remote *Type) bool {
 	}
 	lo, hi := n.limits()
 	switch remote.Kind {
-	case kindInt:
+	case KindInt:
 		return remote.Lo >= lo && (remote.Hi < 0 || uint64(remote.Hi) <= hi)
-	case kindInt64:
+	case KindInt64:
 		return n.size == 8 && n.signed
-	case kindUint64:
+	case KindUint64:
 		return n.size == 8 && !n.signed
-	case kindFixed:
+	case KindFixed:
 		step := remote.real(1)
 		return step == math.Trunc(step) && remote.real(uint64(remote.Lo)) >= float64(lo) && remote.real(uint64(remote.Hi)) <= float64(hi)
 	}
@@ -155,7 +155,7 @@ func canHold(t reflect.Type, remote *Type) bool {
 }
 
 func (t *Type) describe() string {
-	if t.Kind == kindInt {
+	if t.Kind == KindInt {
 		return fmt.Sprintf("integer from %d to %d", t.Lo, t.Hi)
 	}
 	return t.Kind.String()

@@ -35,7 +35,7 @@ func (b *Binding) prepare() *Binding {
 			continue
 		}
 		r := run{from: i, to: i + 1, offset: n.offset, seen: b.seenSize, once: f.Once, rate: f.Rate}
-		if n.wire.Kind.isWord() || n.array || n.wire.Kind == kindString {
+		if n.wire.Kind.isWord() || n.array || n.wire.Kind == KindString {
 			r.size = int(n.goType.Size())
 		}
 		if last := len(b.runs) - 1; last >= 0 && b.runs[last].adjoins(r, b.source.goType) {
@@ -149,7 +149,7 @@ func (b *Binding) captureField(s *State, p Ptr, field int, tick int64) (differs 
 		return differs, problem
 	}
 	part := &s.parts[at]
-	if n.wire.Kind == kindString {
+	if n.wire.Kind == KindString {
 		text, problem := n.readString(p)
 		differs, part.text = part.text != text, text
 		return differs, problem
@@ -178,7 +178,7 @@ func (p *part) take(kind Kind, now *value, tick int64) bool {
 	if p.history == nil {
 		p.history = &history{ticks: make([]int64, len(p.items))}
 	}
-	if kind == kindList {
+	if kind == KindList {
 		p.takeList(now.items, tick)
 	} else {
 		p.takeMap(now.items, tick)

@@ -106,7 +106,7 @@ func (c *compiler) addField(name string, n node, o options) error {
 		f.Group = group.text
 	}
 	if o.flag("orientation") {
-		f.Orientation, f.WFirst = true, n.wire.Kind == kindQuat && scalarFirst(n.goType)
+		f.Orientation, f.WFirst = true, n.wire.Kind == KindQuat && scalarFirst(n.goType)
 	}
 	if rate := o.take("rate"); rate != nil {
 		f.Rate = rate.number

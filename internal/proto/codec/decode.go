@@ -63,7 +63,7 @@ func (l *Layout) Decode(r *bitio.Reader, table *Strings) Update {
 		switch t := &l.Fields[c.field].Type; {
 		case !t.Kind.isCollection() || r.Bool():
 			c.value = d.read(t)
-		case t.Kind == kindList:
+		case t.Kind == KindList:
 			c.items, c.patch = d.readListPatch(t)
 		default:
 			c.items, c.patch = d.readMapPatch(t)
@@ -142,22 +142,22 @@ func (d *decoder) values(n int) []value {
 func (d *decoder) read(t *Type) (v value) {
 	r := d.r
 	switch t.Kind {
-	case kindString, kindBytes, kindBinary, kindMsgpack:
+	case KindString, KindBytes, KindBinary, KindMsgpack:
 		v.text = d.readText(t)
 		d.weigh(t.textWeight(v.text))
-	case kindOptional:
+	case KindOptional:
 		if r.Bool() {
 			d.weigh(valueWeight)
 			v.items = []value{d.read(t.Elem)}
 		}
-	case kindList:
+	case KindList:
 		v.items = d.values(readCount(r, t.MaxLen))
 		for i := 0; i < len(v.items) && r.Err() == nil; i++ {
 			v.items[i] = d.read(t.Elem)
 		}
-	case kindMap:
+	case KindMap:
 		v.items = d.readEntries(t)
-	case kindStruct:
+	case KindStruct:
 		v.items = d.values(len(t.Members))
 		for i := 0; i < len(v.items) && r.Err() == nil; i++ {
 			v.items[i] = d.read(&t.Members[i].Type)
@@ -181,7 +181,7 @@ func (d *decoder) readText(t *Type) (text string) {
 			d.r.Fail(errLength)
 		}
 	}
-	if t.Kind == kindMsgpack && text != "" {
+	if t.Kind == KindMsgpack && text != "" {
 		if err := msgpack.Check([]byte(text)); err != nil {
 			d.r.Fail(fmt.Errorf("a field's value is malformed: %w", err))
 		}
@@ -199,18 +199,18 @@ func (d *decoder) readWord(t *Type) (word uint64, ok bool) {
 		word = d.r.Uint()
 	}
 	switch t.Kind {
-	case kindInt, kindFixed:
+	case KindInt, KindFixed:
 		if !t.zigzags() {
 			word += uint64(t.Lo)
 		}
 		return word, word-uint64(t.Lo) <= uint64(t.Hi-t.Lo)
-	case kindFloat32, kindFloat64:
+	case KindFloat32, KindFloat64:
 		x := t.real(word)
 		return word, x-x == 0
-	case kindQuat:
+	case KindQuat:
 		q := t.quat(word)
 		return word, word == 0 || q[word&3] > 0
-	case kindRef:
+	case KindRef:
 		return word, word <= maxExact
 	}
 	return word, true

@@ -14,21 +14,21 @@ import (
 )
 
 func TestHostileLayoutsAreRefused(t *testing.T) {
-	loop := &Type{Kind: kindOptional}
+	loop := &Type{Kind: KindOptional}
 	loop.Elem = loop
 	for _, bad := range []Type{
 		{}, {Kind: 99}, *loop,
-		{Kind: kindInt}, {Kind: kindInt, Hi: 3, Bits: 64}, {Kind: kindInt, Lo: math.MinInt64, Hi: math.MaxInt64},
-		{Kind: kindFixed, Hi: 1, Mul: math.NaN(), Div: 1}, {Kind: kindFixed, Hi: 1, Mul: 1},
-		{Kind: kindQuat, Bits: 21}, {Kind: kindAngle}, {Kind: kindString, MaxLen: -1},
-		{Kind: kindList, MaxLen: 1}, {Kind: kindMap, MaxLen: 1, Elem: &Type{Kind: kindBool}},
-		{Kind: kindList, MaxLen: 9, Elem: &Type{Kind: kindStruct}},
+		{Kind: KindInt}, {Kind: KindInt, Hi: 3, Bits: 64}, {Kind: KindInt, Lo: math.MinInt64, Hi: math.MaxInt64},
+		{Kind: KindFixed, Hi: 1, Mul: math.NaN(), Div: 1}, {Kind: KindFixed, Hi: 1, Mul: 1},
+		{Kind: KindQuat, Bits: 21}, {Kind: KindAngle}, {Kind: KindString, MaxLen: -1},
+		{Kind: KindList, MaxLen: 1}, {Kind: KindMap, MaxLen: 1, Elem: &Type{Kind: KindBool}},
+		{Kind: KindList, MaxLen: 9, Elem: &Type{Kind: KindStruct}},
 	} {
 		require.ErrorContains(t, (&Layout{Fields: []Field{{Name: "F", Type: bad}}}).Validate(), `field "F"`)
 	}
 	require.Error(t, (&Layout{Position: &Position{Dims: 4, Step: 1}}).Validate())
 	require.Error(t, (&Layout{Position: &Position{Dims: 2}}).Validate())
-	require.Error(t, (&Layout{Fields: []Field{{Name: "F", Type: Type{Kind: kindBool}, Smooth: true}}}).Validate())
+	require.Error(t, (&Layout{Fields: []Field{{Name: "F", Type: Type{Kind: KindBool}, Smooth: true}}}).Validate())
 }
 
 func TestHostileValuesAreRefused(t *testing.T) {

@@ -180,13 +180,13 @@ func (v *View) sees(id netid.ID) bool {
 // hidesAll reports whether x must look like zero to the viewer: it is a reference to an entity that the
 // viewer does not see, or a map with no entry that the viewer may see.
 func (v *View) hidesAll(t *Type, x *value) bool {
-	return t.Kind == kindRef && !v.seesRefs(t, x) || t.Kind == kindMap && v.countKnown(t, x.items) == 0
+	return t.Kind == KindRef && !v.seesRefs(t, x) || t.Kind == KindMap && v.countKnown(t, x.items) == 0
 }
 
 // missesChange reports whether p is a map that changed only under keys that the viewer does not know.
 func (v *View) missesChange(t *Type, p *part, since int64) bool {
 	h := p.history
-	if t.Kind != kindMap || h == nil || since < h.horizon {
+	if t.Kind != KindMap || h == nil || since < h.horizon {
 		return false
 	}
 	for i, tick := range h.ticks {
@@ -223,7 +223,7 @@ func (v *View) writePart(w *bitio.Writer, t *Type, p *part, since int64) {
 	if !whole {
 		known := 0
 		for i, tick := range h.ticks {
-			if t.Kind == kindList || v.seesRefs(t.Key, p.items[i].key()) {
+			if t.Kind == KindList || v.seesRefs(t.Key, p.items[i].key()) {
 				known++
 				if tick > since {
 					fresh++
@@ -236,7 +236,7 @@ func (v *View) writePart(w *bitio.Writer, t *Type, p *part, since int64) {
 	switch {
 	case whole:
 		v.write(w, t, &p.value)
-	case t.Kind == kindList:
+	case t.Kind == KindList:
 		w.Gamma(uint64(len(p.items)))
 		w.Gamma(uint64(fresh))
 		next := 0
@@ -273,28 +273,28 @@ func (v *View) writeEntry(w *bitio.Writer, t *Type, entry *value) {
 
 func (v *View) write(w *bitio.Writer, t *Type, x *value) {
 	switch t.Kind {
-	case kindString, kindBytes, kindBinary, kindMsgpack:
+	case KindString, KindBytes, KindBinary, KindMsgpack:
 		v.Personal = v.Personal || t.Intern
 		if !t.Intern || !v.Strings.writeCode(w, x.text) {
 			w.Gamma(uint64(len(x.text)))
 			w.Text(x.text)
 		}
-	case kindOptional:
+	case KindOptional:
 		w.Bool(!x.isZero())
 		if !x.isZero() {
 			v.write(w, t.Elem, &x.items[0])
 		}
-	case kindList:
+	case KindList:
 		w.Gamma(uint64(len(x.items)))
 		for i := range x.items {
 			v.write(w, t.Elem, &x.items[i])
 		}
-	case kindMap:
+	case KindMap:
 		w.Gamma(uint64(v.countKnown(t, x.items)))
 		for i := range x.items {
 			v.writeEntry(w, t, &x.items[i])
 		}
-	case kindStruct:
+	case KindStruct:
 		for i := range t.Members {
 			v.write(w, &t.Members[i].Type, x.item(i))
 		}
@@ -305,7 +305,7 @@ func (v *View) write(w *bitio.Writer, t *Type, x *value) {
 
 func (v *View) writeWord(w *bitio.Writer, t *Type, word uint64) {
 	switch {
-	case t.Kind == kindRef:
+	case t.Kind == KindRef:
 		if word != 0 && v.Sees != nil && !v.sees(netid.ID(word)) {
 			word = 0
 		}
@@ -313,7 +313,7 @@ func (v *View) writeWord(w *bitio.Writer, t *Type, word uint64) {
 	case t.zigzags():
 		w.Int(int64(word))
 	default:
-		if t.Kind == kindInt || t.Kind == kindFixed {
+		if t.Kind == KindInt || t.Kind == KindFixed {
 			word = uint64(min(max(int64(word), t.Lo), t.Hi) - t.Lo)
 		}
 		if width := t.width(); width > 0 {
@@ -326,21 +326,21 @@ func (v *View) writeWord(w *bitio.Writer, t *Type, word uint64) {
 
 // zigzags reports whether a word is sent as a signed number of variable length.
 func (t *Type) zigzags() bool {
-	return t.Bits == 0 && (t.Kind == kindInt64 || t.Lo < 0 && (t.Kind == kindInt || t.Kind == kindFixed))
+	return t.Bits == 0 && (t.Kind == KindInt64 || t.Lo < 0 && (t.Kind == KindInt || t.Kind == KindFixed))
 }
 
 // width returns the bits that a word takes, or 0 if that varies.
 func (t *Type) width() uint {
 	switch t.Kind {
-	case kindBool:
+	case KindBool:
 		return 1
-	case kindFloat32:
+	case KindFloat32:
 		return 32
-	case kindFloat64:
+	case KindFloat64:
 		return 64
-	case kindQuat:
+	case KindQuat:
 		return 2 + 3*t.Bits
-	case kindRef:
+	case KindRef:
 		return 0
 	}
 	return t.Bits

@@ -25,9 +25,9 @@ const (
 func (n *node) components() int {
 	switch kind := n.wire.Kind; {
 	case n.goType == nil:
-	case kind == kindQuat:
+	case kind == KindQuat:
 		return 4
-	case kind == kindInt || kind == kindFixed || kind == kindAngle:
+	case kind == KindInt || kind == KindFixed || kind == KindAngle:
 		return 1
 	}
 	return 0
@@ -174,22 +174,22 @@ func (n *node) copy(to, from Ptr, sc *scratch) {
 	}
 	target, source := to.add(n.offset).value(n.goType), from.add(n.offset).value(n.goType)
 	switch kind := n.wire.Kind; {
-	case kind <= kindString:
+	case kind <= KindString:
 		target.Set(source)
 	case kind.isText():
 		v := n.read(from, sc)
 		n.store(to, &v, sc)
-	case kind == kindStruct:
+	case kind == KindStruct:
 		for i := range n.members {
 			n.members[i].copy(to.add(n.offset), from.add(n.offset), sc)
 		}
 	case source.IsNil():
 		target.SetZero()
-	case kind == kindOptional:
+	case kind == KindOptional:
 		made := reflect.New(n.goType.Elem())
 		n.elem.copy(pointee(made), pointee(source), sc)
 		target.Set(made)
-	case kind == kindList:
+	case kind == KindList:
 		made, size := reflect.MakeSlice(n.goType, source.Len(), source.Len()), n.elem.goType.Size()
 		for i := range uintptr(source.Len()) {
 			n.elem.copy(pointee(made).add(i*size), pointee(source).add(i*size), sc)

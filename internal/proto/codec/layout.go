@@ -126,26 +126,26 @@ type Type struct {
 // Kind is a way to encode a value. The numbers are part of the protocol.
 type Kind uint8
 
-// The kinds up to kindRef fit in a word.
+// The kinds up to KindRef fit in a word.
 const (
-	kindBool Kind = iota + 1
-	kindInt
-	kindInt64
-	kindUint64
-	kindFloat32
-	kindFloat64
-	kindFixed
-	kindAngle
-	kindQuat
-	kindRef
-	kindString
-	kindBytes
-	kindBinary
-	kindMsgpack
-	kindOptional
-	kindList
-	kindMap
-	kindStruct
+	KindBool Kind = iota + 1
+	KindInt
+	KindInt64
+	KindUint64
+	KindFloat32
+	KindFloat64
+	KindFixed
+	KindAngle
+	KindQuat
+	KindRef
+	KindString
+	KindBytes
+	KindBinary
+	KindMsgpack
+	KindOptional
+	KindList
+	KindMap
+	KindStruct
 )
 
 var kindNames = [...]string{
@@ -160,11 +160,11 @@ func (k Kind) String() string {
 	return kindNames[k]
 }
 
-func (k Kind) isWord() bool       { return k <= kindRef }
-func (k Kind) isNumber() bool     { return k >= kindInt && k <= kindAngle }
-func (k Kind) isText() bool       { return k >= kindString && k <= kindMsgpack }
-func (k Kind) isCollection() bool { return k == kindList || k == kindMap }
-func (k Kind) blends() bool       { return k >= kindFloat32 && k <= kindQuat }
+func (k Kind) isWord() bool       { return k <= KindRef }
+func (k Kind) isNumber() bool     { return k >= KindInt && k <= KindAngle }
+func (k Kind) isText() bool       { return k >= KindString && k <= KindMsgpack }
+func (k Kind) isCollection() bool { return k == KindList || k == KindMap }
+func (k Kind) blends() bool       { return k >= KindFloat32 && k <= KindQuat }
 
 // Personal reports whether two viewers with the same Access can need different bits, because of
 // references or interned strings.
@@ -284,7 +284,7 @@ func (c *checker) field(f *Field, names map[string]bool) error {
 	if f.Smooth && !f.Type.Kind.blends() {
 		return fmt.Errorf("a %v cannot be smooth", f.Type.Kind)
 	}
-	if f.Type.Kind == kindStruct {
+	if f.Type.Kind == KindStruct {
 		return errors.New("a struct must be flattened into fields")
 	}
 	return errors.Join(c.audience(f), c.member(f.Name, &f.Type, names, 1))
@@ -327,15 +327,15 @@ func (c *checker) check(t *Type, depth int) error {
 	if !t.inBounds() {
 		return fmt.Errorf("the description of a %v is unknown or out of bounds", t.Kind)
 	}
-	t.refs, t.interns, t.opaque = t.Kind == kindRef, t.Intern, t.Kind == kindBinary || t.Kind == kindMsgpack
+	t.refs, t.interns, t.opaque = t.Kind == KindRef, t.Intern, t.Kind == KindBinary || t.Kind == KindMsgpack
 	switch t.Kind {
-	case kindOptional, kindList, kindMap:
-		if t.Kind == kindMap {
+	case KindOptional, KindList, KindMap:
+		if t.Kind == KindMap {
 			if err := c.check(t.Key, depth+1); err != nil {
 				return err
 			}
 			t.include(t.Key)
-			if t.Elem != nil && t.Elem.Kind == kindStruct && len(t.Elem.Members) == 0 {
+			if t.Elem != nil && t.Elem.Kind == KindStruct && len(t.Elem.Members) == 0 {
 				return nil
 			}
 		}
@@ -343,7 +343,7 @@ func (c *checker) check(t *Type, depth int) error {
 			return err
 		}
 		t.include(t.Elem)
-	case kindStruct:
+	case KindStruct:
 		names := map[string]bool{}
 		for i := range t.Members {
 			m := &t.Members[i]
@@ -361,27 +361,27 @@ func (t *Type) include(inner *Type) {
 }
 
 func (t *Type) inBounds() bool {
-	if t.Intern && t.Kind != kindString {
+	if t.Intern && t.Kind != KindString {
 		return false
 	}
 	switch t.Kind {
-	case kindBool, kindFloat32, kindFloat64, kindRef, kindOptional:
+	case KindBool, KindFloat32, KindFloat64, KindRef, KindOptional:
 		return true
-	case kindInt:
+	case KindInt:
 		return t.spans(maxExact)
-	case kindFixed:
+	case KindFixed:
 		return t.spans(maxSteps) && isScale(t.Mul) && isScale(t.Div)
-	case kindInt64, kindUint64:
+	case KindInt64, KindUint64:
 		return t.Bits == 0 || t.Bits == 64
-	case kindAngle:
+	case KindAngle:
 		return t.Bits >= 2 && t.Bits <= maxAngleBits
-	case kindQuat:
+	case KindQuat:
 		return t.Bits >= 4 && t.Bits <= maxQuatBits
-	case kindString, kindBytes, kindBinary, kindMsgpack:
+	case KindString, KindBytes, KindBinary, KindMsgpack:
 		return t.MaxLen >= 1 && t.MaxLen <= maxBytes && (!t.Padded || t.MaxLen <= math.MaxUint16)
-	case kindList, kindMap:
+	case KindList, KindMap:
 		return t.MaxLen >= 1 && t.MaxLen <= maxElements
-	case kindStruct:
+	case KindStruct:
 		return len(t.Members) >= 1 && len(t.Members) <= maxFields
 	}
 	return false

@@ -35,7 +35,7 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 	raw := (kind == reflect.Slice || kind == reflect.Array) && t.Elem() == byteGoType && o.first("min", "max", "step", "bits") == ""
 	switch {
 	case t == refGoType:
-		n.wire, n.number = &Type{Kind: kindRef}, numberOf(t)
+		n.wire, n.number = &Type{Kind: KindRef}, numberOf(t)
 	case isEntityQuat(t) || o["quat"] != nil && isQuat(t):
 		o.take("quat")
 		n.vector = vectorOf(t, 0)
@@ -49,23 +49,23 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 		}
 		err = c.checkOpaque(t, false)
 		if err == nil {
-			n.wire, err = c.sizedType(kindBinary, o)
+			n.wire, err = c.sizedType(KindBinary, o)
 		}
 	case needsMsgpack(t):
 		return c.msgpack(t, o)
 	case kind == reflect.Bool:
-		n.wire, n.number = &Type{Kind: kindBool}, numberOf(t)
+		n.wire, n.number = &Type{Kind: KindBool}, numberOf(t)
 	case kind >= reflect.Int && kind <= reflect.Float64 && kind != reflect.Uintptr:
 		n.number = numberOf(t)
 		n.wire, err = numberType(t, o)
 	case kind == reflect.String:
-		n.wire, err = c.sizedType(kindString, o)
+		n.wire, err = c.sizedType(KindString, o)
 	case raw && kind == reflect.Slice:
-		n.wire, err = c.sizedType(kindBytes, o)
+		n.wire, err = c.sizedType(KindBytes, o)
 	case raw && t.Len() > math.MaxUint16:
 		err = fmt.Errorf("a byte array may have %d bytes at most; use a slice", math.MaxUint16)
 	case raw && t.Len() > 0:
-		n.wire, n.array = &Type{Kind: kindBytes, MaxLen: t.Len(), Padded: true}, true
+		n.wire, n.array = &Type{Kind: KindBytes, MaxLen: t.Len(), Padded: true}, true
 	case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
 		return c.containerOrMsgpack(t, at, o)
 	case kind != reflect.Struct && kind != reflect.Array:
@@ -81,7 +81,7 @@ func unsendable(t reflect.Type) error {
 func (c *compiler) msgpack(t reflect.Type, o options) (n node, err error) {
 	err = cmp.Or(c.checkOpaque(t, true), msgpack.CheckType(t))
 	if err == nil {
-		n.wire, err = c.sizedType(kindMsgpack, o)
+		n.wire, err = c.sizedType(KindMsgpack, o)
 	}
 	return n, err
 }
@@ -109,9 +109,9 @@ func (c *compiler) container(t reflect.Type, at place, o options) (n node, err e
 	inner := o.without("owner", "team", "group", "marker", "rate", "once", "client", "smooth")
 	switch t.Kind() {
 	case reflect.Pointer:
-		n.wire = &Type{Kind: kindOptional}
+		n.wire = &Type{Kind: KindOptional}
 	case reflect.Slice:
-		n.wire, err = c.sizedType(kindList, o)
+		n.wire, err = c.sizedType(KindList, o)
 		delete(inner, "maxlen")
 	default:
 		if err := checkKey(t.Key()); err != nil {
@@ -125,7 +125,7 @@ func (c *compiler) container(t reflect.Type, at place, o options) (n node, err e
 		if err != nil {
 			return n, err
 		}
-		n.wire, err = c.sizedType(kindMap, o)
+		n.wire, err = c.sizedType(KindMap, o)
 		if err == nil {
 			n.wire.Key, n.cursors = n.key.wire, newCursors(t)
 		}
@@ -135,7 +135,7 @@ func (c *compiler) container(t reflect.Type, at place, o options) (n node, err e
 		return n, err
 	}
 	if elem := t.Elem(); t.Kind() == reflect.Map && elem.Kind() == reflect.Struct && elem.NumField() == 0 {
-		n.elem = &node{wire: &Type{Kind: kindStruct}, goType: elem}
+		n.elem = &node{wire: &Type{Kind: KindStruct}, goType: elem}
 	} else {
 		n.elem, err = c.element(elem, at, inner)
 	}
@@ -153,7 +153,7 @@ func (c *compiler) element(t reflect.Type, outer place, o options) (*node, error
 		n.goType = t
 		return &n, err
 	}
-	whole := &node{wire: &Type{Kind: kindStruct}, goType: t}
+	whole := &node{wire: &Type{Kind: KindStruct}, goType: t}
 	at.emit = func(name string, n node, _ options) error {
 		if len(whole.members) == maxFields {
 			return errTooMany

@@ -86,20 +86,20 @@ func (n number) fromInt(k uint64, signed bool) uint64 {
 // are kept with their sign, not counted from Lo, so that a zero word is zero whatever the range.
 func (t *Type) quantize(n number, raw uint64) (word uint64, problem error) {
 	switch t.Kind {
-	case kindBool:
+	case KindBool:
 		return raw, nil
-	case kindRef:
+	case KindRef:
 		if raw > maxExact {
 			return 0, errRef
 		}
 		return raw, nil
-	case kindInt, kindInt64, kindUint64:
+	case KindInt, KindInt64, KindUint64:
 		return t.quantizeInt(n, raw)
 	}
 	x := n.toFloat(raw)
 	if x-x != 0 {
 		switch {
-		case t.Kind == kindAngle:
+		case t.Kind == KindAngle:
 			return 0, errTurn
 		case math.IsNaN(x):
 			x, problem = 0, errNaN
@@ -111,14 +111,14 @@ func (t *Type) quantize(n number, raw uint64) (word uint64, problem error) {
 		}
 	}
 	switch t.Kind {
-	case kindFloat32:
+	case KindFloat32:
 		if problem == nil && math.Abs(x) > math.MaxFloat32 {
 			problem = errRange
 		}
 		return number{size: 4, float: true}.fromFloat(x), problem
-	case kindFloat64:
+	case KindFloat64:
 		return math.Float64bits(x), problem
-	case kindAngle:
+	case KindAngle:
 		turns := x / (2 * math.Pi)
 		steps := math.RoundToEven((turns - math.Floor(turns)) * float64(uint64(1)<<t.Bits))
 		return uint64(steps) & (1<<t.Bits - 1), nil
@@ -145,10 +145,10 @@ func (t *Type) quantizeInt(n number, raw uint64) (word uint64, problem error) {
 		k, signed = number{size: 8, signed: true}.fromFloat(x), true
 	}
 	word = k
-	if wantSigned := t.Kind != kindUint64; signed != wantSigned {
+	if wantSigned := t.Kind != KindUint64; signed != wantSigned {
 		word = number{size: 8, signed: wantSigned}.fromInt(k, signed)
 	}
-	if t.Kind == kindInt {
+	if t.Kind == KindInt {
 		word = uint64(min(max(int64(word), t.Lo), t.Hi))
 	}
 	if word != k && problem == nil {
@@ -160,10 +160,10 @@ func (t *Type) quantizeInt(n number, raw uint64) (word uint64, problem error) {
 // restore undoes quantize.
 func (t *Type) restore(n number, word uint64) (raw uint64) {
 	switch t.Kind {
-	case kindBool, kindRef:
+	case KindBool, KindRef:
 		return word
-	case kindInt, kindInt64, kindUint64:
-		return n.fromInt(word, t.Kind != kindUint64)
+	case KindInt, KindInt64, KindUint64:
+		return n.fromInt(word, t.Kind != KindUint64)
 	}
 	return n.fromFloat(t.real(word))
 }
@@ -172,11 +172,11 @@ func (t *Type) restore(n number, word uint64) (raw uint64) {
 // processors with a fused multiply-add give the same result as others.
 func (t *Type) real(word uint64) float64 {
 	switch t.Kind {
-	case kindFloat32:
+	case KindFloat32:
 		return float64(math.Float32frombits(uint32(word)))
-	case kindFloat64:
+	case KindFloat64:
 		return math.Float64frombits(word)
-	case kindAngle:
+	case KindAngle:
 		k := int64(word)
 		if k > 1<<(t.Bits-1) {
 			k -= 1 << t.Bits

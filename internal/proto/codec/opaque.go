@@ -35,9 +35,9 @@ func (n *node) checkDecodable(t *Type, v *value) (err error) {
 	}
 	for i := 0; i < len(v.items) && err == nil; i++ {
 		switch item := &v.items[i]; t.Kind {
-		case kindStruct:
+		case KindStruct:
 			err = n.members[i].checkDecodable(&t.Members[i].Type, item)
-		case kindMap:
+		case KindMap:
 			err = n.key.checkDecodable(t.Key, item.key())
 			if err == nil {
 				err = n.elem.checkDecodable(t.Elem, item.elem())
@@ -52,7 +52,7 @@ func (n *node) checkDecodable(t *Type, v *value) (err error) {
 // unmarshal undoes marshal, for any value but Go's zero.
 func (n *node) unmarshal(text string) (reflect.Value, error) {
 	made := reflect.New(n.goType)
-	if n.wire.Kind == kindBinary {
+	if n.wire.Kind == KindBinary {
 		return made.Elem(), UnmarshalBinary([]byte(text), made.Elem())
 	}
 	return made.Elem(), msgpack.Unmarshal([]byte(text), made.Interface())

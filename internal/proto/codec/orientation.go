@@ -28,11 +28,11 @@ func (l *Layout) checkOrientation(f *Field, earlier []Field) error {
 		}
 	}
 	switch {
-	case f.Type.Kind != kindAngle && f.Type.Kind != kindQuat:
+	case f.Type.Kind != KindAngle && f.Type.Kind != KindQuat:
 		return fmt.Errorf("a %v cannot be the orientation; use an angle or a quaternion", f.Type.Kind)
 	case l.Position == nil:
 		return errors.New("an orientation needs a position; tag one, or remove orientation")
-	case f.Type.Kind == kindQuat && l.Position.Dims < 3:
+	case f.Type.Kind == KindQuat && l.Position.Dims < 3:
 		return errors.New("a quaternion cannot turn a position with 2 axes; use an angle")
 	case f.Owner || f.Team || f.Group != "":
 		return errors.New("all who see the entity need its orientation; remove owner, team and group from it")
@@ -82,7 +82,7 @@ func (l *Layout) turn(q Amount, v [3]float64, sense float64) [3]float64 {
 	if l.Position.YUp {
 		sense = -sense // Swapping two axes makes a mirror image.
 	}
-	if field.Type.Kind == kindAngle {
+	if field.Type.Kind == KindAngle {
 		sin, cos := math.Sincos(sense * q[0])
 		return [3]float64{v[0]*cos - v[1]*sin, v[0]*sin + v[1]*cos, v[2]}
 	}

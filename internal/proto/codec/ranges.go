@@ -60,7 +60,7 @@ func angleType(o options) (*Type, error) {
 	if bits < 2 || bits > maxAngleBits {
 		return nil, fmt.Errorf("an angle takes 2 to %d bits, not %v; change bits, or step (which is in radians)", maxAngleBits, bits)
 	}
-	return &Type{Kind: kindAngle, Bits: uint(bits)}, nil
+	return &Type{Kind: KindAngle, Bits: uint(bits)}, nil
 }
 
 func quatType(o options) (*Type, error) {
@@ -71,7 +71,7 @@ func quatType(o options) (*Type, error) {
 	if bits < 4 || bits > maxQuatBits {
 		return nil, fmt.Errorf("a quaternion takes 4 to %d bits for each component, not %v; change bits", maxQuatBits, bits)
 	}
-	return &Type{Kind: kindQuat, Bits: uint(bits)}, nil
+	return &Type{Kind: KindQuat, Bits: uint(bits)}, nil
 }
 
 func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error) {
@@ -86,9 +86,9 @@ func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error)
 	fixed := !open || n.size <= 2
 	bits := o.take("bits")
 	if n.size == 8 && o.first("min", "max", "step") == "" && (bits == nil || bits.number == 64) {
-		wide := &Type{Kind: kindUint64}
+		wide := &Type{Kind: KindUint64}
 		if n.signed {
-			wide.Kind = kindInt64
+			wide.Kind = KindInt64
 		}
 		if bits != nil {
 			wide.Bits = 64
@@ -123,7 +123,7 @@ func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error)
 	if lo >= hi {
 		return nil, fmt.Errorf("min leaves a %v one value; lower it", t)
 	}
-	ranged := &Type{Kind: kindInt, Lo: int64(lo), Hi: int64(hi)}
+	ranged := &Type{Kind: KindInt, Lo: int64(lo), Hi: int64(hi)}
 	if fixed {
 		ranged.Bits = ranged.spanBits()
 	}
@@ -141,9 +141,9 @@ func floatType(n number, lo, hi float64, o options) (*Type, error) {
 			return nil, fmt.Errorf("%s on a float needs a range; add max, or use step", name)
 		}
 		if n.size == 4 {
-			return &Type{Kind: kindFloat32}, nil
+			return &Type{Kind: KindFloat32}, nil
 		}
-		return &Type{Kind: kindFloat64}, nil
+		return &Type{Kind: KindFloat64}, nil
 	}
 	bits := float64(defaultRangeBits)
 	if opt := o.take("bits"); opt != nil {
@@ -186,7 +186,7 @@ func gridType(lo, hi, mul, div float64, fixed bool) (*Type, error) {
 	if first >= last {
 		return nil, errors.New("the range holds fewer than two multiples of the step; widen it, or use a smaller step")
 	}
-	t := &Type{Kind: kindFixed, Lo: int64(first), Hi: int64(last), Mul: mul, Div: div}
+	t := &Type{Kind: KindFixed, Lo: int64(first), Hi: int64(last), Mul: mul, Div: div}
 	if fixed {
 		t.Bits = t.spanBits()
 	}
@@ -208,5 +208,5 @@ func (c *compiler) sizedType(kind Kind, o options) (*Type, error) {
 		}
 		length = int(opt.number)
 	}
-	return &Type{Kind: kind, MaxLen: length, Intern: kind == kindString && o.flag("intern")}, nil
+	return &Type{Kind: kind, MaxLen: length, Intern: kind == KindString && o.flag("intern")}, nil
 }

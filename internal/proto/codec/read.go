@@ -87,13 +87,13 @@ func (n *node) read(p Ptr, sc *scratch) (v value) {
 		return n.wire.nearestZero(sc)
 	case kind.isWord():
 		v.word, problem = n.readWord(p)
-	case kind == kindString:
+	case kind == KindString:
 		v.text, problem = n.readString(p)
-	case kind == kindBytes:
+	case kind == KindBytes:
 		v.text, problem = n.readBytes(p.add(n.offset))
 	case kind.isText():
 		v.text, problem = n.marshal(p.add(n.offset), sc)
-	case kind == kindMap:
+	case kind == KindMap:
 		v.items = n.readMap(p.add(n.offset), sc)
 	default:
 		v.items = n.readItems(p.add(n.offset), sc)
@@ -105,9 +105,9 @@ func (n *node) read(p Ptr, sc *scratch) (v value) {
 // nearestZero returns the value nearest to zero that is within the type's range.
 func (t *Type) nearestZero(sc *scratch) (v value) {
 	switch t.Kind {
-	case kindInt, kindFixed:
+	case KindInt, KindFixed:
 		v.word = uint64(min(max(0, t.Lo), t.Hi))
-	case kindStruct:
+	case KindStruct:
 		v.items = sc.take(len(t.Members))
 		for i := range v.items {
 			v.items[i] = t.Members[i].Type.nearestZero(sc)
@@ -144,7 +144,7 @@ func (n *node) marshal(p Ptr, sc *scratch) (string, error) {
 		data []byte
 		err  error
 	)
-	if n.wire.Kind == kindMsgpack {
+	if n.wire.Kind == KindMsgpack {
 		data, err = msgpack.Marshal(v.Addr().Interface())
 	} else {
 		data, err = AppendBinary(sc.bytes, v)
@@ -163,12 +163,12 @@ func (n *node) marshal(p Ptr, sc *scratch) (string, error) {
 
 func (n *node) readItems(p Ptr, sc *scratch) (items []value) {
 	switch n.wire.Kind {
-	case kindStruct:
+	case KindStruct:
 		items = sc.take(len(n.members))
 		for i := range items {
 			items[i] = n.members[i].read(p, sc)
 		}
-	case kindOptional:
+	case KindOptional:
 		if target := *at[Ptr](p); target != (Ptr{}) {
 			items = sc.take(1)
 			items[0] = n.elem.read(target, sc)
@@ -235,11 +235,11 @@ func (n *node) readKey(c *cursor, sc *scratch) (key value, ok bool) {
 // entry.
 func (sc *scratch) detach(t *Type, v *value) {
 	switch t.Kind {
-	case kindBytes:
+	case KindBytes:
 		from := len(sc.bytes)
 		sc.bytes = append(sc.bytes, v.text...)
 		v.text = borrow(sc.bytes[from:])
-	case kindStruct:
+	case KindStruct:
 		for i := range v.items {
 			sc.detach(&t.Members[i].Type, &v.items[i])
 		}

@@ -40,7 +40,7 @@ func (l *Layout) UpdatedAmount(u *Update, field int) (Amount, bool) {
 }
 
 func (t *Type) amount(word uint64) Amount {
-	if t.Kind == kindQuat {
+	if t.Kind == KindQuat {
 		return t.quat(word)
 	}
 	return Amount{t.real(word)}
@@ -52,9 +52,9 @@ func (t *Type) Between(a, b Amount) Change {
 	switch d := b[0] - a[0]; {
 	case a == b:
 		return Change{}
-	case t.Kind == kindQuat:
+	case t.Kind == KindQuat:
 		return rotationVector(multiply(b, Amount{-a[0], -a[1], -a[2], a[3]}))
-	case t.Kind == kindAngle:
+	case t.Kind == KindAngle:
 		return Change{math.Remainder(d, 2*math.Pi)}
 	case math.Abs(d) < math.MaxFloat32*4:
 		return Change{d}
@@ -67,16 +67,16 @@ func (t *Type) Moved(a Amount, c Change) Amount {
 	switch x := a[0] + c[0]; {
 	case c == Change{}:
 		return a
-	case t.Kind == kindQuat:
+	case t.Kind == KindQuat:
 		angle := math.Sqrt(c.Dot(c))
 		sin, cos := math.Sincos(angle / 2)
 		if angle == 0 {
 			return a
 		}
 		return multiply(Amount{c[0] * sin / angle, c[1] * sin / angle, c[2] * sin / angle, cos}, a)
-	case t.Kind == kindAngle:
+	case t.Kind == KindAngle:
 		return Amount{math.Remainder(x, 2*math.Pi)}
-	case t.Kind == kindFixed:
+	case t.Kind == KindFixed:
 		return Amount{min(max(x, t.real(uint64(t.Lo))), t.real(uint64(t.Hi)))}
 	default:
 		return Amount{x}
@@ -109,7 +109,7 @@ func (b *Binding) Show(p Ptr, field int, amount Amount) {
 	}
 	n := &b.nodes[field]
 	p = p.add(n.offset)
-	if n.wire.Kind != kindQuat {
+	if n.wire.Kind != KindQuat {
 		p.put(n.number.size, n.number.fromFloat(amount[0]))
 		return
 	}

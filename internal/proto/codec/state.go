@@ -259,15 +259,15 @@ func (t *Type) everyRef(v *value, ok func(netid.ID) bool) bool {
 	if !t.refs {
 		return true
 	}
-	if t.Kind == kindRef {
+	if t.Kind == KindRef {
 		return v.word == 0 || ok(netid.ID(v.word))
 	}
 	for i := range v.items {
 		item, all := &v.items[i], false
 		switch t.Kind {
-		case kindStruct:
+		case KindStruct:
 			all = t.Members[i].Type.everyRef(item, ok)
-		case kindMap:
+		case KindMap:
 			all = t.Key.everyRef(item.key(), ok) && t.Elem.everyRef(item.elem(), ok)
 		default:
 			all = t.Elem.everyRef(item, ok)

@@ -26,7 +26,7 @@ func (b *Binding) StoreField(p Ptr, s *State, field int) {
 		return
 	}
 	n, v := &b.nodes[field], s.get(b.Layout, field)
-	if n.wire.Kind <= kindString {
+	if n.wire.Kind <= KindString {
 		n.store(p, &v, nil)
 		return
 	}
@@ -43,15 +43,15 @@ func (n *node) store(base Ptr, v *value, sc *scratch) {
 	}
 	p := base.add(n.offset)
 	switch kind := n.wire.Kind; {
-	case kind == kindQuat:
+	case kind == KindQuat:
 		for i, x := range n.wire.quat(v.word) {
 			n.vector[i].set(p, x)
 		}
 	case kind.isWord():
 		p.put(n.number.size, n.wire.restore(n.number, v.word))
-	case kind == kindString:
+	case kind == KindString:
 		*at[string](p) = v.text
-	case kind == kindStruct:
+	case kind == KindStruct:
 		for i := range n.members {
 			n.members[i].store(p, v.item(i), sc)
 		}
@@ -61,7 +61,7 @@ func (n *node) store(base Ptr, v *value, sc *scratch) {
 	case n.holds(base, v, sc):
 	case v.isZero():
 		p.value(n.goType).SetZero()
-	case kind == kindBytes:
+	case kind == KindBytes:
 		*at[[]byte](p) = []byte(v.text)
 	default:
 		old := p.value(n.goType)
@@ -72,14 +72,14 @@ func (n *node) store(base Ptr, v *value, sc *scratch) {
 // build makes a new Go value equal to v, taking from old whatever does not travel.
 func (n *node) build(old reflect.Value, v *value, sc *scratch) reflect.Value {
 	switch n.wire.Kind {
-	case kindOptional:
+	case KindOptional:
 		made := reflect.New(n.goType.Elem())
 		if !old.IsNil() {
 			made.Elem().Set(old.Elem())
 		}
 		n.elem.store(pointee(made), &v.items[0], sc)
 		return made
-	case kindList:
+	case KindList:
 		made := reflect.MakeSlice(n.goType, len(v.items), len(v.items))
 		reflect.Copy(made, old)
 		first, size := pointee(made), n.elem.goType.Size()
@@ -87,7 +87,7 @@ func (n *node) build(old reflect.Value, v *value, sc *scratch) reflect.Value {
 			n.elem.store(first.add(uintptr(i)*size), &v.items[i], sc)
 		}
 		return made
-	case kindMap:
+	case KindMap:
 		return n.buildMap(old, v.items, sc)
 	}
 	made, err := n.unmarshal(v.text)
@@ -125,44 +125,44 @@ func (n *node) holds(base Ptr, v *value, sc *scratch) bool {
 	}
 	p := base.add(n.offset)
 	switch n.wire.Kind {
-	case kindQuat:
+	case KindQuat:
 		for i, x := range n.wire.quat(v.word) {
 			if has := n.vector[i].get(p); has != x && (!n.vector[i].single || has != float64(float32(x))) {
 				return false
 			}
 		}
 		return true
-	case kindString:
+	case KindString:
 		return *at[string](p) == v.text
-	case kindBytes:
+	case KindBytes:
 		if n.array {
 			return borrow(bytes.TrimRight(n.bytesAt(p), "\x00")) == strings.TrimRight(v.text, "\x00")
 		}
 		return borrow(n.bytesAt(p)) == v.text
-	case kindBinary, kindMsgpack:
+	case KindBinary, KindMsgpack:
 		text, err := n.marshal(p, sc)
 		return err == nil && text == v.text
-	case kindStruct:
+	case KindStruct:
 		for i := range n.members {
 			if !n.members[i].holds(p, v.item(i), sc) {
 				return false
 			}
 		}
 		return true
-	case kindOptional:
+	case KindOptional:
 		target := *at[Ptr](p)
 		if target == (Ptr{}) {
 			return v.isZero()
 		}
 		return !v.isZero() && n.elem.holds(target, &v.items[0], sc)
-	case kindList:
+	case KindList:
 		first, length := p.elements()
 		same, size := length == len(v.items), n.elem.goType.Size()
 		for i := 0; same && i < length; i++ {
 			same = n.elem.holds(first.add(uintptr(i)*size), &v.items[i], sc)
 		}
 		return same
-	case kindMap:
+	case KindMap:
 		return n.holdsMap(p.value(n.goType), v.items, sc)
 	}
 	return p.load(n.number.size) == n.wire.restore(n.number, v.word)

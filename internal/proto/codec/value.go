@@ -19,46 +19,46 @@ func (l *Layout) Value(s *State, field int) any {
 
 func (t *Type) plain(v *value) any {
 	switch t.Kind {
-	case kindBool:
+	case KindBool:
 		return v.word != 0
-	case kindInt, kindInt64:
+	case KindInt, KindInt64:
 		return int64(v.word)
-	case kindUint64, kindRef:
+	case KindUint64, KindRef:
 		return v.word
-	case kindQuat:
+	case KindQuat:
 		q := t.quat(v.word)
 		return []any{q[0], q[1], q[2], q[3]}
-	case kindString:
+	case KindString:
 		return v.text
-	case kindBytes, kindBinary:
+	case KindBytes, KindBinary:
 		if t.Padded {
 			return append([]byte(v.text), make([]byte, t.MaxLen-len(v.text))...)
 		}
 		return []byte(v.text)
-	case kindMsgpack:
+	case KindMsgpack:
 		var x any
 		if msgpack.Unmarshal([]byte(v.text), &x) != nil {
 			return nil
 		}
 		return jsonable(x)
-	case kindOptional:
+	case KindOptional:
 		if v.isZero() {
 			return nil
 		}
 		return t.Elem.plain(&v.items[0])
-	case kindList:
+	case KindList:
 		list := make([]any, len(v.items))
 		for i := range list {
 			list[i] = t.Elem.plain(&v.items[i])
 		}
 		return list
-	case kindMap:
+	case KindMap:
 		m := make(map[string]any, len(v.items))
 		for _, entry := range v.items {
 			m[keyText(t.Key.plain(entry.key()))] = t.Elem.plain(entry.elem())
 		}
 		return m
-	case kindStruct:
+	case KindStruct:
 		m := make(map[string]any, len(t.Members))
 		for i := range t.Members {
 			m[t.Members[i].Name] = t.Members[i].Type.plain(v.item(i))

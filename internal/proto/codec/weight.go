@@ -30,9 +30,9 @@ func (t *Type) weight(v *value) int64 {
 	weight := valueWeight + t.textWeight(v.text)
 	for i := range v.items {
 		switch item := &v.items[i]; t.Kind {
-		case kindStruct:
+		case KindStruct:
 			weight += t.Members[i].Type.weight(item)
-		case kindMap:
+		case KindMap:
 			weight += valueWeight + t.Key.weight(item.key()) + t.Elem.weight(item.elem())
 		default:
 			weight += t.Elem.weight(item)
