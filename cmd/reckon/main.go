@@ -1,5 +1,6 @@
 // Reckon is a tool for the operators and makers of games that use the Reckon library. Run
-// "reckon help" for its commands, which docs/inspect.md, docs/lobby.md and docs/patch.md describe.
+// "reckon help" for its commands, which docs/command.md, docs/typescript.md, docs/lobby.md and
+// docs/patch.md describe.
 package main
 
 import (
@@ -22,6 +23,7 @@ var commands = []command{
 	{"keygen", "FILE", "make a server's key, and print the public half for clients to pin", keygen},
 	{"console", "URL [COMMAND...]", "run commands on a server's inspector", console},
 	{"watch", "ADDRESS", "join a server, and print what changes as JSON lines", watch},
+	{"gen", "LANGUAGE ADDRESS", "write a game's types in another language, from its server's schema", generate},
 	{"replay", "FILE", "print a recording as JSON lines", replay},
 	{"lobby", "", "run a directory of game servers", serveLobby},
 	{"list", "URL|lan", "list the servers in a directory, or on the local network", listServers},
@@ -47,6 +49,8 @@ type env struct {
 // errUsage is wrapped by the error of a command line that makes no sense.
 var errUsage = errors.New("wrong usage")
 
+var helpWords = []string{"help", "-h", "-help", "--help"}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second interrupt then kills the process.
@@ -61,7 +65,7 @@ func run(ctx context.Context, e *env) int {
 	}
 	name := e.args[0]
 	e.args = e.args[1:]
-	if slices.Contains([]string{"help", "-h", "-help", "--help"}, name) {
+	if slices.Contains(helpWords, name) {
 		if len(e.args) == 0 {
 			listCommands(e.stdout)
 			return 0
@@ -93,6 +97,31 @@ func run(ctx context.Context, e *env) int {
 		return 2
 	}
 	return 1
+}
+
+// runOneOf runs the subcommand that the next argument names. noun is what messages call one.
+func (e *env) runOneOf(ctx context.Context, noun string, subcommands []command) error {
+	name := ""
+	if len(e.args) > 0 {
+		name = e.args[0]
+	}
+	if i := slices.IndexFunc(subcommands, func(c command) bool { return strings.EqualFold(c.name, name) }); i >= 0 {
+		parent := e.command.name
+		e.args, e.command = e.args[1:], subcommands[i]
+		e.command.name = parent + " " + e.command.name
+		return e.command.run(ctx, e)
+	}
+	e.command.summary = fmt.Sprintf("Its %ss, each of which lists its flags when given -h:\n", noun)
+	for _, c := range subcommands {
+		e.command.summary += fmt.Sprintf("\n  %-32s %s", c.name+" "+c.operands, c.summary)
+	}
+	switch {
+	case name == "":
+		return fmt.Errorf("%w: a %s is missing", errUsage, noun)
+	case slices.Contains(helpWords, name):
+		return flag.ErrHelp
+	}
+	return fmt.Errorf("%w: there is no %s %q", errUsage, noun, name)
 }
 
 func listCommands(w io.Writer) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,28 +23,7 @@ var patchCommands = []command{
 
 // patchCommand runs one of patchCommands.
 func patchCommand(ctx context.Context, e *env) error {
-	name := ""
-	if len(e.args) > 0 {
-		name = e.args[0]
-	}
-	i := slices.IndexFunc(patchCommands, func(c command) bool { return strings.EqualFold(c.name, name) })
-	if i >= 0 {
-		e.args = e.args[1:]
-		e.command = patchCommands[i]
-		e.command.name = "patch " + e.command.name
-		return e.command.run(ctx, e)
-	}
-	e.command.summary = "Its commands, each of which lists its flags when given -h:\n"
-	for _, c := range patchCommands {
-		e.command.summary += fmt.Sprintf("\n  %-32s %s", c.name+" "+c.operands, c.summary)
-	}
-	switch {
-	case name == "":
-		return fmt.Errorf("%w: a command is missing", errUsage)
-	case slices.Contains([]string{"help", "-h", "-help", "--help"}, name):
-		return flag.ErrHelp
-	}
-	return fmt.Errorf("%w: there is no command %q", errUsage, name)
+	return e.runOneOf(ctx, "command", patchCommands)
 }
 
 // parsePublisher parses a command line whose last operand is the repository.

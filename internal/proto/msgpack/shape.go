@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
+
+	"github.com/reckon/reckon/netid"
 )
 
 // Shapes describes some types to another program, which may have other versions of them. A type is
@@ -19,6 +22,12 @@ type Shape struct {
 	Key    int      `msgpack:"key,omitempty"`
 	Elem   int      `msgpack:"elem,omitempty"`
 	Fields []Member `msgpack:"fields,omitempty"` // of a struct or a tuple
+
+	// The rest is for generating types in other languages. Reading a value needs none of it.
+
+	Name     string `msgpack:"name,omitempty"`     // of the Go type of a struct, a tuple, a list or a map, if that has one
+	ID       bool   `msgpack:"id,omitempty"`       // the uint is an entity's ID, and so below 2^53
+	Nullable bool   `msgpack:"nullable,omitempty"` // of the elements of a list or a map: see the function Nullable
 }
 
 // Member is a field of a Shape.
@@ -26,6 +35,9 @@ type Member struct {
 	Name  string `msgpack:"name"`
 	Alias string `msgpack:"alias,omitempty"`
 	Shape int    `msgpack:"shape"`
+
+	Nullable bool `msgpack:"nullable,omitempty"` // see the function Nullable
+	Optional bool `msgpack:"optional,omitempty"` // a struct may be sent without it
 }
 
 // The kinds of Shape that forms alone do not give.
@@ -74,13 +86,15 @@ func (d *Describer) add(p *plan) int {
 		if t.Kind() >= reflect.Uint {
 			s.Kind = uintKind
 		}
+		s.ID = t == reflect.TypeFor[netid.ID]()
 	case listForm:
-		s.Elem = d.add(p.elem)
+		s.Name, s.Elem, s.Nullable = nameOf(t), d.add(p.elem), Nullable(t.Elem())
 	case mapForm:
-		s.Key, s.Elem = d.add(p.key), d.add(p.elem)
+		s.Name, s.Key, s.Elem, s.Nullable = nameOf(t), d.add(p.key), d.add(p.elem), Nullable(t.Elem())
 	case structForm:
+		s.Name = nameOf(t)
 		for _, f := range p.fields {
-			s.Fields = append(s.Fields, Member{f.name, f.alias, d.add(f.plan)})
+			s.Fields = append(s.Fields, d.member(p, f))
 		}
 		if p.asArray {
 			s.Kind = tupleKind
@@ -91,6 +105,32 @@ func (d *Describer) add(p *plan) int {
 	}
 	d.Shapes[index] = s
 	return index
+}
+
+func (d *Describer) member(of *plan, f *field) Member {
+	m := Member{Name: f.name, Alias: f.alias, Shape: d.add(f.plan), Nullable: Nullable(f.goType)}
+	// The zero struct has no such field if it is promoted through a pointer.
+	_, err := reflect.Zero(of.goType).FieldByIndexErr(f.index)
+	if of.asArray {
+		m.Nullable = m.Nullable || err != nil
+	} else {
+		m.Optional = f.omitEmpty || err != nil
+	}
+	return m
+}
+
+// nameOf returns the name of a type, without any type arguments.
+func nameOf(t reflect.Type) string {
+	name, _, _ := strings.Cut(t.Name(), "[")
+	return name
+}
+
+// Nullable reports whether a value of a type can travel as nil, where its shape does not say so as that
+// of a slice or a map does. A pointer can, and so can a type whose own codec gives no bytes, which one
+// of a fixed length, such as a UUID, is taken never to do. CheckType must have accepted the type.
+func Nullable(t reflect.Type) bool {
+	p, _ := planOf(t)
+	return p.form == pointerForm || (p.form == binaryForm || p.form == textForm) && t.Kind() != reflect.Array
 }
 
 // Has reports whether an index names a shape.

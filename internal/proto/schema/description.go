@@ -21,6 +21,8 @@ type Description struct {
 	// request and reply. Recordings of protocol 1 have neither.
 	Signatures [][]int        `msgpack:"signatures,omitempty"`
 	Shapes     msgpack.Shapes `msgpack:"shapes,omitempty"`
+	// Nullable lists the values of Signatures that are msgpack.Nullable, each as its two indexes there.
+	Nullable [][2]int `msgpack:"nullable,omitempty"`
 	// MaxRates has, for each of Messages, how many a client may send each second.
 	MaxRates []float64 `msgpack:"maxRates,omitempty"`
 }
@@ -46,7 +48,10 @@ type TypeInfo struct {
 
 // Describe returns the schema's description.
 func (s *Schema) Describe() *Description {
-	d := &Description{Name: s.name, Format: StateFormat, Messages: s.messages, MaxRates: s.maxRates, Signatures: s.signatures, Shapes: s.shapes.Shapes}
+	d := &Description{
+		Name: s.name, Format: StateFormat, Messages: s.messages, MaxRates: s.maxRates,
+		Signatures: s.signatures, Shapes: s.shapes.Shapes, Nullable: s.nullable,
+	}
 	for _, t := range s.types {
 		d.Types = append(d.Types, TypeInfo{Layout: t.Binding.Layout, Smoothing: t.Smoothing, Rate: t.Tuned().Rate, Simulated: t.Step != nil})
 	}

@@ -33,6 +33,7 @@ type Schema struct {
 	// signatures has, for each message, the indexes in shapes of the values that it carries.
 	signatures [][]int
 	shapes     msgpack.Describer
+	nullable   [][2]int // as in a Description
 }
 
 // Smoothing is how a client draws a type between updates.
@@ -127,8 +128,11 @@ func (s *Schema) AddMessage(name string, maxRate float64, values ...reflect.Type
 	defer s.mu.Unlock()
 	s.admit("event or call", name, len(s.messages), slices.Contains(s.messages, name))
 	var signature []int
-	for _, t := range values {
+	for i, t := range values {
 		signature = append(signature, s.shapes.Add(t))
+		if msgpack.Nullable(t) {
+			s.nullable = append(s.nullable, [2]int{len(s.messages), i})
+		}
 	}
 	s.messages, s.signatures = append(s.messages, name), append(s.signatures, signature)
 	s.maxRates = append(s.maxRates, maxRate)
