@@ -15,7 +15,7 @@ import (
 // It does not wait: the first event is Connected, or else Closed with the reason. Until Connected,
 // the allowance is zero and ServerTime is the zero time.
 func Connect(socket transport.Socket, server netip.AddrPort, config DialConfig) transport.Conn {
-	return connect(socket, reachable(server), config, newRace(1))
+	return connect(socket, reachable(server), config, cipherFor(socket), newRace(1))
 }
 
 // client is a conn and, until that has keys, its handshake.
@@ -32,14 +32,14 @@ type client struct {
 	gap       time.Duration
 }
 
-func connect(socket transport.Socket, server netip.AddrPort, config DialConfig, r *race) *client {
+func connect(socket transport.Socket, server netip.AddrPort, config DialConfig, cipher session.Cipher, r *race) *client {
 	err := config.check(server)
 	timeout, _ := timeoutOf(config.Timeout) // check has reported any error
 	config.Credential = bytes.Clone(config.Credential)
 	c := &client{conn: conn{socket: socket}, config: config, trusted: config.trusts(server), race: r, gap: firstHelloGap}
 	c.changed, c.timer = c.follow, &ownTimer{socket: socket, wake: c.wake}
 	if err == nil {
-		c.handshake = handshake.NewClient()
+		c.handshake = handshake.NewClient(cipher)
 	}
 	now := c.lock()
 	defer c.unlock(now)

@@ -90,7 +90,7 @@ func (d dialer) race(ctx context.Context, servers []netip.AddrPort, config DialC
 			var socket transport.Socket
 			socket, err = d.bind(servers[0].Addr())
 			if err == nil {
-				running = append(running, connect(socket, servers[0], config, r))
+				running = append(running, connect(socket, servers[0], config, cipherFor(socket), r))
 			}
 			servers = servers[1:]
 			next.Reset(attemptDelay)

@@ -2,6 +2,7 @@ package udp
 
 import (
 	"bytes"
+	"crypto/fips140"
 	"errors"
 	"net"
 	"net/netip"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/netsim"
+	"github.com/reckon/reckon/transport/udp/internal/session"
 )
 
 func TestReaderSurvivesEveryErrorButClosed(t *testing.T) {
@@ -100,6 +102,17 @@ func TestListenerKeepsNothingOfThoseWhoLeftOrNeverFinished(t *testing.T) {
 	require.Greater(t, l.Stats().PacketsReceived, uint64(20), "the totals outlive the connections")
 }
 
+func TestAClientPicksChaChaOnlyOnARealSocketWithoutAES(t *testing.T) {
+	defer func(was bool) { hasAES = was }(hasAES)
+	bound := must(Bind("127.0.0.1:0"))
+	defer bound.Close()
+	hasAES = true
+	require.Equal(t, session.AESGCM, cipherFor(bound))
+	hasAES = false
+	require.Equal(t, fips140.Enabled(), cipherFor(bound) == session.AESGCM)
+	require.Equal(t, session.AESGCM, cipherFor(netsim.New(1).Socket(netsim.Conditions{})))
+}
+
 // splicer sends a changed copy ahead of each datagram.
 type splicer struct {
 	transport.Socket
@@ -115,12 +128,15 @@ func (s *splicer) Send(to netip.AddrPort, data []byte) {
 
 // FuzzDatagrams sends a damaged copy ahead of every datagram of a connection, its handshake included.
 func FuzzDatagrams(f *testing.F) {
-	f.Add(uint16(0xffff), uint8(200), []byte{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1})
-	f.Add(uint16(0xffff), uint8(9), []byte{})
-	f.Add(uint16(1), uint8(53), []byte{0, 0, 0, 0, 3})
-	f.Add(uint16(6), uint8(10), []byte{2})
+	for cipher := range uint8(session.Ciphers) {
+		f.Add(cipher, uint16(0xffff), uint8(200), []byte{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1})
+		f.Add(cipher, uint16(0xffff), uint8(9), []byte{})
+		f.Add(cipher, uint16(1), uint8(53), []byte{0, 0, 0, 0, 3})
+		f.Add(cipher, uint16(6), uint8(10), []byte{2})
+		f.Add(cipher, uint16(0xffff), uint8(200), append(make([]byte, 37), 1)) // a hello's cipher
+	}
 	key := GenerateKey()
-	f.Fuzz(func(t *testing.T, which uint16, size uint8, mask []byte) {
+	f.Fuzz(func(t *testing.T, cipher uint8, which uint16, size uint8, mask []byte) {
 		n := 0
 		change := func(b []byte) []byte {
 			n++
@@ -137,7 +153,8 @@ func FuzzDatagrams(f *testing.F) {
 		socket := &splicer{sim.Socket(netsim.Conditions{}), change}
 		l := must(NewListener(socket, Config{Key: key, Timeout: time.Second}))
 		link := &splicer{sim.Socket(netsim.Conditions{Latency: 5 * time.Millisecond}), change}
-		client := Connect(link, socket.Addr(), DialConfig{ServerKey: key.Public(), Timeout: time.Second})
+		config := DialConfig{ServerKey: key.Public(), Timeout: time.Second}
+		client := connect(link, socket.Addr(), config, session.Cipher(cipher)%session.Ciphers, newRace(1))
 		require.NoError(t, client.Send([]byte("intact"), transport.Delivery{}))
 		sim.Advance(1500 * time.Millisecond)
 

@@ -19,14 +19,14 @@ import (
 // its address, a key exchange makes its session, its credential is checked, and the game accepts it.
 
 type exchange struct {
-	from netip.AddrPort
-	to   netip.Addr
-	key  handshake.Ephemeral
+	from  netip.AddrPort
+	to    netip.Addr
+	offer handshake.Offer
 }
 
 // hello takes a handshake's datagram, and reports whether it was of any use.
 func (l *Listener) hello(a *group.Arrival) bool {
-	key, ok := handshake.ParseHello(a.Data)
+	offer, ok := handshake.ParseHello(a.Data)
 	if !ok {
 		return false
 	}
@@ -34,8 +34,8 @@ func (l *Listener) hello(a *group.Arrival) bool {
 	defer l.greeting.Unlock()
 	reply := l.cookies.Check(a.Now, a.From, a.Data)
 	l.mu.Lock()
-	p, known := l.byHello[key]
-	ok = !known && (reply != nil || l.enqueue(a.Now, exchange{a.From, a.To, key}))
+	p, known := l.byHello[offer]
+	ok = !known && (reply != nil || l.enqueue(a.Now, exchange{a.From, a.To, offer}))
 	if ok && reply != nil {
 		l.packetsSent.Add(1)
 		l.bytesSent.Add(uint64(len(reply)))
@@ -58,7 +58,7 @@ func (l *Listener) enqueue(now time.Time, e exchange) bool {
 	if l.closed || l.exchanges.Len() >= maxExchanges || !l.handshakes.enter(now, e.from.Addr()) {
 		return false
 	}
-	l.byHello[e.key] = nil
+	l.byHello[e.offer] = nil
 	l.exchanges.Push(e)
 	if !l.exchanging {
 		l.exchanging = true
@@ -82,7 +82,7 @@ func (l *Listener) exchangeKeys() {
 		if !ok {
 			l.rejected.Add(1)
 			l.handshakes.leave(e.from.Addr())
-			delete(l.byHello, e.key)
+			delete(l.byHello, e.offer)
 		}
 	}
 	l.exchanging = false
@@ -92,7 +92,7 @@ func (l *Listener) exchangeKeys() {
 
 func (l *Listener) welcome(e exchange, id uint32) bool {
 	now := l.socket.Now()
-	datagram, keys, err := handshake.Welcome(l.config.Key.private, e.key, handshake.Terms{ID: id, MaxMessage: l.config.MaxMessage, Time: now})
+	datagram, keys, err := handshake.Welcome(l.config.Key.private, e.offer, handshake.Terms{ID: id, MaxMessage: l.config.MaxMessage, Time: now})
 	if err != nil {
 		return false
 	}
@@ -110,7 +110,7 @@ func (l *Listener) welcome(e exchange, id uint32) bool {
 	closed := l.closed
 	if !closed {
 		p.index, l.peers = len(l.peers), append(l.peers, p)
-		l.byID[id], l.byHello[e.key] = p, p
+		l.byID[id], l.byHello[e.offer] = p, p
 	}
 	l.mu.Unlock()
 	if closed {
@@ -218,5 +218,5 @@ func (p *peer) onSessionChange(done bool) {
 	l.peers[p.index], l.peers[last].index = l.peers[last], p.index
 	l.peers[last], l.peers = nil, l.peers[:last]
 	delete(l.byID, p.id)
-	delete(l.byHello, p.exchange.key)
+	delete(l.byHello, p.exchange.offer)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/netsim"
 	"github.com/reckon/reckon/transport/udp"
+	"github.com/reckon/reckon/transport/udp/internal/session"
 )
 
 func TestAnImpostorIsRefusedBeforeItSeesTheCredential(t *testing.T) {
@@ -36,13 +37,52 @@ func TestAnotherVersionIsRefusedByName(t *testing.T) {
 	sim := netsim.New(1)
 	server, link := &observer{Socket: sim.Socket(netsim.Conditions{})}, &observer{Socket: sim.Socket(goodLink)}
 	must(udp.NewListener(server, udp.Config{}))
-	// Each end sees the other's version as 2.
-	link.onSend = func(_ netip.AddrPort, hello []byte) bool { hello[4] = 2; return false }
+	// Each end sees the other's version as 3.
+	link.onSend = func(_ netip.AddrPort, hello []byte) bool { hello[4] = 3; return false }
 	server.onSend = func(_ netip.AddrPort, reply []byte) bool { reply[9]++; return false }
 	p := &pair{Network: sim, t: t}
 	err := p.next(udp.Connect(link, server.Addr(), udp.DialConfig{})).Err
 	require.ErrorIs(t, err, transport.ErrVersion)
-	require.ErrorContains(t, err, "version 2")
+	require.ErrorContains(t, err, "version 3")
+}
+
+func TestAHelloOfTheFirstVersionIsToldTheServers(t *testing.T) {
+	sim := netsim.New(1)
+	server, old := sim.Socket(netsim.Conditions{}), sim.Socket(netsim.Conditions{})
+	must(udp.NewListener(server, udp.Config{}))
+	var reply string
+	old.Start(func(_ time.Time, _ netip.AddrPort, data []byte) { reply = string(data) })
+	old.Send(server.Addr(), append([]byte("\x80RKN\x01"+strings.Repeat("e", 32)), make([]byte, 16)...))
+	sim.Advance(ms)
+	require.Equal(t, "\x83eeeeeeee\x02", reply)
+}
+
+func TestChangingTheCipherOnTheWayGivesNoConnection(t *testing.T) {
+	for cipher := range session.Ciphers {
+		sim := netsim.New(1)
+		server, link := &observer{Socket: sim.Socket(netsim.Conditions{})}, &observer{Socket: sim.Socket(goodLink)}
+		l := must(udp.NewListener(server, udp.Config{}))
+		welcomes := 0
+		server.onSend = func(_ netip.AddrPort, reply []byte) bool {
+			if reply[0] == 0x82 {
+				welcomes++
+			}
+			return false
+		}
+		link.onSend = func(to netip.AddrPort, hello []byte) bool {
+			require.EqualValues(t, 0x80, hello[0], "the client sent a record")
+			require.EqualValues(t, cipher, hello[37], "the client fell back")
+			changed := bytes.Clone(hello)
+			changed[37] ^= 1
+			link.Socket.Send(to, changed)
+			return true
+		}
+		p := &pair{Network: sim, t: t}
+		require.ErrorIs(t, p.next(udp.ConnectWith(cipher, link, server.Addr(), udp.DialConfig{})).Err, transport.ErrTimeout)
+		require.NotZero(t, welcomes)
+		_, ok := l.Accept()
+		require.False(t, ok)
+	}
 }
 
 func TestTheLargestCredentialCrossesABadLinkUnread(t *testing.T) {
@@ -286,5 +326,5 @@ func TestAHelloFromAnUnprovenAddressGetsAShorterReply(t *testing.T) {
 	other.Send(server.Addr(), hellos[1]) // with another address's cookie
 	sim.Advance(14 * time.Second)
 	require.Equal(t, []int{25, 25}, replies)
-	require.Len(t, hellos[0], 53)
+	require.Len(t, hellos[0], 54)
 }

@@ -37,7 +37,7 @@ type Listener struct {
 	mu         sync.Mutex
 	peers      []*peer
 	byID       map[uint32]*peer
-	byHello    map[handshake.Ephemeral]*peer // nil while its key exchange waits
+	byHello    map[handshake.Offer]*peer // nil while its key exchange waits
 	exchanges  fifo.Queue[exchange]
 	exchanging bool
 	handshakes handshakeLimiter
@@ -78,7 +78,7 @@ func NewListener(socket transport.Socket, config Config) (*Listener, error) {
 func serve(socket transport.Socket, port port, config Config) *Listener {
 	l := &Listener{
 		socket: socket, port: port, config: config, gate: admit.New(config.Admission), cookies: handshake.NewCookieChecker(socket.Now()),
-		byID: map[uint32]*peer{}, byHello: map[handshake.Ephemeral]*peer{},
+		byID: map[uint32]*peer{}, byHello: map[handshake.Offer]*peer{},
 	}
 	l.batches, _ = port.(batch.Socket)
 	l.timers = newTimerQueue(socket, func() { port.Poll() }) // a timer may be for an answer that has come

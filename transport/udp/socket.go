@@ -2,8 +2,10 @@ package udp
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +17,9 @@ import (
 // Bind opens a real UDP socket. An address with no host, such as ":7777", takes IPv4 and IPv6 on
 // every interface. Port 0 takes any free port.
 func Bind(addr string) (transport.Socket, error) {
+	if runtime.GOOS == "js" { // where package net only pretends to have sockets
+		return nil, fmt.Errorf("udp: a browser has no UDP, so use package ws: %w", errors.ErrUnsupported)
+	}
 	c, err := net.ListenPacket("udp", addr)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/flynn/noise"
+
+	"github.com/reckon/reckon/transport/udp/internal/session"
 )
 
 // curve is X25519 for one handshake. Noise's own works out the public key anew for each exchange,
@@ -41,10 +43,11 @@ func (c curve) DH(private, public []byte) ([]byte, error) {
 func (curve) DHLen() int     { return keySize }
 func (curve) DHName() string { return noise.DH25519.DHName() }
 
-// start begins Noise_NX_25519_AESGCM_SHA256. The side with no static key is the client.
-func (c curve) start() *noise.HandshakeState {
+// start begins Noise_NX_25519_*_SHA256. The side with no static key is the client. Noise hashes the
+// cipher's name into every key, so ends that differ in it share none.
+func (c curve) start(cipher session.Cipher) *noise.HandshakeState {
 	config := noise.Config{
-		CipherSuite: noise.NewCipherSuite(c, noise.CipherAESGCM, noise.HashSHA256),
+		CipherSuite: noise.NewCipherSuite(c, cipher.Noise(), noise.HashSHA256),
 		Pattern:     noise.HandshakeNX,
 		Prologue:    append([]byte(magic), Version),
 		Initiator:   c.static == nil,

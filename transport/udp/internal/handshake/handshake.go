@@ -2,9 +2,9 @@
 // does no I/O and reads no clock.
 //
 //	client                          server
-//	hello(e, no cookie)       ->
+//	hello(e, cipher, zeros)   ->
 //	                          <-    cookie            keeps nothing
-//	hello(e, cookie)          ->
+//	hello(e, cipher, cookie)  ->
 //	                          <-    welcome(e, ee, s, es, terms)
 //
 // The client then knows the server's key, and has sent nothing secret.
@@ -23,7 +23,7 @@ import (
 )
 
 // Version is that of the wire format.
-const Version = 1
+const Version = 2
 
 // MaxMessage is the largest message size that terms may name.
 const MaxMessage = 256 << 20
@@ -45,7 +45,8 @@ const (
 	noiseTag   = 16
 
 	helloStart  = 1 + len(magic) + 1
-	helloSize   = helloStart + keySize + cookieSize
+	helloSize   = helloStart + keySize + 1 + cookieSize
+	leastHello  = 53 // of any version
 	replyStart  = 1 + echoSize
 	welcomeSize = replyStart + keySize + keySize + noiseTag + termsSize + noiseTag
 )
@@ -76,9 +77,10 @@ func decodeTerms(b []byte) Terms {
 
 // Client is the side that dials.
 type Client struct {
-	curve curve
-	state *noise.HandshakeState
-	hello []byte
+	curve  curve
+	cipher session.Cipher
+	state  *noise.HandshakeState
+	hello  []byte
 }
 
 // Result is a finished handshake.
@@ -89,17 +91,20 @@ type Result struct {
 }
 
 // NewClient starts a handshake.
-func NewClient() *Client {
-	c := &Client{curve: newCurve(nil)}
+func NewClient(cipher session.Cipher) *Client { return newClient(newCurve(nil), cipher) }
+
+func newClient(curve curve, cipher session.Cipher) *Client {
+	c := &Client{curve: curve, cipher: cipher}
 	c.hello = append(append([]byte{typeHello}, magic...), Version)
-	c.hello = append(append(c.hello, c.restart()...), make([]byte, cookieSize)...)
+	c.hello = append(append(c.hello, c.restart()...), byte(cipher))
+	c.hello = append(c.hello, make([]byte, cookieSize)...)
 	return c
 }
 
 // restart sets up the same first message again, as a failed read can spoil the Noise state. The key
 // may be used again because that message encrypts nothing.
 func (c *Client) restart() []byte {
-	c.state = c.curve.start()
+	c.state = c.curve.start(c.cipher)
 	message, _, _, _ := c.state.WriteMessage(nil, nil) // fails only if making the key does
 	return message
 }
@@ -136,7 +141,7 @@ func (c *Client) Handle(datagram []byte) (Step, Result, error) {
 			c.restart()
 			break
 		}
-		keys := session.Keys{Send: send.UnsafeKey(), Receive: receive.UnsafeKey()}
+		keys := session.Keys{Cipher: c.cipher, Send: send.UnsafeKey(), Receive: receive.UnsafeKey()}
 		return Finished, Result{keys, decodeTerms(terms), [keySize]byte(c.state.PeerStatic())}, nil
 	}
 	return Ignored, Result{}, nil

@@ -11,7 +11,6 @@ const (
 
 	numberSize = 2
 	idSize     = 4
-	tagSize    = 12
 	tokenSize  = 8
 
 	// pieceSize leaves room in a datagram for every header and a short acknowledgement.

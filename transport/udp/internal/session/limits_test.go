@@ -22,7 +22,7 @@ func (d *sessionPair) rawMessage(first piece, size int) {
 
 // newKeyedPair is a server that has yet to get a credential.
 func newKeyedPair() *sessionPair {
-	d := newJoiningPair()
+	d := newJoiningPair(AESGCM)
 	d.server.inbox = inbox{maxMessage: d.server.inbox.maxMessage, maxCost: d.server.inbox.maxCost, deliver: d.server.deliver}
 	d.server.Credential()
 	return d
@@ -111,13 +111,16 @@ func TestAnUnreliableMessageWaitsTwoSecondsToLeave(t *testing.T) {
 }
 
 func TestADatagramThatIsTooLongOrTooLateIsDropped(t *testing.T) {
-	s, o := newSealer([32]byte{1}), newOpener([32]byte{1})
-	opens := func(number int64, size int) bool {
-		_, _, ok := o.open(bytes.Clone(s.seal(make([]byte, size-tagSize, size), numberSize, number)), numberSize)
-		return ok
+	for c := range Ciphers {
+		s, o := newSealer(c, [32]byte{1}), newOpener(c, [32]byte{1})
+		opens := func(number int64, size int) bool {
+			_, _, ok := o.open(bytes.Clone(s.seal(make([]byte, size-c.tagSize(), size), numberSize, number)), numberSize)
+			return ok
+		}
+		require.False(t, opens(3000, 1201))
+		require.False(t, opens(3000, numberSize+c.tagSize()), "it has no flags")
+		require.True(t, opens(3000, 1200))
+		require.False(t, opens(3000-2048, 100))
+		require.True(t, opens(3000-2047, 100))
 	}
-	require.False(t, opens(3000, 1201))
-	require.True(t, opens(3000, 1200))
-	require.False(t, opens(3000-2048, 100))
-	require.True(t, opens(3000-2047, 100))
 }

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/fips140"
 	"encoding/binary"
@@ -13,13 +12,12 @@ import (
 //
 //	0, then the low 15 bits of the packet's number
 //	the connection's ID, 4 bytes, from the client only
-//	the packet (see packet.go), sealed with AES-256-GCM
-//	a tag of 12 bytes
-
-var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
+//	the packet (see packet.go), sealed with the connection's cipher
+//	the cipher's tag
 
 // Keys are what a handshake yields to one end.
 type Keys struct {
+	Cipher        Cipher
 	Send, Receive [32]byte
 }
 
@@ -34,23 +32,15 @@ func ID(datagram []byte) (uint32, bool) {
 // ratchet yields the key for each run of packetsPerKey packets. Earlier keys cannot be had from it.
 type ratchet [32]byte
 
-func (r *ratchet) next() (aead cipher.AEAD) {
+func (r *ratchet) next(c Cipher) (aead cipher.AEAD) {
 	// In strict FIPS mode package udp starts no session, unless the program has exempted it.
 	fips140.WithoutEnforcement(func() {
-		block, _ := aes.NewCipher(r[:])                    // fails only for a key of another size
-		aead, _ = cipher.NewGCMWithTagSize(block, tagSize) // likewise for the tag
-		state := noise.UnsafeNewCipherState(suite, *r, 0)
+		aead = c.aead(*r)
+		state := noise.UnsafeNewCipherState(noise.NewCipherSuite(noise.DH25519, c.Noise(), noise.HashSHA256), *r, 0)
 		state.Rekey()
 		*r = state.UnsafeKey()
 	})
 	return aead
-}
-
-type nonce [12]byte
-
-func (n *nonce) of(number int64) []byte {
-	binary.BigEndian.PutUint64(n[4:], uint64(number))
-	return n[:]
 }
 
 type sealer struct {
@@ -58,21 +48,22 @@ type sealer struct {
 	key     cipher.AEAD
 	epoch   int64
 	nonce   nonce
+	cipher  Cipher
 }
 
-func newSealer(key [32]byte) sealer {
-	s := sealer{ratchet: key}
-	s.key = s.ratchet.next()
+func newSealer(c Cipher, key [32]byte) sealer {
+	s := sealer{ratchet: key, cipher: c}
+	s.key = s.ratchet.next(s.cipher)
 	return s
 }
 
 // seal encrypts in place what follows the header.
 func (s *sealer) seal(datagram []byte, header int, number int64) []byte {
 	for ; s.epoch < number/packetsPerKey; s.epoch++ {
-		s.key = s.ratchet.next()
+		s.key = s.ratchet.next(s.cipher)
 	}
 	binary.BigEndian.PutUint16(datagram, uint16(number)&0x7fff)
-	sealed := s.key.Seal(datagram[header:header], s.nonce.of(number), datagram[header:], datagram[:header])
+	sealed := s.key.Seal(datagram[header:header], s.nonce.of(s.cipher, number), datagram[header:], datagram[:header])
 	return datagram[:header+len(sealed)]
 }
 
@@ -81,17 +72,18 @@ type opener struct {
 	previous, current, next cipher.AEAD
 	seen                    window
 	nonce                   nonce
+	cipher                  Cipher
 }
 
-func newOpener(key [32]byte) opener {
-	o := opener{ratchet: key}
-	o.current = o.ratchet.next()
+func newOpener(c Cipher, key [32]byte) opener {
+	o := opener{ratchet: key, cipher: c}
+	o.current = o.ratchet.next(o.cipher)
 	return o
 }
 
 // open decrypts a datagram in place, unless it is forged, replayed or too old.
 func (o *opener) open(datagram []byte, header int) (plain []byte, number int64, ok bool) {
-	if len(datagram) <= header+tagSize || len(datagram) > MaxDatagram {
+	if len(datagram) <= header+o.cipher.tagSize() || len(datagram) > MaxDatagram {
 		return nil, 0, false
 	}
 	lowest := max(o.seen.top-replayWindow+1, 1)
@@ -104,11 +96,11 @@ func (o *opener) open(datagram []byte, header int) (plain []byte, number int64, 
 		key = o.previous
 	} else if step > 0 {
 		if o.next == nil {
-			o.next = o.ratchet.next()
+			o.next = o.ratchet.next(o.cipher)
 		}
 		key = o.next
 	}
-	plain, err := key.Open(datagram[header:header], o.nonce.of(number), datagram[header:], datagram[:header])
+	plain, err := key.Open(datagram[header:header], o.nonce.of(o.cipher, number), datagram[header:], datagram[:header])
 	if err != nil {
 		return nil, 0, false
 	}

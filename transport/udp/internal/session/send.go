@@ -53,7 +53,7 @@ func (s *Session) SendState(now time.Time, data []byte) (uint64, error) {
 	o := s.begin()
 	s.addAck(&o, min(MaxDatagram-size, max(spare, min(shortAck, s.budget.Tokens()+overdraft-size))))
 	if first, _ := s.outbox.backlog(); first > 0 && s.windowOpen(first) && (first <= smallBacklog || s.congestion.NextMessageAt() <= s.now) {
-		end := min(MaxDatagram, size+spare) - tagSize - len(data) - 1
+		end := min(MaxDatagram, size+spare) - s.sealer.cipher.tagSize() - len(data) - 1
 		if s.addPieces(&o, end) {
 			o.buf = append(o.buf, endOfPieces)
 		}
@@ -193,7 +193,7 @@ func (s *Session) sendMessages(size int) {
 	if s.congestion.NextMessageAt() > s.now || !s.windowOpen(all) { // only a small backlog may pass a full window
 		room = min(room, size+len(o.buf)-o.header-1)
 	}
-	if !s.addPieces(&o, room-tagSize) { // they had expired, or had arrived after all
+	if !s.addPieces(&o, room-s.sealer.cipher.tagSize()) { // they had expired, or had arrived after all
 		buffers.Put(o.array)
 		return
 	}
@@ -240,7 +240,7 @@ func headerSize(fromClient bool) int {
 }
 
 // overhead returns the size of an empty packet from this end.
-func (s *Session) overhead() int { return headerSize(s.client()) + 1 + tagSize }
+func (s *Session) overhead() int { return headerSize(s.client()) + 1 + s.sealer.cipher.tagSize() }
 
 func (s *Session) begin() outgoing {
 	o := outgoing{array: buffers.Get().(*[MaxDatagram]byte), header: headerSize(s.client())}

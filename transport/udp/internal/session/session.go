@@ -117,7 +117,7 @@ func (s *Session) advance(now time.Time) {
 // Start gives the session its keys. A server's then waits for the credential.
 func (s *Session) Start(now time.Time, id uint32, keys Keys) {
 	s.advance(now)
-	s.id, s.sealer, s.opener = id, newSealer(keys.Send), newOpener(keys.Receive)
+	s.id, s.sealer, s.opener = id, newSealer(keys.Cipher, keys.Send), newOpener(keys.Cipher, keys.Receive)
 	s.phase, s.phaseEnds, s.receivedAt = joining, s.now+s.config.Timeout, s.now
 }
 

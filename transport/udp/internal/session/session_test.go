@@ -28,7 +28,7 @@ type sessionPair struct {
 	up, down       [][]byte
 }
 
-func newJoiningPair() *sessionPair {
+func newJoiningPair(c Cipher) *sessionPair {
 	d := &sessionPair{now: time.Unix(1e9, 0)}
 	config := Config{Timeout: 10 * time.Second, MaxMessage: testMaxMessage}
 	config.Remote, config.Send = clientAddr, func(_ netip.AddrPort, b []byte) { d.down = append(d.down, bytes.Clone(b)) }
@@ -36,15 +36,17 @@ func newJoiningPair() *sessionPair {
 	config.Client = true
 	config.Remote, config.Send = serverAddr, func(_ netip.AddrPort, b []byte) { d.up = append(d.up, bytes.Clone(b)) }
 	d.client = New(d.now, config)
-	d.server.Start(d.now, 7, Keys{Send: [32]byte{1}, Receive: [32]byte{2}})
-	d.client.Start(d.now, 7, Keys{Send: [32]byte{2}, Receive: [32]byte{1}})
+	d.server.Start(d.now, 7, Keys{Cipher: c, Send: [32]byte{1}, Receive: [32]byte{2}})
+	d.client.Start(d.now, 7, Keys{Cipher: c, Send: [32]byte{2}, Receive: [32]byte{1}})
 	d.client.Join(d.now, testMaxMessage, nil)
 	d.carry()
 	return d
 }
 
-func newPair() *sessionPair {
-	d := newJoiningPair()
+func newPair() *sessionPair { return newPairWith(AESGCM) }
+
+func newPairWith(c Cipher) *sessionPair {
+	d := newJoiningPair(c)
 	d.server.Admit(d.now)
 	d.step(100 * time.Millisecond)
 	d.step(100 * time.Millisecond)
@@ -108,17 +110,26 @@ func TestWireFormatIsStable(t *testing.T) {
 	require.True(t, ok)
 	require.Equal(t, "66"+"00030003"+"a01f"+"03"+"12"+"000000"+"6869"+"ff"+"7374617465", hex.EncodeToString(plain))
 
-	// These two were worked out from the specification, with another library's AES-GCM.
-	s := newSealer([32]byte{1})
-	seal := func(number int64) string {
-		return hex.EncodeToString(s.seal(append(make([]byte, numberSize, 64), flagPing), numberSize, number))
+	// These were worked out from the specification, with another library's ciphers.
+	for c, want := range [Ciphers][2]string{
+		AESGCM:     {"0001a11260261ff2dc7830b1b5ed11", "0001d9d591511bdf117a4fea05ff62"},
+		ChaChaPoly: {"00011e48278016a22a3250d22bf3fd7faedd14", "000155db7fb1bb3a35a4b297f16351d5020767"},
+	} {
+		s := newSealer(Cipher(c), [32]byte{1})
+		for i, number := range []int64{1, packetsPerKey + 1} {
+			require.Equal(t, want[i], hex.EncodeToString(s.seal(append(make([]byte, numberSize, 64), flagPing), numberSize, number)))
+		}
 	}
-	require.Equal(t, "0001a11260261ff2dc7830b1b5ed11", seal(1))
-	require.Equal(t, "0001d9d591511bdf117a4fea05ff62", seal(packetsPerKey+1))
 }
 
 func TestKeysRotateAndOldOnesAreForgotten(t *testing.T) {
-	s, o := newSealer([32]byte{1}), newOpener([32]byte{1})
+	for c := range Ciphers {
+		t.Run(c.String(), func(t *testing.T) { testKeysRotate(t, c) })
+	}
+}
+
+func testKeysRotate(t *testing.T, c Cipher) {
+	s, o := newSealer(c, [32]byte{1}), newOpener(c, [32]byte{1})
 	seal := func(number int64) []byte { return s.seal(make([]byte, numberSize+1, 64), numberSize, number) }
 	opens := func(datagram []byte) bool {
 		_, _, ok := o.open(bytes.Clone(datagram), numberSize)
@@ -224,7 +235,7 @@ func TestAPeerThatBreaksALimitIsClosed(t *testing.T) {
 
 func TestNothingReachesTheGameBeforeAdmission(t *testing.T) {
 	for _, plain := range [][]byte{{flagState, 1}, pieces(piece{count: 1})} {
-		d := newJoiningPair()
+		d := newJoiningPair(AESGCM)
 		d.client.raw(plain)
 		d.carry()
 		events := drain(d.server)
@@ -281,16 +292,18 @@ func FuzzPackets(f *testing.F) {
 		}
 		return b
 	}
-	for role := range byte(3) {
-		f.Add(role, script([]byte{ackClean | flagStamp | flagState, 0, 6, 4, 9, 1}, []byte{ackBitmap, 0, 9, 200, 1, 1, 5}))
-		f.Add(role, script(pieces(piece{seq: 1, count: 1, data: []byte("b")}, piece{count: 1}), []byte{flagSignal, signalClose, 3, 'x'}))
-		f.Add(role, script(pieces(piece{lane: 64, index: 1, count: 2, data: []byte("b")}), pieces(piece{lane: 64, count: 2, data: make([]byte, pieceSize)})))
-		f.Add(role, script([]byte{flagSignal, signalChallenge, 1, 2, 3, 4, 5, 6, 7, 8}, []byte{ackByte | flagWantStamp, 0, 8, 255, 2}))
+	for i := range 3 * byte(Ciphers) {
+		role, cipher := i%3, i/3
+		f.Add(role, cipher, script([]byte{ackClean | flagStamp | flagState, 0, 6, 4, 9, 1}, []byte{ackBitmap, 0, 9, 200, 1, 1, 5}))
+		f.Add(role, cipher, script(pieces(piece{seq: 1, count: 1, data: []byte("b")}, piece{count: 1}), []byte{flagSignal, signalClose, 3, 'x'}))
+		f.Add(role, cipher, script(pieces(piece{lane: 64, index: 1, count: 2, data: []byte("b")}), pieces(piece{lane: 64, count: 2, data: make([]byte, pieceSize)})))
+		f.Add(role, cipher, script([]byte{flagSignal, signalChallenge, 1, 2, 3, 4, 5, 6, 7, 8}, []byte{ackByte | flagWantStamp, 0, 8, 255, 2}))
 	}
-	f.Fuzz(func(t *testing.T, role byte, script []byte) {
-		d := newJoiningPair()
+	f.Fuzz(func(t *testing.T, role, cipher byte, script []byte) {
+		c := Cipher(cipher) % Ciphers
+		d := newJoiningPair(c)
 		if role%3 != 2 {
-			d = newPair()
+			d = newPairWith(c)
 		}
 		victim, peer, wire := d.server, d.client, &d.up
 		if role%3 == 1 {
