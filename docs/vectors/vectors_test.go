@@ -2,15 +2,8 @@
 package vectors_test
 
 import (
-	"bytes"
-	"encoding/hex"
-	"encoding/json"
-	"flag"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,46 +11,15 @@ import (
 	"github.com/reckon/reckon/internal/proto/codec"
 	"github.com/reckon/reckon/internal/proto/msgpack"
 	"github.com/reckon/reckon/internal/proto/wire"
+	"github.com/reckon/reckon/internal/test/vectorfile"
 )
 
-var update = flag.Bool("update", false, "write the vectors afresh")
+type (
+	object   = vectorfile.Object
+	hexBytes = vectorfile.Hex
+)
 
-type object = map[string]any
-
-// hexBytes is bytes that JSON shows in hexadecimal.
-type hexBytes []byte
-
-func (b hexBytes) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, b), nil }
-
-// check compares a file with its content. Each element of a []object has a line of its own.
-func check(t *testing.T, name string, content object) {
-	t.Helper()
-	encode := func(v any) string {
-		data, err := json.Marshal(v)
-		require.NoError(t, err)
-		return string(data)
-	}
-	var members []string
-	for _, key := range slices.Sorted(maps.Keys(content)) {
-		text := encode(content[key])
-		if list, ok := content[key].([]object); ok {
-			var lines []string
-			for _, item := range list {
-				lines = append(lines, encode(item))
-			}
-			text = "[\n" + strings.Join(lines, ",\n") + "\n]"
-		}
-		members = append(members, fmt.Sprintf("%q: %s", key, text))
-	}
-	fresh := []byte("{\n" + strings.Join(members, ",\n") + "\n}\n")
-	if *update {
-		require.NoError(t, os.WriteFile(name, fresh, 0o644))
-	}
-	kept, err := os.ReadFile(name)
-	require.NoError(t, err)
-	require.True(t, bytes.Equal(fresh, bytes.ReplaceAll(kept, []byte("\r\n"), []byte("\n"))),
-		"%s is stale: run go test ./docs/vectors -update, and then go test ./clients/js", name)
-}
+var check = vectorfile.Check
 
 func packed(t *testing.T, v any) hexBytes {
 	t.Helper()
