@@ -37,7 +37,19 @@ func Example_attaching() {
 	// {10 2}
 }
 
-func Example_spatialQueries() {
+func Example_within() {
+	_, m := newWorld()
+	near, distant := &Ship{HP: 100, Pos: entity.Vec2{X: 13, Y: 20}}, &Ship{HP: 100, Pos: entity.Vec2{X: 16, Y: 20}}
+	Ships.Spawn(m, near)
+	Ships.Spawn(m, distant)
+	for _, s := range Ships.Within(m, entity.Vec3{X: 10, Y: 20}, 5) {
+		s.HP -= min(s.HP, 30)
+	}
+	fmt.Println(near.HP, distant.HP)
+	// Output: 70 100
+}
+
+func Example_rewindNear() {
 	w, m := newWorld()
 	target := Ships.Spawn(m, &Ship{HP: 100, Pos: entity.Vec2{Y: 10}})
 	w.Step = func(dt time.Duration) { Ships.Get(m, target).Pos.X += 20 * dt.Seconds() }

@@ -1,4 +1,4 @@
-// Package docs_test holds the snippets of the guide and the tuning page, and checks every page.
+// Package docs_test holds the snippets of the manual, follows the tutorial, and checks every page.
 package docs_test
 
 import (

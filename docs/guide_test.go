@@ -48,6 +48,19 @@ func Example_scope() {
 	// Output: 3 of 5
 }
 
+func Example_scopeAround() {
+	w, m := newWorld()
+	c := w.Join(far)
+	p := w.Peer(c)
+	ship, _ := Ships.Mine(c)
+	Ships.Spawn(m, &Ship{Pos: entity.Vec2{X: 40}})
+	Ships.Spawn(m, &Ship{Pos: entity.Vec2{X: 90}})
+	p.See(scope.Around(ship, 50))
+	w.Converge()
+	fmt.Println(Ships.Len(c), "of", Ships.Len(m))
+	// Output: 2 of 3
+}
+
 func Example_teams() {
 	w, m := newWorld()
 	c, enemy := w.Join(far), w.Join(far)
@@ -82,6 +95,32 @@ func Example_inputs() {
 	w.Run(time.Second)
 	fmt.Println(shots[w.Peer(c)], "inputs in a second")
 	// Output: 30 inputs in a second
+}
+
+func Example_briefPresses() {
+	w, m := newWorld()
+	c, shots := w.Join(far), 0
+	Steer.Handle(m, func(_ *replica.Peer, in Stick) {
+		if in.Fire {
+			shots++
+		}
+	})
+	pressed := false
+	onKeyDown := func() { pressed = true }
+	Steer.Sample(c, func() Stick {
+		in := Stick{Fire: pressed}
+		pressed = false
+		return in
+	})
+	for _, frameRate := range []float64{10, 144} {
+		w.SetFrameRate(c, frameRate)
+		onKeyDown()
+		w.Run(time.Second)
+		fmt.Println(shots)
+	}
+	// Output:
+	// 1
+	// 2
 }
 
 func Example_prediction() {
@@ -214,23 +253,6 @@ func Example_clientWrites() {
 	// Output:
 	// 7 7
 	// 7 7
-}
-
-func Example_copyIn() {
-	w, m := newWorld()
-	c := w.Join(far)
-	type row struct {
-		net    netid.ID
-		place  entity.Vec2
-		health uint8
-	}
-	changedRows := []row{{Ships.Spawn(m, &Ship{}), entity.Vec2{X: 4}, 80}}
-	for _, r := range changedRows {
-		Ships.Set(m, r.net, Ship{Pos: r.place, HP: r.health})
-	}
-	w.Converge()
-	fmt.Println(Ships.Get(c, changedRows[0].net).HP)
-	// Output: 80
 }
 
 func TestDamageReachesAClientOnABadLink(t *testing.T) {

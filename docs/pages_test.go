@@ -51,6 +51,9 @@ func straySnippets(t *testing.T, repo fs.FS) (stray []string) {
 		sources = append(sources, joined(lines(t, repo, name)))
 	}
 	for _, name := range files(t, repo, ".md") {
+		if name == "docs/tutorial.md" {
+			continue // TestTheTutorial builds the blocks of that page itself.
+		}
 		_, snippets := split(lines(t, repo, name))
 		for _, snippet := range snippets {
 			run := joined(snippet)

@@ -5,7 +5,8 @@
 // allow that and otherwise through a relay, and always encrypted from end to end. The host runs the game's
 // room. If it quits or dies, a member that the game trusts takes over, and the players resume by themselves.
 //
-// docs/hosting.md says what survives which failure, and what a host and a successor are trusted with.
+// docs/hosting.md says what a host and a successor are trusted with, and docs/host-migration.md says what
+// survives which failure.
 package mesh
 
 import (

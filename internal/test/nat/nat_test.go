@@ -107,7 +107,7 @@ func awaitPlay(t *testing.T, relayed func(a, b *player) bool, players ...*player
 	}
 }
 
-// needRelay is what the theory of NATs predicts, as the table in docs/hosting.md shows it.
+// needRelay is what the theory of NATs predicts, as the table in docs/relay.md shows it.
 func needRelay(a, b *player) bool {
 	return max(a.kind, b.kind) >= peersBlocked || max(a.kind, b.kind) == symmetric && min(a.kind, b.kind) >= portRestricted
 }

@@ -11,7 +11,7 @@
 //
 // Neither delay nor loss proves congestion: a route can grow longer, another flow can fill the
 // queue, and a radio drops packets at any rate of sending. So each cut is also a test, and is undone
-// if the signal does not fall. docs/transport.md describes the behaviour.
+// if the signal does not fall. docs/congestion.md describes the behaviour.
 package congestion
 
 import (

@@ -74,7 +74,7 @@ func TestAnHeirWhoseOwnClaimArrivesLateKeepsTheGame(t *testing.T) {
 	})
 }
 
-// With -v it prints the gaps that docs/hosting.md gives.
+// With -v it prints the gaps that docs/host-migration.md gives.
 func TestTheGapGrowsWithTheRoundTrip(t *testing.T) {
 	for _, roundTrip := range []time.Duration{20 * time.Millisecond, 100 * time.Millisecond, 150 * time.Millisecond, 300 * time.Millisecond} {
 		for _, f := range faults[:2] {

@@ -18,7 +18,7 @@ func expectedPath(a, b nat) Path {
 	return Direct
 }
 
-// TestEachPairOfNATsConnects logs the table of docs/hosting.md.
+// TestEachPairOfNATsConnects logs the table of docs/relay.md.
 func TestEachPairOfNATsConnects(t *testing.T) {
 	var results [natKinds][natKinds]string
 	var slowest time.Duration

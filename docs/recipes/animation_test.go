@@ -1,0 +1,60 @@
+package recipes_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/netid"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/replica/replicatest"
+)
+
+type Fighter struct {
+	Clip    string `net:"intern"` // such as "idle" or "swing"
+	Started int64  `net:""`       // the tick at which the clip began
+}
+
+var (
+	dojo     = entity.NewSchema("dojo")
+	Fighters = entity.Define[Fighter](dojo, "fighter")
+)
+
+func play(m *replica.Manager, f *Fighter, clip string) {
+	f.Clip, f.Started = clip, m.Tick()
+}
+
+const tickRate = 30
+
+// secondsIntoClip says which moment of its clip a fighter should be drawn at.
+func secondsIntoClip(c *replica.Client, f *Fighter) float64 {
+	return max(c.Tick()-float64(f.Started), 0) / tickRate
+}
+
+func TestALateJoinerSeesAnAnimationAtTheSameFrame(t *testing.T) {
+	w := replicatest.New(t, dojo, replica.Config{})
+	m, fighter := w.Server, &Fighter{Clip: "idle"}
+	id := Fighters.Spawn(m, fighter)
+	early := w.Join(far)
+	var changesAt []float64
+	Fighters.OnChange(early, func(_ netid.ID, _, f *Fighter) { changesAt = append(changesAt, secondsIntoClip(early, f)) })
+	w.Run(time.Second)
+
+	play(m, fighter, "swing")
+	w.Run(2 * time.Second)
+	late := w.Join(far)
+	w.Run(time.Second)
+	seen := secondsIntoClip(early, Fighters.Get(early, id))
+	require.InDelta(t, float64(m.Tick()-fighter.Started)/tickRate, seen, 0.25)
+	require.InDelta(t, seen, secondsIntoClip(late, Fighters.Get(late, id)), 1.0/tickRate)
+	require.Equal(t, "swing", Fighters.Get(late, id).Clip)
+
+	play(m, fighter, "swing")
+	w.Run(time.Second)
+	require.Len(t, changesAt, 2, "one update for each start, and none in between")
+	for _, at := range changesAt {
+		require.Less(t, at, 1.1/tickRate, "the clip is seen from its start")
+	}
+}
