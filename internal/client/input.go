@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -74,6 +75,11 @@ type remoteInput struct {
 	index   int
 	binding *codec.Binding
 	state   codec.State
+}
+
+// warn is told, once for each field, of a value that had to be clamped or cut.
+func (r *remoteInput) warn(field string, problem error) {
+	slog.Warn("reckon: a value in this client's input cannot travel as it is", "input", r.binding.Layout.Name, "field", field, "problem", problem)
 }
 
 // restart matches the inputs to those of a new welcome, and forgets the frames of the last epoch.
@@ -179,7 +185,7 @@ func (s *sampler) sample(t *motion.Timeline) error {
 			continue
 		}
 		h := &s.byInput[remote.index]
-		remote.binding.Capture(&remote.state, codec.PtrOf(h.Sample()), int64(s.number+1), nil, nil)
+		remote.binding.Capture(&remote.state, codec.PtrOf(h.Sample()), int64(s.number+1), nil, remote.warn)
 		remote.binding.Layout.Encode(&s.bits, &remote.state, 0, &codec.View{Access: codec.Public})
 		if len(h.Steps)+len(h.TickSteps) > 0 {
 			// Prediction must see the input as the server will.

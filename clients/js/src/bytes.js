@@ -10,6 +10,13 @@ export const toUTF8 = (text) => encoder.encode(text);
 /** @param {Uint8Array} bytes */
 export const fromUTF8 = (bytes) => decoder.decode(bytes);
 
+/** Returns at most size bytes of UTF-8, cut between characters. @param {Uint8Array} bytes @param {number} size */
+export function cutUTF8(bytes, size) {
+  let end = Math.min(bytes.length, size);
+  while ((bytes[end] & 0xc0) === 0x80) end--;
+  return bytes.subarray(0, end);
+}
+
 /** @param {Uint8Array} bytes */
 export function toRaw(bytes) {
   let raw = "";

@@ -2,6 +2,7 @@
 
 import { must } from "./errors.js";
 import { within } from "./numbers.js";
+import { Problem } from "./problems.js";
 
 /** @typedef {import("./values.js").Codec} Codec */
 
@@ -51,7 +52,11 @@ export function list({ maxlen }, elem) {
       w.gamma(held.length);
       for (const item of held) elem.write(w, item);
     },
-    capture: (value) => Array.from(value ?? []).slice(0, maxlen).map((item) => elem.capture(item)),
+    capture(value, report) {
+      const items = Array.from(value ?? []);
+      if (items.length > maxlen) report?.(Problem.long);
+      return items.slice(0, maxlen).map((item) => elem.capture(item, report));
+    },
     show: (held) => held.map(elem.show),
     order: (held) => `${held.map((/** @type {any} */ item) => `+${elem.order(item)}`).join("")}!`,
   };
@@ -106,9 +111,16 @@ export function map({ maxlen }, key, elem) {
         elem?.write(w, v);
       }
     },
-    capture(value) {
+    capture(value, report) {
       const pairs = value instanceof Map || value instanceof Set ? [...value.entries()] : Object.entries(value ?? {});
-      return sorted(byOrder(pairs.map(([k, v]) => entry(key.capture(k), elem?.capture(v))))).slice(0, maxlen);
+      const entries = sorted(byOrder(pairs.flatMap(([k, v]) => {
+        let fits = true;
+        const held = key.capture(k, () => (fits = false)); // a key that was cut could take another's place
+        if (!fits) report?.(Problem.key);
+        return fits ? [entry(held, elem?.capture(v, report))] : [];
+      })));
+      if (entries.length > maxlen) report?.(Problem.crowded);
+      return entries.slice(0, maxlen);
     },
     show: (/** @type {Entry[]} */ held) =>
       elem ? new Map(held.map(([, k, v]) => [key.show(k), elem.show(v)])) : new Set(held.map(([, k]) => key.show(k))),

@@ -23,6 +23,7 @@ const componentsByKind = new Map([[2, 1], [7, 1], [8, 1], [9, 4]]);
  *
  * @typedef {object} Field
  * @property {number} index in a State
+ * @property {string} name
  * @property {import("./values.js").Codec} codec
  * @property {boolean} word whether it is a single number, boolean, reference or quaternion
  * @property {number} components how many of its numbers are rounded or clamped on their way
@@ -38,6 +39,8 @@ const componentsByKind = new Map([[2, 1], [7, 1], [8, 1], [9, 4]]);
 export class Layout {
   #shape;
   #restricted;
+  /** @type {Set<Field>} those about which the game has been warned */
+  #reported = new Set();
 
   /** Checks a description that came from the server. @param {any} description */
   constructor({ name, fields, position }) {
@@ -47,7 +50,8 @@ export class Layout {
     this.name = name;
     /** @type {Field[]} */
     this.fields = fields.map((field, index) => ({
-      index, codec: compile(field.type), restricted: Boolean(field.owner || field.team || field.group), client: Boolean(field.client),
+      index, name: field.name, codec: compile(field.type),
+      restricted: Boolean(field.owner || field.team || field.group), client: Boolean(field.client),
       rate: field.rate ?? 0, word: field.type.kind <= lastWordKind, components: componentsByKind.get(field.type.kind) ?? 0,
     }));
     must(this.fields.every(({ rate }) => rate === 0 || isScale(rate)), "a field has an impossible rate");
@@ -155,6 +159,20 @@ export class Layout {
     const state = this.zero();
     for (const { index, codec } of fields) state[index] = codec.capture(this.#shape.get(value, index));
     return state;
+  }
+
+  /** Is capture, for values that are sent. It warns once for each field that it has to clamp or cut. @param {any} value @returns {State} */
+  captureToSend(value, fields = this.fields) {
+    const state = this.zero();
+    for (const field of fields) state[field.index] = field.codec.capture(this.getField(value, field), (problem) => this.#warn(field, problem));
+    return state;
+  }
+
+  /** @param {Field} field @param {string} problem */
+  #warn(field, problem) {
+    if (this.#reported.has(field)) return;
+    this.#reported.add(field);
+    console.warn("%s", `reckon: field ${field.name} of ${JSON.stringify(this.name)} cannot travel as it is: ${problem}`);
   }
 
   /** @param {any} value @param {Field} field */

@@ -3,8 +3,12 @@
 import { width } from "./bits.js";
 import { circular, linear, spherical } from "./blend.js";
 import { must } from "./errors.js";
+import { Problem } from "./problems.js";
 
-/** @typedef {import("./values.js").Codec} Codec */
+/**
+ * @typedef {import("./values.js").Codec} Codec
+ * @typedef {import("./problems.js").Report} Report
+ */
 
 const turn = 2 * Math.PI;
 const scratch = new DataView(new ArrayBuffer(8));
@@ -24,8 +28,12 @@ function roundToEven(x) {
   return rounded - x === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
 }
 
-/** A missing value and NaN are zero. @param {unknown} value */
-const numberOf = (value) => (Number.isNaN(Number(value)) ? 0 : Number(value));
+/** A missing value and NaN are zero. @param {unknown} value @param {Report} [report] */
+function numberOf(value, report) {
+  const x = Number(value ?? 0);
+  if (!Number.isFinite(x)) report?.(Number.isNaN(x) ? Problem.nan : Problem.infinite);
+  return Number.isNaN(x) ? 0 : x;
+}
 
 /** @param {number | bigint} word */
 const orderWord = (word) => BigInt.asUintN(64, BigInt(word)).toString(16).padStart(16, "0");
@@ -40,7 +48,11 @@ export const ref = () => ({
   ...word,
   read: (r) => r.uint(),
   write: (w, v) => w.uint(v),
-  capture: (v) => (within(v, 0, Number.MAX_SAFE_INTEGER) ? v : 0),
+  capture(v, report) {
+    if (within(v, 0, Number.MAX_SAFE_INTEGER)) return v;
+    if (v != null) report?.(Problem.ref);
+    return 0;
+  },
 });
 
 /** @param {any} type @returns {Codec} */
@@ -63,7 +75,12 @@ export function int({ lo = 0, hi = 0, bits = 0 }) {
       else if (lo < 0) w.int(k);
       else w.uint(k - lo);
     },
-    capture: (v) => clamp(Math.sign(numberOf(v)) * Math.round(Math.abs(numberOf(v))), lo, hi),
+    capture(v, report) {
+      const x = numberOf(v, report);
+      const k = Math.sign(x) * Math.round(Math.abs(x));
+      if (v != null && (k < lo || k > hi)) report?.(Problem.range);
+      return clamp(k, lo, hi);
+    },
   };
 }
 
@@ -73,7 +90,13 @@ export function fixed(type) {
   must(isScale(mul) && isScale(div), "a number has an impossible step");
   return {
     ...int(type),
-    capture: (v) => clamp(roundToEven((numberOf(v) * div) / mul), lo, hi),
+    capture(v, report) {
+      const steps = (numberOf(v, report) * div) / mul;
+      const k = clamp(roundToEven(steps), lo, hi);
+      // A declared bound may lie up to a step outside the grid.
+      if (v != null && Math.abs(steps - k) > 0.999) report?.(Problem.range);
+      return k;
+    },
     show: (k) => (k * mul) / div,
     blend: linear((lo * mul) / div, (hi * mul) / div),
   };
@@ -96,8 +119,9 @@ export function int64({ bits = 0 }, signed) {
       else if (signed) w.int(v);
       else w.uint(v);
     },
-    capture(v) {
-      const big = typeof v === "bigint" ? v : BigInt(Math.round(clamp(numberOf(v), -1e20, 1e20)));
+    capture(v, report) {
+      const big = typeof v === "bigint" ? v : BigInt(Math.round(clamp(numberOf(v, report), -1e20, 1e20)));
+      if (big < lo || big > hi) report?.(Problem.range);
       return big < lo ? lo : big > hi ? hi : big;
     },
     // Go's int has this kind, so most values are small. Those are shown as numbers, which mix with the game's own.
@@ -124,8 +148,10 @@ export function float(bits) {
       return x;
     },
     write: (w, x) => w.bits(bitsOf(x), bits),
-    capture(v) {
-      const x = Math.min(Math.max(numberOf(v), -most), most);
+    capture(v, report) {
+      const given = numberOf(v, report);
+      if (Math.abs(given) > most) report?.(Problem.range);
+      const x = Math.min(Math.max(given, -most), most);
       return bits === 32 ? Math.fround(x) : x;
     },
     order: (x) => orderWord(bitsOf(x)),
@@ -141,8 +167,9 @@ export function angle({ bits }) {
     ...word,
     read: (r) => r.bits(bits),
     write: (w, k) => w.bits(k, bits),
-    capture(v) {
-      const turns = Number(v) / turn;
+    capture(v, report) {
+      const turns = Number(v ?? 0) / turn;
+      if (!Number.isFinite(turns)) report?.(Problem.turn);
       return roundToEven((turns - Math.floor(turns)) * steps) % steps || 0;
     },
     show: (k) => ((k > steps / 2 ? k - steps : k) * turn) / steps,
@@ -181,9 +208,10 @@ export function quat({ bits }) {
       return held;
     },
     write: (w, held) => held.forEach((/** @type {number} */ code, /** @type {number} */ i) => w.bits(code, i ? bits : 2)),
-    capture(value) {
+    capture(value, report) {
       const q = zero.map((_, i) => Number(value?.[i]));
       const norm = Math.sqrt(dot(q, q));
+      if (value != null && !Number.isFinite(norm)) report?.(Problem.turn);
       if (norm === 0 || !Number.isFinite(norm)) return zero;
       const top = largest(q);
       const scale = ((half - 1) / Math.SQRT1_2 / norm) * Math.sign(q[top]);

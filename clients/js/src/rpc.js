@@ -1,6 +1,6 @@
 // Events and calls, in both directions: see "Events and calls" in docs/protocol.md.
 
-import { fromUTF8, toUTF8 } from "./bytes.js";
+import { cutUTF8, fromUTF8, toUTF8 } from "./bytes.js";
 import { ReckonError } from "./errors.js";
 import { Listeners } from "./listeners.js";
 import { Kind } from "./message.js";
@@ -119,7 +119,7 @@ export class RPC {
       reply(pack(await answer(request, { entity, tick })), false);
     } catch (error) {
       try {
-        reply(toUTF8(error instanceof Error ? error.message : String(error)).subarray(0, maxErrorText), true);
+        reply(cutUTF8(toUTF8(error instanceof Error ? error.message : String(error)), maxErrorText), true);
       } catch {
         // The send queue is full. The caller learns of it by its timeout.
       }

@@ -1,6 +1,6 @@
 // Messages and state packets over one WebSocket, as docs/protocol-ws.md gives them.
 
-import { concat, fromUTF8, toUTF8, viewOf } from "./bytes.js";
+import { concat, cutUTF8, fromUTF8, toUTF8, viewOf } from "./bytes.js";
 import { closeCodes, must, ReckonError } from "./errors.js";
 import { maxMessage } from "./message.js";
 import { ServerTime } from "./servertime.js";
@@ -14,6 +14,7 @@ const maxPacket = 16384;
 const maxPart = maxPacket - 5;
 const maxState = 1120;
 const maxCloseText = 255;
+const maxCredential = 8192;
 const maxQueue = maxMessage + (1 << 20);
 /** What each part of an unfinished message costs to keep, beyond its bytes. */
 const partCost = 64;
@@ -70,13 +71,15 @@ export class Socket {
       const advice = "Use wss, or on a network that you trust set the option allowInsecure";
       throw new ReckonError("insecure", `anyone on the path to ${new URL(url).host} could read the credential. ${advice}`);
     }
+    const secret = typeof credential === "string" ? toUTF8(credential) : credential;
+    if (secret.length > maxCredential) throw new ReckonError("tooLarge", `the credential has ${secret.length} bytes, and the limit is ${maxCredential}`);
     const ws = new WebSocket(url);
     this.#ws = ws;
     this.#on = on;
     ws.binaryType = "arraybuffer";
     ws.onopen = () => {
       this.#pingedAt = performance.now();
-      this.#write(Frame.hello, [version], typeof credential === "string" ? toUTF8(credential) : credential);
+      this.#write(Frame.hello, [version], secret);
     };
     ws.onmessage = (/** @type {MessageEvent} */ event) => this.#receive(event.data);
     const broke = () => this.#end(new ReckonError("timeout", `the connection to ${url} failed`));
@@ -116,7 +119,7 @@ export class Socket {
   close(reason) {
     const code = Math.max(closeCodes.findIndex((name) => name === reason.code), 0);
     const text = reason.message === reason.code ? "" : reason.message;
-    if (this.#admitted) this.#write(Frame.close, [code], toUTF8(text).subarray(0, maxCloseText));
+    if (this.#admitted) this.#write(Frame.close, [code], cutUTF8(toUTF8(text), maxCloseText));
     this.#end(reason);
   }
 

@@ -4,11 +4,12 @@
 // wire: a count of steps, a raw string or an array. The game gets the *shown* form, a natural JavaScript
 // value. A codec's show converts from held to shown, and its capture converts back, rounding as it does.
 
-import { fromRaw, fromUTF8, toHex, toRaw, toUTF8 } from "./bytes.js";
+import { cutUTF8, fromRaw, fromUTF8, toHex, toRaw, toUTF8 } from "./bytes.js";
 import { list, map, valueCost, weigh } from "./collections.js";
 import { must } from "./errors.js";
 import { angle, bool, fixed, float, int, int64, quat, ref, within } from "./numbers.js";
 import { pack, unpack } from "./msgpack.js";
+import { Problem } from "./problems.js";
 import { Shape } from "./shape.js";
 
 /**
@@ -19,7 +20,7 @@ import { Shape } from "./shape.js";
  * @property {any} zero
  * @property {(r: Reader, strings: Strings) => any} read
  * @property {(w: import("./bits.js").Writer, held: any) => void} write
- * @property {(shown: any) => any} capture
+ * @property {(shown: any, report?: import("./problems.js").Report) => any} capture
  * @property {(held: any) => any} show
  * @property {(held: any) => string} order returns a string that sorts as map keys do, and is a prefix of no other value's
  * @property {import("./blend.js").Blend} [blend] of shown values, if the kind can be smooth
@@ -74,7 +75,10 @@ function binary({ maxlen }) {
     read: (r) => r.text(maxlen),
     weigh: (raw) => 2 * raw.length,
     write: (w, raw) => w.text(raw),
-    capture: (value) => (value?.length <= maxlen ? toRaw(Uint8Array.from(value)) : ""),
+    capture(value, report) {
+      if (value?.length > maxlen) report?.(Problem.tooBig);
+      return value?.length <= maxlen ? toRaw(Uint8Array.from(value)) : "";
+    },
     show: (raw) => fromRaw(raw),
     order: (raw) => `${toHex(fromRaw(raw))}!`,
   };
@@ -85,10 +89,10 @@ function ownCodec(type) {
   const codec = binary(type);
   return {
     ...codec,
-    capture(value) {
-      if (typeof value !== "string") return codec.capture(value);
+    capture(value, report) {
+      if (typeof value !== "string") return codec.capture(value, report);
       if (!/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value)) throw new TypeError("a field with its own codec takes a Uint8Array, or a UUID");
-      return codec.capture(value.match(/\w\w/g)?.map((pair) => parseInt(pair, 16)));
+      return codec.capture(value.match(/\w\w/g)?.map((pair) => parseInt(pair, 16)), report);
     },
   };
 }
@@ -105,8 +109,10 @@ function bytes(type) {
       r.imply(padding);
       return r.text(maxlen);
     },
-    capture(value) {
-      const cut = Uint8Array.from(value ?? []).subarray(0, maxlen);
+    capture(value, report) {
+      const whole = Uint8Array.from(value ?? []);
+      if (whole.length > maxlen) report?.(Problem.long);
+      const cut = whole.subarray(0, maxlen);
       return toRaw(padded ? cut.subarray(0, cut.findLastIndex(Boolean) + 1) : cut);
     },
     show: (raw) => fromRaw(raw, padding || raw.length),
@@ -131,11 +137,10 @@ function string(type) {
       if (intern) w.flag(false);
       w.text(raw);
     },
-    capture(value) {
+    capture(value, report) {
       const whole = toUTF8(String(value ?? ""));
-      let end = Math.min(whole.length, maxlen);
-      while ((whole[end] & 0xc0) === 0x80) end--; // cut between characters
-      return toRaw(whole.subarray(0, end));
+      if (whole.length > maxlen) report?.(Problem.long);
+      return toRaw(cutUTF8(whole, maxlen));
     },
     show: (raw) => fromUTF8(fromRaw(raw)),
   };
@@ -154,7 +159,7 @@ function msgpack(type) {
       show(raw); // refuses what is malformed
       return raw;
     },
-    capture: (value) => (value == null ? "" : text.capture(pack(value))),
+    capture: (value, report) => (value == null ? "" : text.capture(pack(value), report)),
   };
 }
 
@@ -172,7 +177,7 @@ function optional(elem) {
       w.flag(held.length > 0);
       if (held.length > 0) elem.write(w, held[0]);
     },
-    capture: (value) => (value == null ? [] : [elem.capture(value)]),
+    capture: (value, report) => (value == null ? [] : [elem.capture(value, report)]),
     show: (held) => (held.length > 0 ? elem.show(held[0]) : null),
     order: (held) => (held.length > 0 ? `+${elem.order(held[0])}` : "!"),
   };
@@ -191,7 +196,7 @@ function struct(members, depth) {
     },
     weigh: (held) => codecs.reduce((sum, codec, i) => sum + (codec.weigh?.(held[i]) ?? 0), valueCost * shape.size),
     write: (w, held) => codecs.forEach((codec, i) => codec.write(w, held[i])),
-    capture: (value) => codecs.map((codec, i) => codec.capture(shape.get(value, i))),
+    capture: (value, report) => codecs.map((codec, i) => codec.capture(shape.get(value, i), report)),
     show(held) {
       const value = shape.create();
       codecs.forEach((codec, i) => shape.set(value, i, codec.show(held[i])));

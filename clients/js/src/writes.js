@@ -95,6 +95,6 @@ export class Writes {
 export function encodeWrite(layout, value) {
   const w = new Writer();
   if (layout.position?.client) writeVector(w, layout.getPosition(value));
-  layout.write(w, layout.capture(value, layout.writable), layout.writable);
+  layout.write(w, layout.captureToSend(value, layout.writable), layout.writable);
   return w.bytes();
 }

@@ -1,0 +1,67 @@
+// Values that the game sends, and that do not fit their field.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { cutUTF8, fromUTF8, toUTF8 } from "../src/bytes.js";
+import { sample } from "../src/inputs.js";
+import { Layout } from "../src/layout.js";
+import { encodeWrite } from "../src/writes.js";
+import { dial } from "./support.js";
+
+const text = { kind: 11, maxlen: 3 };
+const digit = { kind: 2, lo: 0, hi: 9 };
+const layoutOf = (type) => new Layout({ name: "ship", fields: [{ name: "Flag", type, client: true }] });
+
+const cases = [
+  // the type, a value that just fits, one that does not, what is sent for that, and the warning
+  [text, "aé", "abé", "ab", /longer than maxlen; only its start/],
+  [{ kind: 12, maxlen: 2 }, [1, 2], [1, 2, 3], Uint8Array.of(1, 2), /longer than maxlen/],
+  [{ kind: 13, maxlen: 2 }, [1, 2], [1, 2, 3], new Uint8Array(), /sent as the zero value/],
+  [{ kind: 14, maxlen: 3 }, "ab", "abc", null, /sent as the zero value/],
+  [{ kind: 15, elem: text }, "abc", "abcd", "abc", /longer than maxlen/],
+  [{ kind: 16, maxlen: 2, elem: digit }, [1, 2], [1, 2, 3], [1, 2], /longer than maxlen/],
+  [{ kind: 16, maxlen: 2, elem: { kind: 18, members: [{ name: "N", type: digit }] } }, [{ N: 9 }], [{ N: 10 }], [{ N: 9 }], /out of range/],
+  [{ kind: 17, maxlen: 1, key: text, elem: digit }, { b: 1 }, { b: 1, a: 2 }, new Map([["a", 2]]), /more entries than maxlen/],
+  [{ kind: 17, maxlen: 9, key: text, elem: digit }, { abc: 1 }, { abc: 1, abcd: 2 }, new Map([["abc", 1]]), /its entry is not sent/],
+  [digit, 9, -1, 0, /out of range/],
+  [digit, 0, "seven", 0, /not a number/],
+  [{ kind: 4 }, 0, -1, 0, /out of range/],
+  [{ kind: 5 }, 3e38, 1e39, 3.4028234663852886e38, /out of range/],
+  [{ kind: 6 }, 1e308, Infinity, Number.MAX_VALUE, /infinite/],
+  [{ kind: 7, lo: 0, hi: 10, mul: 1, div: 10 }, 1.06, 1.2, 1, /out of range/],
+  [{ kind: 8, bits: 8 }, 100, NaN, 0, /not finite/],
+  [{ kind: 9, bits: 8 }, [0, 0, 0, 0], [0, NaN, 0, 1], [0, 0, 0, 0], /not finite/],
+  [{ kind: 10 }, 7, -1, 0, /not an entity's ID/],
+];
+
+test("a client field that does not fit is named in one warning", (t) => {
+  const { mock } = t.mock.method(console, "warn", () => {});
+  for (const [type, fits, misfit, sent, warning] of cases) {
+    mock.resetCalls();
+    const layout = layoutOf(type);
+    for (const Flag of [fits, undefined]) encodeWrite(layout, { Flag });
+    assert.equal(mock.callCount(), 0, String(warning));
+    for (let i = 0; i < 2; i++) assert.deepEqual(encodeWrite(layout, { Flag: misfit }), encodeWrite(layout, { Flag: sent }));
+    assert.equal(mock.callCount(), 1, String(warning));
+    assert.match(mock.calls[0].arguments[1], /field Flag of "ship"/);
+    assert.match(mock.calls[0].arguments[1], warning);
+  }
+});
+
+test("so is a field of an input", (t) => {
+  const { mock } = t.mock.method(console, "warn", () => {});
+  const { values } = sample([layoutOf(text)], new Map([["ship", () => ({ Flag: "abcd" })]]));
+  assert.deepEqual(values, [["ship", { Flag: "abc" }]]);
+  assert.match(mock.calls[0].arguments[1], /field Flag of "ship".*maxlen/);
+});
+
+test("a credential over the limit is refused before anything is sent", async (t) => {
+  assert.equal(dial(t, { credential: "a".repeat(8192) }).sockets.length, 1);
+  const { joining, sockets } = dial(t, { credential: "é".repeat(4097) });
+  await assert.rejects(joining, { code: "tooLarge", message: /8194 bytes/ });
+  assert.equal(sockets.length, 0);
+});
+
+test("a text is cut between characters", () => {
+  assert.deepEqual([0, 1, 4, 5, 6].map((size) => fromUTF8(cutUTF8(toUTF8("a😀"), size))), ["", "a", "a", "a😀", "a😀"]);
+});
