@@ -2,6 +2,7 @@ package replica_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -171,6 +172,32 @@ func TestAHeroThatIsTeleportedAndThenDisownedStaysWhereItWasPut(t *testing.T) {
 				}
 			}
 			require.True(t, arrived)
+		})
+	}
+}
+
+func TestAHeroThatIsTeleportedAndDisownedWhileItsPacketsAreLostJumps(t *testing.T) {
+	for wait := range 4 {
+		t.Run(fmt.Sprint(wait, " ticks later"), func(t *testing.T) {
+			r := newRig(t)
+			id := Heroes.Spawn(r.m, &Hero{})
+			replica.Predict(r.m, Heroes, Steer, steer)
+			r.m.OnJoin(func(p *replica.Peer) { p.Own(id) })
+			p := r.dial(farLink, game, replica.ClientConfig{})
+			replica.Predict(p.Client, Heroes, Steer, steer)
+			Steer.Sample(p.Client, func() Stick { return Stick{X: 1} })
+			r.synced(p)
+			r.run(time.Second)
+
+			p.each = func() { require.InDelta(t, 0, math.Remainder(Heroes.Get(p, id).Pos.X, 1000), 50) }
+			p.down.losing = true
+			Heroes.Get(r.m, id).Pos = at(-1000, 0)
+			r.m.Teleport(id)
+			r.ticks(wait)
+			r.m.Disown(id)
+			r.ticks(2)
+			p.down.losing = false
+			r.converge(p)
 		})
 	}
 }

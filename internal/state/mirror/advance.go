@@ -157,7 +157,7 @@ func (m *Mirror) applyUpdates(g *Ghost, due int, fresh bool) bool {
 	if !fresh && g.Type != nil && len(m.store.Callbacks(g.Type).Change) > 0 {
 		g.rememberOld()
 	}
-	wasMine, posed := g.Mine, false
+	wasMine, heardAt, posed := g.Mine, g.appliedAt, false
 	var pose update
 	g.changedFields = g.changedFields[:0]
 	for i := range g.updates[:due] {
@@ -196,6 +196,7 @@ func (m *Mirror) applyUpdates(g *Ghost, due int, fresh bool) bool {
 		m.pose(g, &pose)
 	case m.predicts(g):
 		g.stopPredicting()
+		g.jumpedAt = min(g.jumpedAt, heardAt) // No pose has shown a teleport since.
 	}
 	return !fresh && (len(g.changedFields) > 0 || g.Mine != wasMine)
 }
