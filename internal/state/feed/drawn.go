@@ -74,12 +74,13 @@ func (f *Feed) interpolated(slot int32, t *motion.Timeline, newest float64) (fra
 }
 
 // received returns the tick up to which a client had the keyframes, at a moment of its timeline. It says so
-// itself, unless a later tick was incomplete. Then only the estimate newest is left.
+// itself, unless a later tick was incomplete. Then only the estimate newest is left. If what it says is before
+// the tick that it drew, it was most likely waiting for one packet that others had overtaken.
 func (f *Feed) received(t *motion.Timeline, newest float64) int64 {
 	if f.incompleteAt > t.Snapped {
 		return max(t.Snapped, int64(newest))
 	}
-	return t.Snapped
+	return max(t.Snapped, int64(t.Drawn))
 }
 
 // extrapolated returns where the client drew an extrapolated entity: ahead of the keyframes that had

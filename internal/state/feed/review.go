@@ -60,6 +60,7 @@ func (f *Feed) review() {
 // reviewTiers is review for a viewer under no pressure, for whom only distances have changed. It leaves alone
 // the entities that are still within their tiers, which is nearly all.
 func (f *Feed) reviewTiers() {
+	f.aim() // The scope may have been checked on an earlier tick.
 	edges := f.bandEdges()
 	for slot := f.nextOutOfTier(0); slot < len(f.hot); slot = f.nextOutOfTier(slot + 1) {
 		h := &f.hot[slot]

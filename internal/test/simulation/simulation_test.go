@@ -87,6 +87,18 @@ func TestGuarantees(t *testing.T) {
 	demandEach(t, total, outcomes)
 }
 
+func TestSeedsWithRareCases(t *testing.T) {
+	if testing.Short() {
+		t.Skip("these have nothing for the race detector")
+	}
+	for name, seed := range map[string]uint64{
+		"a rewind while the client waits for an overtaken packet": 8327,
+		"a tier chosen a tick after the viewer's centre moved":    9226,
+	} {
+		assert.NoError(t, play(t, newSim(seed)), name)
+	}
+}
+
 func demandEach[Name ~string](t *testing.T, total map[string]int, names []Name) {
 	for _, name := range names {
 		assert.Positive(t, total[string(name)], "no seed had %q", name)
