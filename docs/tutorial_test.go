@@ -33,6 +33,10 @@ const (
 			resolve(lead);
 		});
 	})`
+	// predictTooFast is the experiment of step 5, in which the client doubles its speed.
+	predictTooFast = `(client.type("player").predict("steer", (player, stick, dt) => {
+		player.Pos.X += stick.X * 480 * dt;
+	}), true)`
 	// chaseCoins presses the keys that lead to the nearest coin, from now on.
 	chaseCoins = `Boolean(setInterval(() => {
 		const me = ` + mine + `.Pos, away = (coin) => Math.hypot(coin.Pos.X - me.X, coin.Pos.Y - me.Y);
@@ -85,6 +89,9 @@ func playTheTutorial(t *testing.T, urls []string) {
 	require.Greater(t, browser.Eval[float64](page, runAcross), 24.0, "the player is drawn ahead of the server")
 	page.Until(`Math.abs(` + mine + `.Pos.X - client.newestPosition(client.type("player").myID).X) < 0.2`)
 	require.Zero(t, browser.Eval[int](page, "client.stats.corrections"), "the two move functions agree")
+	browser.Eval[bool](page, predictTooFast)
+	browser.Eval[float64](page, runAcross)
+	page.Until("client.stats.corrections > 0")
 
 	openStep(6, "")
 	browser.Eval[bool](page, chaseCoins)

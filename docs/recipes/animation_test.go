@@ -58,3 +58,35 @@ func TestALateJoinerSeesAnAnimationAtTheSameFrame(t *testing.T) {
 		require.Less(t, at, 1.1/tickRate, "the clip is seen from its start")
 	}
 }
+
+func TestAPredictedClipStartsAtOnce(t *testing.T) {
+	school := entity.NewSchema("school")
+	fighters, swing := entity.Define[Fighter](school, "fighter"), replica.DefineInput[bool](school, "swing")
+	step := func(f *Fighter, pressed bool, s replica.Step) {
+		if pressed {
+			f.Clip, f.Started = "swing", s.Tick
+		}
+	}
+	w := replicatest.New(t, school, replica.Config{})
+	replica.PredictTicks(w.Server, fighters, swing, step)
+	onServer := &Fighter{Clip: "idle"}
+	w.Server.OnJoin(func(p *replica.Peer) { p.Own(fighters.Spawn(w.Server, onServer)) })
+	pressed := false
+	c := w.Join(far, func(c *replica.Client) {
+		replica.PredictTicks(c, fighters, swing, step)
+		swing.Sample(c, func() bool {
+			defer func() { pressed = false }()
+			return pressed
+		})
+	})
+	w.Run(2 * time.Second)
+
+	pressed = true
+	w.Run(time.Second / 15)
+	_, mine := fighters.Mine(c)
+	require.Equal(t, []string{"swing", "idle"}, []string{mine.Clip, onServer.Clip})
+	require.InDelta(t, float64(mine.Started), c.PredictedTick(), 2)
+	started := mine.Started
+	w.Run(time.Second)
+	require.Equal(t, started, onServer.Started)
+}

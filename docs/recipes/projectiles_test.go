@@ -79,13 +79,13 @@ func TestAnArrowFliesAtOnceAndHitsOnTheServer(t *testing.T) {
 	})
 	w.Run(time.Second)
 
-	shoot := func(aim entity.Vec2) {
+	shoot := func(aim entity.Vec2) (flown float64) {
 		bow = Bow{Aim: aim, Fire: true}
 		w.Run(time.Second / 15)
 		bow = Bow{}
 		require.Equal(t, 1, Arrows.Len(c), "the shooter sees the arrow")
 		require.Zero(t, Arrows.Len(m), "before the server has it")
-		flown := -1.0
+		flown = -1
 		w.Until(func() bool {
 			require.LessOrEqual(t, Arrows.Len(c), 1)
 			_, arrow := Arrows.First(c)
@@ -95,13 +95,13 @@ func TestAnArrowFliesAtOnceAndHitsOnTheServer(t *testing.T) {
 			}
 			return arrow == nil
 		})
-		require.Greater(t, flown, 14.0)
 		w.Run(time.Second)
 		require.Zero(t, Arrows.Len(m))
+		return flown
 	}
-	shoot(entity.Vec2{X: 0.5})
+	require.InDelta(t, 19, shoot(entity.Vec2{X: 0.5}), 1.5, "it flies on for a little over a round trip")
 	require.Equal(t, 75, Archers.Get(c, target).HP)
-	shoot(entity.Vec2{Y: 1})
+	require.Greater(t, shoot(entity.Vec2{Y: 1}), 39.0)
 	require.Equal(t, 75, Archers.Get(c, target).HP, "a miss does no damage")
 	_, me := Archers.Mine(c)
 	require.Equal(t, 100, me.HP)
