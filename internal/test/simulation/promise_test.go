@@ -226,7 +226,7 @@ func (w *witness) checkStarvation() {
 	}
 	w.waiting = neediest != [2]*trace{} || slices.ContainsFunc(w.active, (*trace).isHeld)
 	w.unusedFor++
-	if !w.waiting || w.spent > 0 || w.allowance < transport.MaxState {
+	if !w.waiting || w.spent > 0 || w.bulks > 0 || w.allowance < transport.MaxState {
 		w.unusedFor = 0
 	}
 	for queue, tr := range neediest {
