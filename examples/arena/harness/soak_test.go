@@ -31,6 +31,8 @@ const (
 	soakTimeout   = 3 * time.Second
 	soakGrace     = 5 * time.Second
 
+	residentBudget = 4000 // bytes a second
+
 	leastRounds  = 8
 	longestRound = 45 * time.Second
 	heapSlack    = 128 << 10
@@ -39,7 +41,8 @@ const (
 // footprint is what the process holds between rounds, when the visitors have all gone.
 type footprint struct{ heap, goroutines, descriptors int }
 
-// TestSoak plays on real sockets while players and entities come and go, and fails if the process
+// TestSoak plays on real sockets while players and entities come and go. The players talk, have budgets,
+// resume and move between rooms. It fails if any of that did not happen, or if the process
 // grows. With -artifacts it keeps a heap profile of each round.
 //
 //	RECKON_SOAK=20m go test ./examples/arena/harness -run TestSoak -v -timeout 0
@@ -61,13 +64,21 @@ func TestSoak(t *testing.T) {
 			time.Since(start).Round(time.Second), f.heap>>10, f.goroutines, f.descriptors, s.visits.Load(), s.spawns.Load())
 		require.False(t, t.Failed())
 	}
-	for route, name := range routeNames {
-		for outcome, did := range outcomeNames {
-			count := s.outcomes[route][outcome].Load()
-			t.Logf("%d visitors over %s %s", count, name, did)
-			require.Positive(t, count, "the run is too short")
+	happened := func(count *atomic.Int64, what string) {
+		t.Logf("%7d %s", count.Load(), what)
+		if count.Load() == 0 {
+			t.Errorf("no %s", what)
 		}
 	}
+	for route, name := range routeNames {
+		for outcome, did := range outcomeNames {
+			happened(&s.outcomes[route][outcome], "visitors over "+name+" "+did)
+		}
+		happened(&s.pressed[route], "periods of play over "+name+" ended under pressure from a budget")
+		happened(&s.heard[route], "frames of speech were heard over "+name)
+	}
+	happened(&s.heardAfterResume, "frames of speech were heard after a resume")
+	happened(&s.heardAfterMove, "frames of speech were heard after a move")
 
 	// Buffers and tables find their size in the first quarter. The second is compared with the last.
 	quarter := len(samples) / 4
@@ -95,29 +106,42 @@ func median(samples []footprint, of func(footprint) int) int {
 type soak struct {
 	t *testing.T
 	*server
-	present, visits, spawns atomic.Int64
-	outcomes                [len(routeNames)][len(outcomeNames)]atomic.Int64
+	annex *game.Game // a second room, to move to
+
+	churning                         atomic.Bool // visitors are coming and going
+	present, visits, spawns          atomic.Int64
+	outcomes                         [len(routeNames)][len(outcomeNames)]atomic.Int64
+	pressed, heard                   [len(routeNames)]atomic.Int64
+	heardAfterResume, heardAfterMove atomic.Int64
 }
 
 func startSoak(t *testing.T) *soak {
-	m, err := replica.NewManager(game.Schema, replica.Config{Grace: soakGrace})
+	rooms, err := replica.NewRooms(game.Schema, replica.Config{Grace: soakGrace})
 	require.NoError(t, err)
+	m, annex := must(rooms.Open("")), must(rooms.Open("annex"))
 	l, err := udp.Listen("127.0.0.1:0", udp.Config{Timeout: soakTimeout})
 	require.NoError(t, err)
-	m.Serve(l)
+	rooms.Serve(l)
 	config := game.Config{Players: soakResidents + soakVisitors, NPCs: soakNPCs, Seed: 1}
-	s := &soak{t: t, server: &server{Game: game.New(m, config), listener: l, now: time.Now}}
+	s := &soak{t: t, server: &server{Game: game.New(m, config), listener: l, now: time.Now}, annex: game.New(annex, config)}
+	s.annex.ServeVoice()
 	s.lab, err = lab.Serve("127.0.0.1:0", s.Game, config)
 	require.NoError(t, err)
 	require.NoError(t, s.startRecording(filepath.Join(t.TempDir(), "soak.rec")))
-	m.OnJoin(func(*replica.Peer) { s.present.Add(1) })
-	m.OnLeave(func(*replica.Peer, error) { s.present.Add(-1) })
+	for room := range rooms.All() {
+		room.OnJoin(func(*replica.Peer) { s.present.Add(1) })
+		room.OnLeave(func(*replica.Peer, error) { s.present.Add(-1) })
+	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	var running, residents sync.WaitGroup
 	running.Go(func() { s.check(m.Run(ctx, s.step)) })
+	running.Go(func() { s.check(annex.Run(ctx, s.annex.Step)) })
+	running.Go(func() { s.check(rooms.Run(ctx)) })
 	for i := range soakResidents {
-		residents.Go(func() { s.check(s.playResident(t.Context(), route(i%len(routeNames)))) })
+		// Each route has one resident with a budget and one without.
+		r, budget := route(i%len(routeNames)), i/len(routeNames)*residentBudget
+		residents.Go(func() { s.check(s.playResident(t.Context(), r, budget)) })
 	}
 	t.Cleanup(func() {
 		residents.Wait()
@@ -159,16 +183,18 @@ func (s *soak) step(dt time.Duration) {
 
 // churn lets visitors in for a time, and returns once the server has let the last one go.
 func (s *soak) churn(d time.Duration) {
+	s.churning.Store(true)
 	var visitors sync.WaitGroup
 	for end, i := time.Now().Add(d), 0; i < soakVisitors; i++ {
 		visitors.Go(func() {
 			for time.Now().Before(end) && !s.t.Failed() {
-				s.check(s.visit(s.visits.Add(1)))
+				s.check(s.visit(int(s.visits.Add(1))))
 			}
 		})
 	}
 	s.get("inspect/metrics")
 	visitors.Wait()
+	s.churning.Store(false)
 	require.Eventually(s.t, func() bool { return s.present.Load() == soakResidents }, time.Minute, 100*time.Millisecond,
 		"the server keeps players who have gone")
 	time.Sleep(soakTimeout) // the longest that a disconnect can take
