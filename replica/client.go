@@ -13,7 +13,6 @@ import (
 	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/transport"
-	"github.com/reckon/reckon/transport/udp"
 )
 
 // ClientConfig sets up a Client. The zero value works.
@@ -45,15 +44,18 @@ func (c *Client) core() *client.Client { return (*client.Client)(c) }
 // keeps out eavesdroppers but not an impostor, so beyond loopback it refuses to send a credential, with
 // transport.ErrInsecure. For other settings or transports, dial with the transport's package and use
 // NewClient.
+//
+// In a browser (GOOS=js) it joins over WebSocket instead, and addr is a ws:// or wss:// URL, or a path on
+// the page's own server such as "/play". See docs/wasm.md.
 func Dial(ctx context.Context, addr string, s *entity.Schema, config ClientConfig) (*Client, error) {
-	settings := udp.DialConfig{Credential: bytes.Clone(config.Credential)}
-	dial := func(ctx context.Context) (transport.Conn, error) { return udp.Dial(ctx, addr, settings) }
-	conn, err := dial(ctx)
+	credential := bytes.Clone(config.Credential)
+	redial := func(ctx context.Context) (transport.Conn, error) { return dial(ctx, addr, credential) }
+	conn, err := redial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if config.Redial == nil {
-		config.Redial = dial
+		config.Redial = redial
 	}
 	c := NewClient(conn, s, config)
 	if err := c.Wait(ctx); err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/reckon/reckon/internal/transport/pipe"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/transport"
-	"github.com/reckon/reckon/transport/udp"
 )
 
 // Manager is a server's world: its entities, and the peers that are sent them.
@@ -23,13 +22,13 @@ type Manager server.Room
 func (m *Manager) room() *server.Room { return (*server.Room)(m) }
 
 // Listen returns a Manager that serves encrypted UDP on addr to anyone. For keys, passwords or
-// other transports, use NewManager and Serve.
+// other transports, use NewManager and Serve. In a browser it fails with errors.ErrUnsupported.
 func Listen(addr string, s *entity.Schema, config Config) (*Manager, error) {
 	m, err := NewManager(s, config)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := udp.Listen(addr, udp.Config{})
+	listener, err := listen(addr)
 	if err != nil {
 		return nil, err
 	}

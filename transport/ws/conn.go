@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"time"
 
-	"github.com/coder/websocket"
 	"golang.org/x/time/rate"
 
 	"github.com/reckon/reckon/transport"
@@ -18,6 +16,16 @@ import (
 // buffers are held only while a packet is read or written, so an idle connection has none. The
 // spare byte shows that a packet is too long.
 var buffers = sync.Pool{New: func() any { return new([maxPacket + 1]byte) }}
+
+// socket is an open WebSocket: the library's, or under GOOS=js the browser's.
+type socket interface {
+	// readPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
+	// socket is of no more use.
+	readPacket(ctx context.Context, use func([]byte)) error
+	writePacket(ctx context.Context, packet []byte) error
+	// abort ends the socket in a way that the peer takes for a timeout, unless it has been told why.
+	abort()
+}
 
 // conn runs a session on a socket, with one goroutine to read and one to write, so that its methods
 // never wait for either. The socket runs on real time, so the session does too, whatever time the
@@ -93,62 +101,28 @@ func (c *conn) watch() {
 	})
 }
 
-func (c *conn) run(socket *websocket.Conn) {
-	context.AfterFunc(c.ctx, func() { _ = socket.CloseNow() })
+func (c *conn) run(socket socket) {
+	context.AfterFunc(c.ctx, socket.abort)
 	go c.read(socket)
 	go c.write(socket)
 }
 
-// readPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
-// library closes the socket.
-func (c *conn) readPacket(ctx context.Context, socket *websocket.Conn, use func([]byte)) error {
-	kind, r, err := socket.Reader(ctx)
-	if err != nil {
-		return broken(err)
-	}
-	buf := buffers.Get().(*[maxPacket + 1]byte)
-	defer buffers.Put(buf)
-	n := 0
-	for err == nil && n < len(buf) { // io.ReadFull cannot tell a message's end from a cut socket
-		var more int
-		more, err = r.Read(buf[n:])
-		n += more
-	}
-	if err == io.EOF { //nolint:errorlint // as below
-		// The library also says EOF for a socket that ends between a frame's header and its payload.
-		_, err = r.Read(nil)
-		if err == nil {
-			err = io.ErrUnexpectedEOF
-		}
-	}
-	switch {
-	case n > maxPacket: // which is below the library's own limit, where it would close without our reason
-		return violation("a packet is over %d bytes", maxPacket)
-	case err != io.EOF: //nolint:errorlint // a message ends with a bare EOF
-		return broken(err)
-	case kind != websocket.MessageBinary:
-		return violation("a packet is text")
-	}
-	use(buf[:n])
-	return nil
-}
-
-// broken names the failure of a socket. One that dies without a goodbye counts as timed out, as it
-// would over UDP, and so does one that a proxy closes for trouble of its own. That includes status
-// 1001, which Caddy sends to both ends when it reloads.
-func broken(err error) error {
-	status := websocket.CloseStatus(err)
-	if status == websocket.StatusNormalClosure || status == websocket.StatusNoStatusRcvd {
+// closedWith names the end of a socket that has a WebSocket status, or else has broken. One that dies
+// without a goodbye counts as timed out, as it would over UDP, and so does one that a proxy closes for
+// trouble of its own. That includes status 1001, which Caddy sends to both ends when it reloads.
+func closedWith(status int, cause error) error {
+	const normal, none = 1000, 1005
+	if status == normal || status == none {
 		return fmt.Errorf("%w with WebSocket status %d", transport.ErrClosed, status)
 	}
-	return fmt.Errorf("%w: %w", transport.ErrTimeout, err)
+	return fmt.Errorf("%w: %w", transport.ErrTimeout, cause)
 }
 
-func (c *conn) read(socket *websocket.Conn) {
+func (c *conn) read(socket socket) {
 	for c.ctx.Err() == nil {
 		var frames int
 		var full bool
-		err := c.readPacket(context.Background(), socket, func(packet []byte) {
+		err := socket.readPacket(context.Background(), func(packet []byte) {
 			c.update(func(now time.Time) { frames, full = c.s.receive(now, packet), c.s.full() })
 		})
 		if errors.Is(err, transport.ErrProtocol) {
@@ -178,7 +152,7 @@ func (c *conn) read(socket *websocket.Conn) {
 	}
 }
 
-func (c *conn) write(socket *websocket.Conn) {
+func (c *conn) write(socket socket) {
 	for {
 		select {
 		case <-c.wake:
@@ -190,7 +164,7 @@ func (c *conn) write(socket *websocket.Conn) {
 		var err error
 		c.update(func(now time.Time) { packet = c.s.nextPacket(now, buf[:0]) })
 		if len(packet) > 0 {
-			err = socket.Write(context.Background(), websocket.MessageBinary, packet)
+			err = socket.writePacket(context.Background(), packet)
 		}
 		buffers.Put(buf)
 		if err != nil {

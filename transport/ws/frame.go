@@ -64,6 +64,11 @@ var bodySizes = [...][2]int{
 
 var wire = binary.BigEndian
 
+var (
+	errLongPacket = violation("a packet is over %d bytes", maxPacket)
+	errTextPacket = violation("a packet is text")
+)
+
 func violation(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", transport.ErrProtocol, fmt.Sprintf(format, args...))
 }

@@ -1,3 +1,5 @@
+//go:build !js
+
 package ws
 
 import (
@@ -58,7 +60,7 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_ = socket.CloseNow()
 		}
 	}()
-	if err := l.admit(c, socket, ip); err != nil {
+	if err := l.admit(c, librarySocket{socket}, ip); err != nil {
 		refuse(socket, err)
 		return
 	}
@@ -72,12 +74,12 @@ func upgrade(w http.ResponseWriter, r *http.Request, options *websocket.AcceptOp
 	return socket, err
 }
 
-func (l *Listener) admit(c *conn, socket *websocket.Conn, ip netip.Addr) error {
+func (l *Listener) admit(c *conn, socket socket, ip netip.Addr) error {
 	deadline := time.Now().Add(l.limits.timeout)
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	var hello []byte
-	if err := c.readPacket(ctx, socket, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
+	if err := socket.readPacket(ctx, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
 		return err
 	}
 	asked := time.Now()
@@ -107,7 +109,7 @@ func (l *Listener) admit(c *conn, socket *websocket.Conn, ip netip.Addr) error {
 	c.watch()
 	ctx, cancel = context.WithTimeout(c.ctx, l.limits.timeout)
 	defer cancel()
-	_ = socket.Write(ctx, websocket.MessageBinary, welcome) // the reader reports a dead socket
+	_ = socket.writePacket(ctx, welcome) // the reader reports a dead socket
 	c.run(socket)
 	return nil
 }

@@ -19,6 +19,9 @@ const (
 	queueSlack        = 1 << 20 // what may be queued, or half received, beside the largest message
 	maxUnread         = 1 << 20 // past it, the socket is not read until the game catches up
 	maxNotices        = 1 << 16 // owed or unread
+	// maxBrowserSlack is what a browser holds unread beside the largest message: more than a server can have
+	// in its queue and its window.
+	maxBrowserSlack = 8 << 20
 
 	frameRate = 10_000 // per second from one client, and at once; past it, reading slows down
 

@@ -62,7 +62,7 @@ func (s *session) receive(now time.Time, packet []byte) (frames int) {
 		if s.unacked >= ackBytes {
 			s.ackBy = now
 		} else if s.ackBy.IsZero() {
-			s.ackBy = now.Add(ackDelay)
+			s.ackBy = now.Add(replyDelay)
 		}
 	}
 	return frames

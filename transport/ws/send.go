@@ -119,7 +119,7 @@ func (s *session) due(now time.Time) (time.Time, bool) {
 		sooner(s.ackBy)
 	}
 	if !s.pinged.IsZero() {
-		sooner(s.pinged.Add(ackDelay))
+		sooner(s.pinged.Add(replyDelay))
 	}
 	if window, limit := s.messageRoom(); !s.messages.Empty() && window >= minPiece {
 		if limit > 0 {
@@ -128,7 +128,7 @@ func (s *session) due(now time.Time) (time.Time, bool) {
 			sooner(now.Add(limitPoll))
 		}
 	}
-	if len(s.states) > 0 || s.reason != nil && s.messages.Empty() {
+	if len(s.states) > 0 || s.unloadOwed || s.reason != nil && s.messages.Empty() {
 		return now, true
 	}
 	if s.reason != nil {
@@ -196,6 +196,9 @@ func (s *session) appendControl(now time.Time, buf []byte) []byte {
 	if !s.pinged.IsZero() {
 		buf = appendPong(buf, framePong, s.wallClock(now), now.Sub(s.pinged))
 		s.pinged = time.Time{}
+	}
+	if s.unloadOwed {
+		buf, s.unloadOwed = appendHeader(buf, frameUnload, 0), false
 	}
 	return buf
 }

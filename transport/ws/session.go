@@ -19,12 +19,13 @@ type session struct {
 	clock  *clock.Clock
 	stats  transport.Stats
 
-	open      bool  // the handshake is done
-	reason    error // set once the connection is closing
-	closeBy   time.Time
-	unloading bool // the client has said that the socket's end will be its goodbye
-	closeSent bool
-	ended     bool // Closed is among the events
+	open       bool  // the handshake is done
+	reason     error // set once the connection is closing
+	closeBy    time.Time
+	unloading  bool // the client has said that the socket's end will be its goodbye
+	unloadOwed bool // the client has yet to say that
+	closeSent  bool
+	ended      bool // Closed is among the events
 
 	events        []transport.Event
 	unread        int // the cost of the data among them

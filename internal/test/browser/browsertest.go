@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,8 +27,9 @@ const (
 
 // Page is a tab in a browser of its own. Its methods fail the test, so call them on its goroutine.
 type Page struct {
-	t   testing.TB
-	ctx context.Context
+	t         testing.TB
+	ctx       context.Context
+	tolerated sync.Map // of strings
 }
 
 // Open loads a URL in a window of 1440 by 900. Any error or uncaught exception in the page's console
@@ -46,6 +49,7 @@ func Open(t testing.TB, url string, more ...chromedp.ExecAllocatorOption) *Page 
 	t.Cleanup(closeBrowser)
 	require.NoError(t, chromedp.Do(ctx), "start the browser")
 
+	p := &Page{t: t, ctx: ctx}
 	listening, stop := context.WithCancel(ctx)
 	messages, done := chromedp.Console(listening), make(chan struct{})
 	go func() {
@@ -54,16 +58,31 @@ func Open(t testing.TB, url string, more ...chromedp.ExecAllocatorOption) *Page 
 			if err != nil {
 				return
 			}
-			if message.IsException() || message.Type == "error" || message.Type == "assert" {
+			if (message.IsException() || message.Type == "error" || message.Type == "assert") && !p.tolerates(message.Text) {
 				t.Errorf("the browser's console says: %s (%s:%d)", message.Text, message.URL, message.Line+1)
 			}
 		}
 	}()
 	t.Cleanup(func() { stop(); <-done })
 
-	p := &Page{t, ctx}
 	p.Do(chromedp.EmulateViewport(1440, 900), chromedp.Navigate(url))
 	return p
+}
+
+// Tolerate lets the console have errors that contain any of some texts, for a test that provokes them.
+func (p *Page) Tolerate(texts ...string) {
+	for _, text := range texts {
+		p.tolerated.Store(text, nil)
+	}
+}
+
+func (p *Page) tolerates(message string) bool {
+	for text := range p.tolerated.Range {
+		if strings.Contains(message, text.(string)) {
+			return true
+		}
+	}
+	return false
 }
 
 func find(t testing.TB) string {
