@@ -71,7 +71,7 @@ func (x *FieldsHeader) writeSpawns(w *bitio.Writer) {
 	w.Bool(false)
 	w.Bool(x.LastSpawn != 0)
 	if x.LastSpawn != 0 {
-		w.Gamma(x.Input - x.LastSpawn)
+		w.Gamma(x.Input - min(x.LastSpawn, x.Input)) // A pose that is sent only for its origin has no input.
 	}
 	w.Bool(x.Origin.Frame != 0)
 	if x.Origin.Frame != 0 {

@@ -93,6 +93,15 @@ func FuzzHeader(f *testing.F) {
 	})
 }
 
+func TestALastSpawnPastTheInputDoesNotWrapAround(t *testing.T) {
+	header := wire.FieldsHeader{Present: true, Owned: true, Posed: true, LastSpawn: 7, Origin: wire.Origin{Frame: 7}}
+	var w bitio.Writer
+	header.Write(&w)
+	require.Less(t, w.Len(), 53, "a gamma this long is more than JavaScript reads")
+	header.LastSpawn = 0
+	require.Equal(t, header, wire.ReadFieldsHeader(bitio.NewReader(w.Bytes()), false))
+}
+
 func FuzzFieldsHeader(f *testing.F) {
 	var w bitio.Writer
 	(&wire.FieldsHeader{Present: true, Posed: true, Exact: true, Numbers: []codec.Number{{Index: 1, Value: 0.1}, {Index: 7, Value: 2}}}).Write(&w)
