@@ -1,7 +1,8 @@
-package js_test
+package conformance
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/reckon/reckon/entity"
@@ -10,138 +11,15 @@ import (
 	"github.com/reckon/reckon/scope"
 )
 
-// The game that both clients draw in the parity test. test/parity has its steps and controls again.
-// The position is each struct's last field, as it is the last property of a JavaScript entity.
-
-type mover struct {
-	Turn  float64     `net:"angle,smooth"`
-	Tilt  entity.Quat `net:"smooth,orientation"`
-	Fuel  float64     `net:"min=0,max=1,bits=8,smooth,rate=3"`
-	Lap   uint8       `net:"marker"`
-	Cargo []byte      `net:""`
-	Load  int         `net:"group=load"`
-	Pos   entity.Vec3 `net:"position,step=0.01,tolerance=0.03,up=y"`
-}
-
-type gauge struct {
-	Level float64 `net:"smooth"`
-}
-
-type kart struct {
-	Speed float64     `net:"step=0.001"`
-	Turn  float64     `net:"angle,smooth,orientation"`
-	Pos   entity.Vec2 `net:"position,step=0.01"`
-}
-
-type pointer struct {
-	Turn float64     `net:"angle,smooth,client,orientation"`
-	Pos  entity.Vec2 `net:"position,step=0.01,client"`
-}
-
-type marker struct {
-	Pos entity.Vec2 `net:"position,step=0.01,client"`
-}
-
-type coaster struct {
-	Vel entity.Vec2 `net:"step=0.01"`
-	Pos entity.Vec2 `net:"position,step=0.01"`
-}
-
-// body is a runner, a crate that it pushes, a ball that it kicks, or one of its shots.
-type body struct {
-	Speed  float64     `net:"step=0.001"`
-	Turn   float64     `net:"angle,smooth,orientation"`
-	Reload uint8       `net:""`
-	Pos    entity.Vec2 `net:"position,step=0.01"`
-	jammed bool        // on the server alone
-}
-
-type pedal struct {
-	Force int `net:"min=-3,max=3"`
-}
-
-var (
-	parade = entity.NewSchema("parade")
-	movers = []*entity.Type[mover]{
-		entity.Define[mover](parade, "quick"),
-		entity.Define[mover](parade, "slow", entity.Rate(2)),
-		entity.Define[mover](parade, "ahead", entity.Rate(10), entity.Extrapolate),
-	}
-	pointers = []*entity.Type[pointer]{
-		entity.Define[pointer](parade, "pointer", entity.Rate(10)),
-		entity.Define[pointer](parade, "pointer ahead", entity.Extrapolate),
-	}
-	markers  = entity.Define[marker](parade, "marker", entity.Rate(7), entity.Snap)
-	gauges   = entity.Define[gauge](parade, "gauge", entity.Rate(4))
-	karts    = entity.Define[kart](parade, "kart", entity.Rate(15))
-	coasters = entity.Define[coaster](parade, "coaster", entity.Simulate(coast))
-	runners  = entity.Define[body](parade, "runner")
-	crates   = entity.Define[body](parade, "crate")
-	balls    = entity.Define[body](parade, "ball", entity.Rate(15))
-	arrows   = entity.Define[body](parade, "arrow")
-	stones   = entity.Define[body](parade, "stone")
-	pedals   = replica.DefineInput[pedal](parade, "pedal")
-)
-
-func drive(k *kart, in pedal, dt time.Duration) {
-	t := dt.Seconds()
-	k.Speed += (float64(in.Force)*4 - k.Speed) * t
-	k.Turn += k.Speed * t
-	k.Pos.X += k.Speed * t
-}
-
-// predictTicks gives one end the tick steps.
-func predictTicks(end entity.World) {
-	replica.PredictTicks(end, runners, pedals, run)
-	replica.PredictTicks(end, balls, pedals, roll)
-	replica.PredictTicks(end, arrows, pedals, roll)
-}
-
-func run(r *body, in pedal, s replica.Step) {
-	if !s.Missing {
-		r.Speed = float64(in.Force) * 1.7
-	}
-	r.Pos.X += r.Speed * s.DT.Seconds()
-	r.Turn += r.Speed * s.DT.Seconds()
-	for _, crate := range replica.Touch(s, crates, 1.5) {
-		crate.Pos.X = min(crate.Pos.X, r.Pos.X-1)
-	}
-	for _, ball := range replica.Touch(s, balls, 1.5) {
-		ball.Speed = 3 * r.Speed
-	}
-	if r.Reload > 0 {
-		r.Reload--
-	} else if in.Force%2 != 0 && !r.jammed {
-		r.Reload = 7
-		replica.Spawn(s, arrows, &body{Speed: 9, Turn: r.Turn, Pos: r.Pos})
-		replica.Spawn(s, stones, &body{Turn: float64(s.Tick % 3), Pos: r.Pos})
-		replica.Spawn(s, coasters, &coaster{Vel: entity.Vec2{X: 4}, Pos: r.Pos})
-	}
-}
-
-func roll(b *body, _ pedal, s replica.Step) {
-	b.Speed -= (b.Speed + b.Pos.X) * s.DT.Seconds()
-	b.Pos.X += b.Speed * s.DT.Seconds()
-	b.Turn += b.Speed * s.DT.Seconds()
-}
-
-func coast(c *coaster, dt time.Duration) {
-	c.Vel.X -= c.Pos.X * dt.Seconds()
-	c.Pos.X += c.Vel.X * dt.Seconds()
-}
-
-func sweep(p *pointer, seconds float64) {
-	p.Pos.X += 3 * seconds
-	p.Turn += seconds
-}
-
-// paradeServer moves the entities. Times are seconds since the start.
+// paradeServer plays one room. Times are seconds since the start.
 type paradeServer struct {
 	*replica.Manager
-	crowd     int // movers of each type
+	conditions
+	random    *rand.Rand
 	last, now float64
 	ownable   []netid.ID
-	acts      bool // with tick steps
+	jumping   bool  // the kart has just been teleported
+	count     int32 // numbers events and calls
 }
 
 // every reports whether this tick is the first after start plus a multiple of period.
@@ -156,7 +34,7 @@ func (s *paradeServer) start() {
 			t.Spawn(s, &mover{})
 		}
 	}
-	if s.acts {
+	if s.tickSteps {
 		predictTicks(s.Manager)
 		runners.Spawn(s, &body{})
 		crates.Spawn(s, &body{Pos: entity.Vec2{X: -2}})
@@ -168,6 +46,17 @@ func (s *paradeServer) start() {
 	markers.Spawn(s, &marker{})
 	for _, t := range pointers {
 		s.ownable = append(s.ownable, t.Spawn(s, &pointer{}))
+	}
+	s.OnLeave(func(*replica.Peer, error) { s.takeBack() })
+	if s.events {
+		s.handleMessages()
+	}
+}
+
+// takeBack keeps the entities that the room needs from leaving with the player.
+func (s *paradeServer) takeBack() {
+	for _, id := range s.ownable {
+		s.Disown(id)
 	}
 }
 
@@ -184,15 +73,19 @@ func (s *paradeServer) step(dt time.Duration) {
 			c.Vel.X = -2
 		}
 	}
-	s.changeOwners()
+	if s.jumps {
+		s.jump()
+	} else {
+		s.changeOwners()
+	}
 	s.changeDetail()
-	if s.acts {
+	if s.tickSteps {
 		s.act(dt)
 	}
 	id, k := karts.First(s)
-	if s.Owner(id) == nil {
+	if owned := s.Owner(id) != nil; !owned && !s.jumps {
 		drive(k, pedal{2}, dt)
-	} else if s.every(1, 0.3) {
+	} else if owned && s.every(1, 0.3) {
 		k.Pos.Y, k.Turn = k.Pos.Y+0.5, k.Turn+0.3 // which the client cannot have predicted
 	}
 	for id, m := range markers.All(s) {
@@ -204,6 +97,15 @@ func (s *paradeServer) step(dt time.Duration) {
 		if id, p := t.First(s); s.Owner(id) == nil {
 			sweep(p, dt.Seconds())
 		}
+	}
+	if s.riders {
+		s.ride()
+	}
+	if s.fields {
+		s.fillChests()
+	}
+	if s.events {
+		s.talk()
 	}
 }
 
@@ -277,10 +179,33 @@ func (s *paradeServer) changeOwners() {
 	}
 }
 
+// jump gives the client the kart once a second, teleports it, and takes it back at once or a little later.
+func (s *paradeServer) jump() {
+	const period, jumpAt = 30, 20
+	id, k := karts.First(s)
+	phase, wait := s.Tick()%period, s.Tick()/period%4
+	if s.delay > 0 {
+		wait *= 3
+	}
+	for p := range s.Peers() {
+		if phase == 1 {
+			p.Own(id)
+		}
+	}
+	if phase == jumpAt {
+		k.Pos.X += 100
+		s.Teleport(id)
+	}
+	if phase == jumpAt+wait {
+		s.Disown(id)
+	}
+	s.jumping = phase >= jumpAt && phase < jumpAt+wait+2
+}
+
 // changeDetail has a mover become a marker and whole again, and be shown and tuned for the peer in between.
 func (s *paradeServer) changeDetail() {
 	id, m := movers[0].First(s)
-	m.Load = int(s.now)
+	m.Load = int32(s.now)
 	for p := range s.Peers() {
 		switch {
 		case s.every(4, 1):

@@ -1,15 +1,13 @@
-package js_test
+package conformance
 
 import (
-	"math/rand/v2"
-
 	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/scope"
 )
 
 // ride attaches and detaches the parade's entities at random, and hides some from the client.
-func (s *paradeServer) ride(random *rand.Rand) {
+func (s *paradeServer) ride() {
 	var solid []netid.ID
 	for _, t := range movers {
 		for t.Len(s) < s.crowd {
@@ -20,7 +18,7 @@ func (s *paradeServer) ride(random *rand.Rand) {
 		}
 	}
 	flat := append([]netid.ID{firstOf(s, coasters)}, s.ownable...)
-	if s.acts {
+	if s.tickSteps {
 		// What the runner touches is often in its frame.
 		flat = append(flat, firstOf(s, runners), firstOf(s, runners), firstOf(s, crates))
 		if s.every(3, 1) {
@@ -29,11 +27,11 @@ func (s *paradeServer) ride(random *rand.Rand) {
 			}
 		}
 	}
-	pick := func(ids []netid.ID) netid.ID { return ids[random.IntN(len(ids))] }
+	pick := func(ids []netid.ID) netid.ID { return ids[s.random.IntN(len(ids))] }
 	for _, ids := range [][]netid.ID{solid, flat} {
-		switch child := pick(ids); random.IntN(20) {
+		switch child := pick(ids); s.random.IntN(20) {
 		case 0, 1:
-			if s.Attach(child, pick(ids)) == nil && random.IntN(5) == 0 {
+			if s.Attach(child, pick(ids)) == nil && s.random.IntN(5) == 0 {
 				s.Teleport(child)
 			}
 		case 2, 3:
@@ -41,8 +39,8 @@ func (s *paradeServer) ride(random *rand.Rand) {
 		}
 	}
 	if s.every(0.9, 1) {
-		s.Tune(pick(flat), entity.AlwaysVisible(random.IntN(3) > 0))
-		s.Tune(pick(solid), entity.AlwaysVisible(random.IntN(3) > 0))
+		s.Tune(pick(flat), entity.AlwaysVisible(s.random.IntN(3) > 0))
+		s.Tune(pick(solid), entity.AlwaysVisible(s.random.IntN(3) > 0))
 		for p := range s.Peers() {
 			p.See(scope.Not(scope.Entities(pick(solid), pick(flat), pick(flat))))
 		}
