@@ -188,6 +188,7 @@ export class Mirror {
     const changed = new Set();
     let pose;
     let teleported = false;
+    const heardAt = ghost.appliedAt;
     for (const queued of this.packets.take(ghost, horizon)) {
       layout.apply(ghost.state, queued.update, changed);
       if (ghost.smooth.length < ghost.type.smooth.length) startSmoothing(ghost, queued.tick);
@@ -203,7 +204,10 @@ export class Mirror {
     pose &&= { ...pose, teleported };
     if (!this.scene.takeUpdate(ghost, pose)) {
       if (pose && (ghost.mine || simulated)) restart(this, ghost, pose);
-      else if (ghost.predicted) stopPredicting(ghost);
+      else if (ghost.predicted) {
+        stopPredicting(ghost);
+        ghost.jumpedAt = Math.min(ghost.jumpedAt, heardAt); // No pose has shown a teleport since.
+      }
     }
     if (!before || (changed.size === 0 && ghost.mine === before.mine)) return undefined;
     const old = layout.show(before.state);
