@@ -10,6 +10,8 @@ import { relayOf } from "./relay.js";
 import { Session } from "./session.js";
 import { Mode } from "./socket.js";
 
+/** @import { Game, Name, NoMore, Reply, Requests, Sent, Valueless } from "./types.js" */
+
 /**
  * @typedef {object} JoinOptions
  * @property {string} [schema] The game's name, to refuse a server of any other.
@@ -19,23 +21,29 @@ import { Mode } from "./socket.js";
  *
  * @typedef {JoinOptions & import("./socket.js").SocketOptions} Options
  * @typedef {import("./rpc.js").From} From
+ * @typedef {{about?: number, unreliable?: boolean}} SendOptions
+ * @typedef {{about?: number, timeout?: number}} CallOptions
  */
 
 /**
  * Joins a server. It rejects with a ReckonError if it cannot.
+ * @template {Game} [G=any] the game's types, from "reckon gen ts"
  * @param {string | URL} url of the server's ws.Listener; in a page it may be relative
- * @param {Options} [options]
- * @returns {Promise<Client>}
+ * @param {Options & {schema?: G["name"]}} [options]
+ * @returns {Promise<Client<G>>}
  */
 export function connect(url, options = {}) {
   return new Promise((resolve, reject) => new Client(url, options, resolve).onClose(reject));
 }
 
-/** A player's copy of what it may see of a server's world. */
+/**
+ * A player's copy of what it may see of a server's world.
+ * @template {Game} [G=any]
+ */
 export class Client {
   #session;
 
-  /** @param {string | URL} url @param {Options} options @param {(client: Client) => void} joined */
+  /** @param {string | URL} url @param {Options} options @param {(client: Client<G>) => void} joined */
   constructor(url, options, joined) {
     this.#session = new Session(url, options, () => joined(this));
     relayOf.set(this, this.#session.relay);
@@ -50,19 +58,33 @@ export class Client {
     this.#session.frames.update(now);
   }
 
-  /** Returns the entities of a type. @template [T=any] @param {string} name @returns {Entities<T>} */
+  /**
+   * Returns the entities of a type.
+   * @template {Name<G["types"]>} N
+   * @param {N} name
+   * @returns {Entities<G["types"][N], G>}
+   */
   type(name) {
     const { types, inputs } = this.schema;
     return new Entities(this.#session.hooksOf(name), this.#session.epoch.welcome.types[lookUp(types, name, "type")], inputs);
   }
 
-  /** Sets the function that reads an input, once for each tick that passes. @param {string} name @param {() => unknown} read */
+  /**
+   * Sets the function that reads an input, once for each tick that passes.
+   * @template {Name<G["inputs"]>} N
+   * @template {Sent<G["inputs"][N]>} V
+   * @param {N} name @param {() => V & NoMore<V, G["inputs"][N]>} read
+   */
   input(name, read) {
     lookUp(this.schema.inputs, name, "input");
     this.#session.inputs.readers.set(name, read);
   }
 
-  /** Calls f with each event of a name, when its tick is drawn. @param {string} name @param {(value: any, from: From) => void} f */
+  /**
+   * Calls f with each event of a name, when its tick is drawn.
+   * @template {Name<G["events"]>} N
+   * @param {N} name @param {(value: G["events"][N], from: From) => void} f
+   */
   on(name, f) {
     lookUp(this.#session.epoch.welcome.messages, name, "event");
     return this.#session.rpc.on(name, f);
@@ -71,9 +93,19 @@ export class Client {
   /**
    * Sends an event. Unless it is unreliable or this throws, it is handled once and in order, through any resume, move or
    * handoff. It throws "queueFull" past the event's MaxRate, and "notJoined" once the client has closed.
-   * @param {string} name @param {unknown} [value]
-   * @param {{about?: number, unreliable?: boolean}} [options] about is an entity that the client owns
+   * @template {Name<G["events"]>} N
+   * @overload
+   * @param {N} name @param {Sent<G["events"][N]>} value
+   * @param {SendOptions} [options] about is an entity that the client owns
+   * @returns {void}
    */
+  /**
+   * Sends an event that needs no value.
+   * @overload
+   * @param {Valueless<G["events"]>} name
+   * @returns {void}
+   */
+  /** @param {string} name @param {unknown} [value] @param {SendOptions} [options] */
   send(name, value, { about, unreliable } = {}) {
     const message = { ...this.#buildMessage(name, value, about), kind: Kind.event };
     this.#session.epoch.welcome.signatures.checkEvent(message.index, name, value);
@@ -84,9 +116,20 @@ export class Client {
 
   /**
    * Calls the server, and resolves to its reply.
-   * @param {string} name @param {unknown} [request]
-   * @param {{about?: number, timeout?: number}} [options] timeout is in milliseconds: 10,000
+   * @template {Name<G["calls"]>} N
+   * @overload
+   * @param {N} name @param {Sent<G["calls"][N]["request"]>} request
+   * @param {CallOptions} [options] timeout is in milliseconds: 10,000
+   * @returns {Promise<G["calls"][N]["reply"]>}
    */
+  /**
+   * Makes a call that needs no request.
+   * @template {Valueless<Requests<G>>} M
+   * @overload
+   * @param {M} name
+   * @returns {Promise<G["calls"][M]["reply"]>}
+   */
+  /** @param {string} name @param {unknown} [request] @param {CallOptions} [options] */
   async call(name, request, { about, timeout = 10_000 } = {}) {
     return this.#session.rpc.call(name, this.#buildMessage(name, request, about), timeout);
   }
@@ -94,7 +137,9 @@ export class Client {
   /**
    * Asks the server for an entity, through a call that answers with its ID, and shows standIn
    * meanwhile under an ID below zero. It resolves to the real ID.
-   * @param {string} type @param {object} standIn @param {string} name of the call @param {unknown} [request]
+   * @template {Name<G["types"]>} T
+   * @template {Name<G["calls"]>} N
+   * @param {T} type @param {G["types"][T]} standIn @param {N} name of the call @param {Sent<G["calls"][N]["request"]>} [request]
    * @param {{timeout?: number}} [options] as for call
    * @returns {Promise<number>}
    */
@@ -109,7 +154,9 @@ export class Client {
   /**
    * Sets the function that answers the server's calls of a name. It may return a promise, and the
    * server gets the message of what it throws.
-   * @param {string} name @param {(request: any, from: From) => unknown} answer
+   * @template {Name<G["calls"]>} N
+   * @param {N} name
+   * @param {(request: G["calls"][N]["request"], from: From) => Reply<G["calls"][N]["reply"]> | Promise<Reply<G["calls"][N]["reply"]>>} answer
    */
   handle(name, answer) {
     lookUp(this.#session.epoch.welcome.messages, name, "call");

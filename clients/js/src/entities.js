@@ -1,6 +1,8 @@
 import { ReckonError } from "./errors.js";
 import { Listeners } from "./listeners.js";
 
+/** @import { Game, Name } from "./types.js" */
+
 /** The game's callbacks and step functions for one type, and the entities of it that are shown. It outlasts an epoch. */
 export class Hooks {
   /** Whether the game has asked for the type. */
@@ -34,6 +36,7 @@ export function lookUp(names, name, what) {
 /**
  * The entities of one type that the client sees. It iterates as a Map from IDs to objects does.
  * @template [T=any]
+ * @template {Game} [G=any]
  */
 export class Entities {
   #hooks;
@@ -101,7 +104,8 @@ export class Entities {
   /**
    * Makes an input move the entities that the client owns at once. step must do what the server's does in
    * replica.Predict, and nothing else, since it runs again for replayed inputs. dt is in seconds.
-   * @param {string} input @param {(value: T, input: any, dt: number) => void} step
+   * @template {Name<G["inputs"]>} N
+   * @param {N} input @param {(value: T, input: G["inputs"][N], dt: number) => void} step
    */
   predict(input, step) {
     this.#checkPredictable(input, this.#hooks.tickSteps);
@@ -110,7 +114,8 @@ export class Entities {
 
   /**
    * Is predict for the step of replica.PredictTicks, which runs once in every tick, and can touch and spawn.
-   * @param {string} input @param {(value: T, input: any, step: import("./scene.js").Step) => void} step
+   * @template {Name<G["inputs"]>} N
+   * @param {N} input @param {(value: T, input: G["inputs"][N], step: import("./scene.js").Step<G>) => void} step
    */
   predictTicks(input, step) {
     this.#checkPredictable(input, this.#hooks.steps);

@@ -3,11 +3,24 @@
 export { connect } from "./client.js";
 export { ReckonError } from "./errors.js";
 
-/** @typedef {import("./client.js").Client} Client */
+/** @import { Game } from "./types.js" */
+
 /** @typedef {import("./client.js").Options} Options */
 /** @typedef {import("./rpc.js").From} From */
-/** @typedef {import("./scene.js").Step} Step */
+/**
+ * @template {Game} [G=any]
+ * @typedef {import("./client.js").Client<G>} Client
+ */
+/**
+ * @template {Game} [G=any]
+ * @typedef {import("./scene.js").Step<G>} Step
+ */
 /**
  * @template [T=any]
- * @typedef {import("./entities.js").Entities<T>} Entities
+ * @template {Game} [G=any]
+ * @typedef {import("./entities.js").Entities<T, G>} Entities
+ */
+/**
+ * @template T
+ * @typedef {import("./types.js").Sent<T>} Sent
  */

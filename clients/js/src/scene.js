@@ -12,19 +12,24 @@ import { compareIDs } from "./standins.js";
 import { cutTrail, extendTrail, fallBack, release, touch } from "./touch.js";
 import { same } from "./values.js";
 
+/** @import { Game, Name, Sparse } from "./types.js" */
+
 /**
  * @typedef {import("./ghost.js").Ghost} Ghost
  * @typedef {import("./mirror.js").Mirror} Mirror
  * @typedef {{tick: number, frame: number}} Moment a tick, and the latest frame that had been run by its end
- *
+ */
+
+/**
+ * @template {Game} [G=any]
  * @typedef {object} Step tells a function of predictTicks where it is. It is good only until that returns.
  * @property {number} id the entity's
  * @property {number} tick the server's tick that the step is part of
  * @property {number} dt its length in seconds
  * @property {boolean} replay whether this input has been run before
  * @property {boolean} missing whether there is no input for this tick, so that it is all zero
- * @property {(type: string, radius: number) => [id: number, value: any][]} touch as replica.Touch
- * @property {(type: string, value: object) => number} spawn as replica.Spawn; it returns 0 for no ID
+ * @property {<N extends Name<G["types"]>>(type: N, radius: number) => [id: number, value: G["types"][N]][]} touch as replica.Touch
+ * @property {<N extends Name<G["types"]>>(type: N, value: Sparse<G["types"][N]>) => number} spawn as replica.Spawn; it returns 0 for no ID
  */
 
 /** What the scene keeps of one entity. */
