@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"testing"
 	"time"
@@ -28,14 +29,32 @@ var runtimes = []runtime{
 	{"mono", "../.build/bin/Reckon.Tests/release_netstandard2.1/Reckon.Tests.dll"},
 }
 
-// need skips a test if a program is not installed. In CI it fails the test.
+// skip skips a test that lacks something. In CI it fails the test.
+func skip(t *testing.T, reason ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason...)
+	}
+	t.Skip(reason...)
+}
+
+// versions has, for a program, the argument that lists its versions and the pattern of those that will do.
+// Later SDKs need a package from the network for netstandard2.1, and Debian's Mono 6.8 cannot index a span.
+var versions = map[string][2]string{
+	"dotnet": {"--list-sdks", `(?m)^8\.`},
+	"mono":   {"--version", `version 6\.[1-9]\d`},
+}
+
+// need skips a test if a program is not installed, in a version that will do.
 func need(t *testing.T, program string) {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
+		skip(t, err)
+	}
+	if version, ok := versions[program]; ok {
+		if found := output(t, exec.CommandContext(t.Context(), program, version[0])); !regexp.MustCompile(version[1]).MatchString(found) {
+			skip(t, "these tests need the .NET 8 SDK, and Mono 6.12 or later, but found: ", found)
 		}
-		t.Skip(err)
 	}
 }
 

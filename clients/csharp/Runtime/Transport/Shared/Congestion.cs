@@ -22,12 +22,13 @@ namespace Reckon.Transport
         private const int SmallBacklog = 256;
         private const int Datagram = 1200;
         private const double MinRate = 2000;
-        private const int MinWindow = 10 * Datagram;
+        private const int MinWindow = 3 * Datagram;
         private const int MaxWindow = 2 << 20;
         private const int RoundsPerCycle = 10;
         private const int ProbeRounds = 2;
         private static readonly TimeSpan AckDelay = Milliseconds(50);
         private static readonly TimeSpan ExcessDelay = Milliseconds(40);
+        private static readonly TimeSpan DeepQueue = Milliseconds(300);
         private static readonly TimeSpan Burst = Milliseconds(20);
         private static readonly TimeSpan LimitLifetime = Seconds(10);
 
@@ -49,6 +50,7 @@ namespace Reckon.Transport
         private long busyRounds;
         private int flatRounds;
         private int delayedRounds;
+        private TimeSpan steadyLeast, steadySince; // the round trip that a drain has not moved, and since when
 
         public Congestion(RoundTrip roundTrip)
         {
@@ -71,12 +73,15 @@ namespace Reckon.Transport
         private double Pace => rate * state switch
         {
             State.Starting => 2,
-            State.Draining => 0.75,
+            State.Draining => previousLeast - baseRoundTrip > DeepQueue ? 0.5 : 0.8,
             _ => busyRounds % RoundsPerCycle < ProbeRounds ? 1.5 : 1,
         };
 
+        private TimeSpan EmptyRoundTrip => Min(baseRoundTrip, roundTrip.Smoothed);
+
+        // The last term is for unreliable messages, whose ack may wait for 200 ms or 8,800 bytes.
         private double Window =>
-            Math.Clamp(2 * rate * (Min(baseRoundTrip, roundTrip.Smoothed) + AckDelay).TotalSeconds, MinWindow, MaxWindow);
+            Math.Clamp((2 * rate * (EmptyRoundTrip + AckDelay).TotalSeconds) + Math.Min(0.1 * rate, 8800), MinWindow, MaxWindow);
 
         /// <summary>Starts afresh, as on a new route.</summary>
         public void Start(TimeSpan now)
@@ -117,12 +122,16 @@ namespace Reckon.Transport
         public void OnDelivered(TimeSpan now, int bytes)
         {
             roundBytes += bytes;
-            if (bytes == 0 || roundLeast == TimeSpan.MaxValue || now - roundStart < Max(roundTrip.Smoothed, AckDelay))
+            bool tooFewBytes = bytes == 0 || (idleRounds == 0 && roundBytes < 2 * Datagram);
+            if (tooFewBytes || roundLeast == TimeSpan.MaxValue || now - roundStart < Max(EmptyRoundTrip, AckDelay))
             {
                 return;
             }
             double roundRate = roundBytes / (now - roundStart).TotalSeconds;
-            bool delayed = roundLeast - baseRoundTrip > ExcessDelay + roundTrip.Deviation;
+
+            // Neither jitter nor the time that one packet takes on the link is a queue.
+            TimeSpan packetTime = idleRounds > 0 ? TimeSpan.Zero : Seconds(1) * (Datagram / rate);
+            bool delayed = roundLeast - baseRoundTrip > ExcessDelay + Min(roundTrip.Deviation, ExcessDelay) + packetTime;
             delayedRounds = delayed ? delayedRounds + 1 : 0;
             if (delayedRounds >= 2)
             {
@@ -140,7 +149,11 @@ namespace Reckon.Transport
         // While there is a queue, what arrives is all that the link can carry.
         private void Drain(TimeSpan now, double roundRate)
         {
-            if (delayedRounds >= 6 && (roundLeast - previousLeast).Duration() < (roundLeast - baseRoundTrip) / 20)
+            if (delayedRounds == 2 || (roundLeast - steadyLeast).Duration() > (roundLeast - baseRoundTrip) / 4)
+            {
+                (steadyLeast, steadySince) = (roundLeast, now);
+            }
+            else if (now - steadySince > 4 * roundLeast)
             {
                 // Sending less has made no difference: the route is longer, or the queue is another flow's.
                 baseRoundTrip = roundLeast;
@@ -148,7 +161,8 @@ namespace Reckon.Transport
                 return;
             }
             (state, limitSeenAt) = (State.Draining, now);
-            SetRate(Math.Max(Math.Max(roundRate, previousRate), rate / 2));
+            double arriving = (roundRate + previousRate) / 2;
+            SetRate(idleRounds > 0 ? Math.Max(arriving, rate / 2) : arriving);
         }
 
         private void Follow(TimeSpan now, double roundRate)

@@ -30,6 +30,9 @@ namespace Reckon.Transport
     {
         private const int Levels = 3;
         private const int HeaderEstimate = 6;
+
+        // A turn is counted in bytes. At one message a turn, small messages would pile up beside a large one.
+        private const int TurnSize = 1152;
         private static readonly TimeSpan MaxUnreliableWait = Durations.Seconds(2);
 
         private readonly int messageOverhead;
@@ -98,10 +101,15 @@ namespace Reckon.Transport
                 stream.CountByLevel[message.Delivery.Level]--;
                 Backlog -= HeaderEstimate;
             }
-            active.Remove(stream);
-            if (stream.Messages.Count > 0)
+            stream.BytesThisTurn += bytes + HeaderEstimate;
+            if (stream.Messages.Count == 0 || stream.BytesThisTurn >= TurnSize)
             {
-                active.Add(stream);
+                stream.BytesThisTurn = 0;
+                active.Remove(stream);
+                if (stream.Messages.Count > 0)
+                {
+                    active.Add(stream);
+                }
             }
             return finished;
         }
@@ -111,7 +119,7 @@ namespace Reckon.Transport
         /// <summary>Drops the unreliable messages that have waited too long to start.</summary>
         public void DropStale(TimeSpan now)
         {
-            // Advance moves a stream to the end, which leaves the places of those before it as they are.
+            // Advance may move a stream to the end, which leaves the places of those before it as they are.
             for (int i = active.Count - 1; i >= 0; i--)
             {
                 Queue<OutgoingMessage> messages = active[i].Messages;
@@ -155,6 +163,8 @@ namespace Reckon.Transport
             public Queue<OutgoingMessage> Messages { get; } = new Queue<OutgoingMessage>();
 
             public int[] CountByLevel { get; } = new int[Levels];
+
+            public int BytesThisTurn { get; set; }
 
             public int Level => CountByLevel[2] > 0 ? 2 : CountByLevel[1] > 0 ? 1 : 0;
         }

@@ -26,9 +26,10 @@ namespace Reckon.Transport
         {
             using UdpSocket? socket = Dial();
             var buffer = new byte[Records.MaxDatagram + 1]; // A longer datagram is cut to a size that is refused.
+            int wait = 0;
             while (socket != null)
             {
-                int size = socket.Receive(buffer, Transport.Session.TickMilliseconds);
+                int size = socket.Receive(buffer, wait);
                 for (int count = 1; size >= 0; count++)
                 {
                     TimeSpan arrival = Clock.Now;
@@ -41,6 +42,7 @@ namespace Reckon.Transport
                 lock (Session)
                 {
                     Session.Tick(Clock.Now);
+                    wait = Session.MillisecondsToTick(Clock.Now);
                     if (Session.Phase == Phase.Finished)
                     {
                         return;

@@ -14,6 +14,7 @@ namespace Reckon.Transport
         private static readonly TimeSpan ServerAckDelay = Milliseconds(50);
         private static readonly TimeSpan UnreliableAckDelay = Milliseconds(200);
         private static readonly TimeSpan MaxRetryInterval = Milliseconds(250);
+        private static readonly TimeSpan TimerSlack = Milliseconds(3);
         private static readonly TimeSpan TickInterval = Milliseconds(TickMilliseconds);
 
         private readonly Random random;
@@ -60,8 +61,9 @@ namespace Reckon.Transport
         /// <summary>The share of their usual length that keep-alives and retries wait, which is less under a short timeout.</summary>
         private double Haste => Math.Min(Timeout / Seconds(5), 1);
 
-        /// <summary>Whether the game sends so often that an ack can wait for its next packet.</summary>
-        private bool IsSendingEveryTick(TimeSpan now) => now - piecesSentAt < Milliseconds(40);
+        /// <summary>Returns how long the owner may wait for a datagram before it calls <see cref="Tick"/>.</summary>
+        public int MillisecondsToTick(TimeSpan now) =>
+            (int)Math.Clamp(Math.Ceiling((ackDue - now)?.TotalMilliseconds ?? TickMilliseconds), 1, TickMilliseconds);
 
         /// <summary>Starts the session with the server that sent this welcome, and presents the credential.</summary>
         public void Establish(TimeSpan now, Welcome welcome, IDatagramSender to)
@@ -249,6 +251,9 @@ namespace Reckon.Transport
             }
         }
 
+        // An ack can then wait for the game's next packet.
+        private bool IsSendingEveryTick(TimeSpan now) => now - piecesSentAt < Milliseconds(40);
+
         private void OweAck(TimeSpan now, Packet packet, int size)
         {
             if (!packet.Has(PacketParts.Ping | PacketParts.WantsStamp | PacketParts.Pieces | PacketParts.State))
@@ -260,10 +265,9 @@ namespace Reckon.Transport
             bool prompt = packet.HasReliablePiece || packet.Has(PacketParts.State | PacketParts.WantsStamp);
             ackGoesAtFlush |= prompt;
 
-            // The next tick may be a whole interval after the time set here.
             TimeSpan limit = !prompt ? UnreliableAckDelay : Milliseconds(IsSendingEveryTick(now) ? 40 : 20);
             bool atOnce = packet.Has(PacketParts.Ping) || packetsToAck >= AckAtOncePackets || bytesToAck >= AckAtOnceBytes;
-            ackDue = Min(ackDue ?? TimeSpan.MaxValue, atOnce ? now : now + limit - TickInterval);
+            ackDue = Min(ackDue ?? TimeSpan.MaxValue, atOnce ? now : now + limit - TimerSlack);
         }
 
         // Sends all that is due and that the link allows.

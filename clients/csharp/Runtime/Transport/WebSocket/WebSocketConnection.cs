@@ -47,7 +47,7 @@ namespace Reckon.Transport
             {
                 if (Await(ConnectAsync(socket, cancellation.Token)))
                 {
-                    Task reading = ReadAsync(socket, cancellation.Token);
+                    Task reading = Task.Run(() => ReadAsync(socket, cancellation.Token));
                     Write(socket, reading, cancellation.Token);
                 }
             }
