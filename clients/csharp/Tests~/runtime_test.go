@@ -68,7 +68,8 @@ func dotnet(ctx context.Context, args ...string) *exec.Cmd {
 		"DOTNET_ADD_GLOBAL_TOOLS_TO_PATH=false",
 		"DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=true",
 		"DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK=true",
-		"DOTNET_TieredPGO=0", // a short run ends before profiling pays
+		"DOTNET_TC_CallCounting=0", // a short run ends before recompiling its hot code pays
+		"DOTNET_gcServer=0",
 		"MSBuildEnableWorkloadResolver=false",
 		"MSBUILDDISABLENODEREUSE=1",
 		"UseSharedCompilation=false",

@@ -141,10 +141,10 @@ namespace Reckon.Tests.Transport
         [Test]
         public static void AddressesAreParsed()
         {
-            var address = UdpAddress.Parse($" udp://example.com:1, [::1]:2,:3,[::]:4#{new string('A', 64)}\n");
+            var address = UdpAddress.Parse($" udp://example.com:1, [::1]:2,:3,[::]:4,/#{new string('A', 64)}\n");
             Assert.SequenceEqual(new[] { ("example.com", 1), ("::1", 2), ("127.0.0.1", 3), ("127.0.0.1", 4) }, address.Hosts);
             Assert.Equal(new string('a', 64), address.Key);
-            foreach (string bad in new[] { "", "host", "host:0", "host:65536", "::1:7", "[host]:7", "a:1,", "http://host:80", "udp://host:7#", "udp://host:7#12", "a b:7" })
+            foreach (string bad in new[] { "", "host", "host:0", "host:65536", "::1:7", "[host]:7", ",", "a:1#" + new string('0', 64), "http://host:80", "udp://host:7#", "udp://host:7#12", "a b:7" })
             {
                 Assert.Contains($"\"{bad}\"", Assert.Throws<ArgumentException>(() => UdpAddress.Parse(bad)).Message);
             }

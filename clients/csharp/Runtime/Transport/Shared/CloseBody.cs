@@ -6,7 +6,7 @@ namespace Reckon.Transport
     /// <summary>The body of a close, which both transports share: a code, and then text.</summary>
     internal static class CloseBody
     {
-        private const int MaxText = 255;
+        public const int MaxText = 255;
 
         public static ConnectionException Read(ReadOnlySpan<byte> body)
         {

@@ -2,7 +2,6 @@ using System;
 using System.Collections.Generic;
 using System.Globalization;
 using System.Net;
-using System.Net.Sockets;
 
 namespace Reckon.Transport
 {
@@ -38,7 +37,11 @@ namespace Reckon.Transport
                     throw new ArgumentException($"In \"{address}\", the key after # is not 64 hexadecimal digits.", nameof(address));
                 }
             }
-            foreach (string entry in hosts.Split(','))
+            if (parsed.Key?.Trim('0').Length == 0)
+            {
+                throw new ArgumentException($"In \"{address}\", the key is all zeros, which no server has.", nameof(address));
+            }
+            foreach (string entry in hosts.TrimEnd('/', ',', ' ').Split(','))
             {
                 parsed.Hosts.Add(ParseHost(entry.Trim()) ?? throw new ArgumentException(
                     $"\"{address}\" is not host:port, udp://host:port#key, or a ws:// or wss:// URL. An IPv6 address goes in brackets.", nameof(address)));
@@ -57,7 +60,7 @@ namespace Reckon.Transport
             if (host.StartsWith('[') && host.EndsWith(']'))
             {
                 host = host[1..^1];
-                if (!IPAddress.TryParse(host, out IPAddress? literal) || literal.AddressFamily != AddressFamily.InterNetworkV6)
+                if (!IPAddress.TryParse(host, out _))
                 {
                     return null;
                 }

@@ -254,6 +254,10 @@ namespace Reckon.Transport
                 var body = new ByteReader(reader.Bytes((int)reader.Number(2)));
                 if (type == Frame.Close)
                 {
+                    if (body.Remaining < 1 || body.Remaining > 1 + CloseBody.MaxText)
+                    {
+                        throw new ProtocolException($"a close has {body.Remaining} bytes");
+                    }
                     Finish(now, CloseBody.Read(body.Rest()));
                     return;
                 }
