@@ -213,7 +213,7 @@ func playsAlone(t *testing.T, r *rig) {
 }
 
 func TestAClientLinksNothingThatABrowserCannotUse(t *testing.T) {
-	deps := goForJS(t, "list", "-deps", "./client", "./manual")
+	deps := goForJS(t, "list", "-deps", "./client", "../../../examples/wasm")
 	require.Contains(t, deps, "transport/ws")
 	require.NotRegexp(t, `net/http|crypto/tls|crypto/x509|coder/websocket|flynn/noise|transport/udp`, deps)
 }

@@ -1,4 +1,4 @@
-// Serve is the web server of docs/wasm.md.
+// Serve serves the folder web, and passes players on to an arena: see docs/wasm.md.
 package main
 
 import (

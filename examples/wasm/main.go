@@ -1,4 +1,4 @@
-// Manual is the client of docs/wasm.md.
+// Wasm is the smallest client of the arena for a browser. docs/wasm.md says how to build and serve it.
 package main
 
 import (
