@@ -182,13 +182,14 @@ func TestInputsAreFresh(t *testing.T) {
 		add(steer, &samples[i%len(samples)], i < len(samples))
 		add(zoom, new(uint8(i/3)), i > 0)
 		frame := input.Frame{
-			Number: uint64(i + 1), Drawn: float64(i*i-10) / 7, Lead: 2.51, Spare: float64(i%3) * .7, Snapped: int64(i * i / 7), Body: string(w.Bytes()),
+			Number: uint64(i + 1), Drawn: float64(i*i-10) / 7, Lead: 2.51, Spare: float64(i%3) * .7, Snapped: int64(i * i / 7),
+			Received: int64(i*i/7 + i%5/3*2), Body: string(w.Bytes()),
 		}
 		frames = append(frames, frame)
 		var message bitio.Writer
 		input.Write(&message, frames, input.Limits{Least: 10, Most: 10})
 		cases = append(cases, object{
-			"values": given, "drawn": frame.Drawn, "lead": frame.Lead, "spare": frame.Spare, "snapped": frame.Snapped,
+			"values": given, "drawn": frame.Drawn, "lead": frame.Lead, "spare": frame.Spare, "snapped": frame.Snapped, "received": frame.Received,
 			"body": hexBytes(frame.Body), "message": hexBytes(message.Bytes()),
 		})
 	}

@@ -201,7 +201,7 @@ func (s *sampler) sample(t *motion.Timeline) error {
 		s.frames, s.values = slices.Delete(s.frames, 0, rememberedFrames), slices.Delete(s.values, 0, rememberedFrames)
 	}
 	s.number++
-	s.frames = append(s.frames, input.Frame{Number: s.number, Drawn: t.Drawn, Lead: t.Lead, Spare: t.Spare, Snapped: t.Snapped, Body: body})
+	s.frames = append(s.frames, input.Frame{Number: s.number, Drawn: t.Drawn, Lead: t.Lead, Spare: t.Spare, Snapped: t.Snapped, Received: t.Received, Body: body})
 	s.values = append(s.values, values)
 	return nil
 }

@@ -133,7 +133,8 @@ func (p *Peer) moment() *feed.Moment {
 	oldest := now - min((stats.RTT+4*stats.Jitter+rewindSlack).Seconds()*w.TickRate+frame.Spare+float64(p.buffer.Depth()), maxRewind.Seconds()*w.TickRate)
 	believed := func(tick float64) float64 { return min(max(tick, oldest), now) }
 	t := motion.Timeline{Drawn: believed(frame.Drawn), Snapped: int64(believed(float64(frame.Snapped))), TickRate: w.TickRate}
+	t.Received = max(int64(believed(float64(frame.Received))), t.Snapped)
 	t.Spare, t.Lead = believed(frame.Drawn+frame.Spare)-t.Drawn, believed(frame.Drawn+frame.Lead)-t.Drawn
 	newest := believed(frame.Drawn + frame.Lead - stats.RTT.Seconds()/2*w.TickRate)
-	return &feed.Moment{Timeline: t, Newest: max(newest, float64(t.Snapped))}
+	return &feed.Moment{Timeline: t, Newest: max(newest, float64(t.Received))}
 }

@@ -88,7 +88,7 @@ func (s *pictureSampler) tick(w *world.World, peers []*replica.Peer) {
 	s.subset, s.truth = s.feed.SubsetOf(slotsPerTick, s.turn/len(peers)), map[*world.Entity][3]float64{}
 	s.feed.AddToCensus(s.census, s.subset)
 	now := float64(w.Tick)
-	s.feed.EachDrawnIn(s.subset, motion.Timeline{Drawn: now, Snapped: w.Tick, TickRate: w.TickRate}, now, func(e *world.Entity, _, exact [3]float64) {
+	s.feed.EachDrawnIn(s.subset, motion.Timeline{Drawn: now, Snapped: w.Tick, Received: w.Tick, TickRate: w.TickRate}, now, func(e *world.Entity, _, exact [3]float64) {
 		s.truth[e] = exact
 	})
 }
@@ -96,7 +96,7 @@ func (s *pictureSampler) tick(w *world.World, peers []*replica.Peer) {
 // measureErrors compares the truth with what a client on a perfect link draws of the last tick.
 func (s *pictureSampler) measureErrors(w *world.World) {
 	now := float64(w.Tick)
-	s.feed.EachDrawnIn(s.subset, motion.Timeline{Drawn: now - 1, Lead: 1, Snapped: w.Tick, TickRate: w.TickRate}, now, func(e *world.Entity, drawn, exact [3]float64) {
+	s.feed.EachDrawnIn(s.subset, motion.Timeline{Drawn: now - 1, Lead: 1, Snapped: w.Tick, Received: w.Tick, TickRate: w.TickRate}, now, func(e *world.Entity, drawn, exact [3]float64) {
 		truth, noted := s.truth[e]
 		// Across a change of frame the two cannot be compared.
 		if !noted || e.FrameChanges() != 0 && e.JumpTick > w.Tick-int64(w.TickRate) {

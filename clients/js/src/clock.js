@@ -31,6 +31,8 @@ export class Clock {
   now = 0;
   /** The tick at which entities that snap are drawn: the latest with nothing missing. */
   snapped = 0;
+  /** The latest tick of which a packet has arrived. */
+  received = 0;
 
   #origin;
   #minDelay;

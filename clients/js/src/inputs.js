@@ -26,6 +26,7 @@ const viewUnits = 32;
  * @property {number} lead
  * @property {number} spare
  * @property {number} snapped
+ * @property {number} received
  * @property {string} body raw
  * @property {[name: string, value: unknown][]} values as the server will see them
  */
@@ -96,7 +97,7 @@ export class Inputs {
   }
 
   /** @param {number} now @param {import("./clock.js").Clock} clock @param {import("./message.js").Send} send */
-  update(now, { drawn, lead, spare, snapped }, send) {
+  update(now, { drawn, lead, spare, snapped, received }, send) {
     if (this.readers.size === 0) return;
     const interval = this.#interval;
     if (now - this.#next >= maxFramesPerUpdate * interval) this.#next = now;
@@ -110,7 +111,7 @@ export class Inputs {
         this.#hold--;
         continue;
       }
-      this.#frames.push({ drawn, lead, spare, snapped, ...sample(this.#layouts, this.readers) });
+      this.#frames.push({ drawn, lead, spare, snapped, received, ...sample(this.#layouts, this.readers) });
       if (this.#frames.length > maxFrames) this.#frames.shift();
       this.newest++;
       this.#sampledAt = this.#next;
@@ -148,20 +149,26 @@ export function sample(layouts, readers) {
 /** Encodes the last few of frames, newest first. @param {Omit<Frame, "values">[]} frames */
 export function encodeFrames(frames) {
   const units = (/** @type {number} */ ticks) => Math.sign(ticks) * Math.round(Math.abs(ticks) * viewUnits) || 0;
+  const beyondGap = (/** @type {Omit<Frame, "values">} */ frame) => Math.max(frame.received - frame.snapped, 0);
   const w = new Writer();
   let newer = frames[frames.length - 1];
   w.int(units(newer.drawn));
   w.uint(units(newer.lead));
   w.uint(units(newer.spare));
   w.int(newer.snapped - Math.trunc(units(newer.drawn) / viewUnits));
+  w.gamma(beyondGap(newer));
   w.text(newer.body);
   for (const frame of frames.slice(-maxFramesPerMessage, -1).reverse()) {
     const same = frame.body === newer.body;
     if (!same && (w.length >> 3) + frame.body.length > maxFrame) break;
     w.flag(true);
     w.int(units(newer.drawn) - units(frame.drawn) - viewUnits);
-    w.flag(frame.snapped === newer.snapped - 1);
-    if (frame.snapped !== newer.snapped - 1) w.gamma(Math.max(newer.snapped - frame.snapped, 0));
+    const usual = frame.snapped === newer.snapped - 1 && beyondGap(frame) === 0;
+    w.flag(usual);
+    if (!usual) {
+      w.gamma(Math.max(newer.snapped - frame.snapped, 0));
+      w.gamma(beyondGap(frame));
+    }
     w.flag(same);
     if (!same) w.text(frame.body);
     newer = frame;

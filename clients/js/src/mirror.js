@@ -73,6 +73,7 @@ export class Mirror {
     const elapsed = this.clock.advance(now, rtt, expected);
     if (this.clock.drawn < before) for (const ghost of this.shown.values()) setBack(ghost, this.clock.drawn);
     this.clock.snapped = this.packets.arrivals.certain;
+    this.clock.received = this.packets.newest;
     const seconds = elapsed / this.clock.tickRate;
     this.frame = { elapsed, fade: Math.exp(-seconds / blendTime), catchUp: Math.exp(-seconds / catchUpTime), roundTrip: rtt / 1000 };
     this.steps = new StepBudget(elapsed);

@@ -100,9 +100,9 @@ test("inputs round and encode as in Go", () => {
   const { layouts: packed, frames } = vectors("inputs");
   const layouts = packed.map((hex) => new Layout(unpack(fromHex(hex))));
   const made = [];
-  for (const { values, drawn, lead, spare, snapped, body, message } of frames) {
+  for (const { values, drawn, lead, spare, snapped, received, body, message } of frames) {
     const frame = sample(layouts, new Map(Object.entries(values).map(([name, value]) => [name, () => value])));
-    made.push({ ...frame, drawn, lead, spare, snapped });
+    made.push({ ...frame, drawn, lead, spare, snapped, received });
     assert.equal(toHex(fromRaw(frame.body)), body);
     assert.equal(toHex(encodeFrames(made.slice(-10))), message);
   }

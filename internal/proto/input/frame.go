@@ -27,7 +27,9 @@ type Frame struct {
 	Lead    float64 // how many ticks later it drew extrapolated ones
 	Spare   float64 // how much of its delay was more than its link needed: see motion.Timeline
 	Snapped int64   // the tick at which it drew entities that snap
-	Body    string
+	// Received is the latest tick of which it had a packet. It is past Snapped if an earlier one was missing.
+	Received int64
+	Body     string
 }
 
 // Limits says how many frames a message is to hold.
@@ -44,6 +46,7 @@ func Write(w *bitio.Writer, frames []Frame, limits Limits) {
 	w.Uint(uint64(units(newer.Lead)))
 	w.Uint(uint64(units(newer.Spare)))
 	w.Int(newer.Snapped - units(newer.Drawn)/viewUnits)
+	w.Gamma(newer.beyondGap())
 	writeBody(w, newer.Body)
 	for i := len(frames) - 2; i >= max(len(frames)-min(limits.Most, maxFrames), 0); i-- {
 		frame := frames[i]
@@ -57,9 +60,11 @@ func Write(w *bitio.Writer, frames []Frame, limits Limits) {
 		}
 		w.Bool(true)
 		w.Int(units(newer.Drawn) - units(frame.Drawn) - viewUnits)
-		w.Bool(frame.Snapped == newer.Snapped-1)
-		if frame.Snapped != newer.Snapped-1 {
+		usual := frame.Snapped == newer.Snapped-1 && frame.beyondGap() == 0
+		w.Bool(usual)
+		if !usual {
 			w.Gamma(uint64(max(newer.Snapped-frame.Snapped, 0)))
+			w.Gamma(frame.beyondGap())
 		}
 		w.Bool(same)
 		if !same {
@@ -69,6 +74,9 @@ func Write(w *bitio.Writer, frames []Frame, limits Limits) {
 	}
 	w.Bool(false)
 }
+
+// beyondGap returns how many ticks Received is past Snapped.
+func (f *Frame) beyondGap() uint64 { return uint64(max(f.Received-f.Snapped, 0)) }
 
 func units(ticks float64) int64 { return int64(math.Round(ticks * viewUnits)) }
 
@@ -82,17 +90,20 @@ func Read(into []Frame, data []byte, newest, after uint64) ([]Frame, error) {
 	r := bitio.NewReader(data)
 	drawn, lead, spare := r.Int(), float64(r.Uint())/viewUnits, float64(r.Uint())/viewUnits
 	snapped := r.Int() + drawn/viewUnits
+	received := snapped + int64(r.Gamma())
 	body := readBody(r)
 	for number := newest; number > after; number-- {
-		into = append(into, Frame{number, float64(drawn) / viewUnits, lead, spare, snapped, body})
+		into = append(into, Frame{number, float64(drawn) / viewUnits, lead, spare, snapped, received, body})
 		if number-1 == after || newest-number == maxFrames-1 || !r.Bool() {
 			break
 		}
 		drawn -= r.Int() + viewUnits
 		if r.Bool() {
 			snapped--
+			received = snapped
 		} else {
 			snapped -= int64(r.Gamma())
+			received = snapped + int64(r.Gamma())
 		}
 		if !r.Bool() {
 			body = readBody(r)

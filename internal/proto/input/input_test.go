@@ -17,7 +17,7 @@ type sender struct{ frames []Frame }
 
 func (s *sender) next(body string) wire.Message {
 	number := uint64(len(s.frames) + 1)
-	s.frames = append(s.frames, Frame{Number: number, Drawn: float64(number)*1.25 - 3, Lead: 2.5, Snapped: int64(number * number / 200), Body: body})
+	s.frames = append(s.frames, Frame{Number: number, Drawn: float64(number)*1.25 - 3, Lead: 2.5, Snapped: int64(number * number / 200), Received: int64(number*number/200 + number%7/4*3), Body: body})
 	var w bitio.Writer
 	Write(&w, s.frames, Limits{Least: 1, Most: 10, Bytes: MaxFrame})
 	return wire.Message{Kind: wire.KindInput, Number: number, Body: w.Bytes()}

@@ -173,7 +173,9 @@ type Timeline struct {
 	// Lead is how many ticks after Drawn the server is thought to be now.
 	Lead float64
 	// Snapped is the tick at which entities that snap are drawn: the latest with nothing missing.
-	Snapped  int64
+	Snapped int64
+	// Received is the latest tick of which a packet has arrived.
+	Received int64
 	TickRate float64
 }
 

@@ -68,9 +68,6 @@ func (f *Feed) Notice(seq uint64, arrived bool) {
 	p := &packets[f.noticed]
 	p.arrived = arrived
 	f.noticed++
-	if !arrived {
-		f.incompleteAt = max(f.incompleteAt, p.tick)
-	}
 	if !arrived && p.keys >= minResentKeys {
 		p.resend = resendWanted
 	}

@@ -53,7 +53,7 @@ func (f *Feed) placeAt(slot int32, tick float64) framed {
 func (f *Feed) interpolated(slot int32, t *motion.Timeline, newest float64) (framed, float64) {
 	waits := f.overdue[slot]
 	delay, pace := f.delay(slot)
-	received := f.received(t, newest)
+	received := t.Received
 	if wait := waitAt(waits, received); wait.lastsAt(received) {
 		received = wait.checked
 	}
@@ -71,16 +71,6 @@ func (f *Feed) interpolated(slot int32, t *motion.Timeline, newest float64) (fra
 		return f.placeAt(slot, float64(last.Tick)), tick
 	}
 	return f.placeAt(slot, tick), tick
-}
-
-// received returns the tick up to which a client had the keyframes, at a moment of its timeline. It says so
-// itself, unless a later tick was incomplete. Then only the estimate newest is left. If what it says is before
-// the tick that it drew, it was most likely waiting for one packet that others had overtaken.
-func (f *Feed) received(t *motion.Timeline, newest float64) int64 {
-	if f.incompleteAt > t.Snapped {
-		return max(t.Snapped, int64(newest))
-	}
-	return max(t.Snapped, int64(t.Drawn))
 }
 
 // extrapolated returns where the client drew an extrapolated entity: ahead of the keyframes that had

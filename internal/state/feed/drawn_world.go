@@ -16,7 +16,7 @@ import (
 // instant is a time, in ticks, that is short enough for nothing to move in it.
 const instant = 1.0 / 64
 
-// Moment is when a client drew a picture. Newest is the latest tick that had then reached it.
+// Moment is when a client drew a picture. Newest estimates the tick whose packet, if any, was arriving then.
 type Moment struct {
 	motion.Timeline
 	Newest float64
@@ -24,7 +24,7 @@ type Moment struct {
 
 // before returns the moment that was some ticks earlier.
 func (m Moment) before(ticks float64) *Moment {
-	m.Snapped = min(m.Snapped, int64(m.Newest-ticks))
+	m.Snapped, m.Received = min(m.Snapped, int64(m.Newest-ticks)), min(m.Received, int64(m.Newest-ticks))
 	m.Drawn, m.Newest = m.Drawn-ticks, m.Newest-ticks
 	return &m
 }

@@ -73,7 +73,6 @@ type Feed struct {
 	acked        int64       // the fate of every packet up to this tick is known
 	sentAt       int64       // the tick of the latest packet
 	delivered    int64       // and of the latest known to have arrived
-	incompleteAt int64       // and of the latest that was lost or partial
 	lossy        int         // for how many more packets the link counts as one that loses them
 	matters      world.Flags // those that make a slot due
 	inFlight     queue[sentPacket]

@@ -93,9 +93,6 @@ func (f *Feed) pack(s *Scratch, holds, partial bool) {
 	f.out.bytes, f.out.packets, f.out.from = s.outbox.bytes[start:], header.Part, &s.outbox
 	f.sentAt, f.owesTick, f.withheld = tick, partial, partial
 	f.leaveDueAt = 0
-	if partial {
-		f.incompleteAt = tick
-	}
 }
 
 // cutPacket takes as many of the first picks as fit in one packet out of Scratch.picked. It returns them with

@@ -22,7 +22,7 @@ func (m *Mirror) Tick(now time.Time, rtt time.Duration) {
 	if m.Clock.Drawn < before {
 		m.Each(m.setBack)
 	}
-	m.Clock.Snapped = m.arrivals.certain
+	m.Clock.Snapped, m.Clock.Received = m.arrivals.certain, m.Newest
 	seconds := elapsed / m.Clock.TickRate
 	m.frame.elapsed, m.frame.fade, m.frame.catchUp = elapsed, math.Exp(-seconds/motion.BlendTime), math.Exp(-seconds/motion.CatchUpTime)
 	m.frame.roundTrip = rtt.Seconds()

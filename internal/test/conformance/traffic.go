@@ -138,7 +138,7 @@ func (t *traffic) addInputs(m *wire.Message, mode int) error {
 			return fmt.Errorf("input frame %d was never sent", next)
 		default:
 			// A message has one lead and one spare, which are those of its newest frame.
-			if first := t.inputs[f.Number-1]; f.Body != first.Body || f.Drawn != first.Drawn || f.Snapped != first.Snapped {
+			if first := t.inputs[f.Number-1]; f.Body != first.Body || f.Drawn != first.Drawn || f.Snapped != first.Snapped || f.Received != first.Received {
 				return differs("a repeated input frame has changed from the first copy", first, f)
 			}
 		}

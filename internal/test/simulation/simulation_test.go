@@ -93,6 +93,7 @@ func TestSeedsWithRareCases(t *testing.T) {
 	}
 	for name, seed := range map[string]uint64{
 		"a rewind while the client waits for an overtaken packet": 8327,
+		"a rewind while nothing arrives":                          7487,
 		"a tier chosen a tick after the viewer's centre moved":    9226,
 	} {
 		assert.NoError(t, play(t, newSim(seed)), name)
