@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reckon/reckon/internal/proto/textfile"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -44,7 +45,7 @@ func newDownlink(socket transport.Socket, o sightOptions) (*downlink, error) {
 		if err != nil {
 			return nil, fmt.Errorf("-cellular: %w", err)
 		}
-		d.bottleneck, err = parseMahimahi(string(data))
+		d.bottleneck, err = parseMahimahi(data)
 		if err != nil {
 			return nil, fmt.Errorf("-cellular %s: %w", o.cellular, err)
 		}
@@ -100,13 +101,21 @@ func (b *bottleneck) nextTime() time.Duration {
 
 // parseMahimahi reads a link trace: a line for each chance to send 1,500 bytes, with its time in
 // milliseconds.
-func parseMahimahi(text string) (*bottleneck, error) {
+func parseMahimahi(data []byte) (*bottleneck, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
 	const day = 24 * 60 * 60 * 1000
 	b, last := &bottleneck{slotSize: mahimahiSlot}, 0
-	for i, word := range strings.Fields(text) {
+	for i, line := range strings.Split(text, "\n") {
+		word := strings.TrimSpace(line)
+		if word == "" {
+			continue
+		}
 		ms, err := strconv.Atoi(word)
 		if err != nil || ms < last || ms > day {
-			return nil, fmt.Errorf("entry %d is %.40q: give whole milliseconds in rising order, up to a day", i+1, word)
+			return nil, fmt.Errorf("line %d is %.40q: give one time on each line, in whole milliseconds, in rising order and up to a day", i+1, word)
 		}
 		b.slots, last = append(b.slots, time.Duration(ms)*time.Millisecond), ms
 	}

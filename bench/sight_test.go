@@ -99,7 +99,7 @@ func TestDownlinkLosesItsShareInBursts(t *testing.T) {
 
 func TestBottleneckQueuesAndRepeats(t *testing.T) {
 	const ms = time.Millisecond
-	b, err := parseMahimahi("10\n30\n")
+	b, err := parseMahimahi([]byte("10\n30\n"))
 	require.NoError(t, err)
 	require.Equal(t, 10*ms, b.wait(0, 1000))
 	require.Equal(t, 30*ms, b.wait(0, 1000))
@@ -110,12 +110,22 @@ func TestBottleneckQueuesAndRepeats(t *testing.T) {
 	require.InEpsilon(t, 100, b.wait(0, 1e6).Seconds(), 0.25)
 }
 
+func TestALinkTraceReadsAsPeopleSaveIt(t *testing.T) {
+	for _, text := range []string{"\ufeff10\r\n30\r\n", "10\r30", "\n 10 \n\n30\t\n"} {
+		b, err := parseMahimahi([]byte(text))
+		require.NoError(t, err)
+		require.Equal(t, []time.Duration{10 * time.Millisecond, 30 * time.Millisecond}, b.slots)
+	}
+	_, err := parseMahimahi([]byte("1\n\n1 250\n"))
+	require.ErrorContains(t, err, `line 3 is "1 250"`)
+}
+
 func FuzzMahimahi(f *testing.F) {
 	for _, seed := range []string{"1\n2\n", "0", "", "5 3", "-1", "x"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if b, err := parseMahimahi(text); err == nil {
+		if b, err := parseMahimahi([]byte(text)); err == nil {
 			require.GreaterOrEqual(t, b.wait(time.Second, 4000), time.Duration(0))
 		}
 	})

@@ -1,22 +1,19 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/reckon/reckon/entity"
+	"github.com/reckon/reckon/internal/proto/textfile/csvtable"
 )
 
 const (
@@ -77,38 +74,23 @@ func loadTrace(dir, name string) (trace, error) {
 
 // parseTrace takes rows in any order, and columns too.
 func parseTrace(data []byte) (trace, error) {
-	r := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
-	r.FieldsPerRecord, r.TrimLeadingSpace = -1, true
 	var t trace
-	var header []string
 	seen := map[[2]int]bool{}
-	for {
-		record, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
+	err := csvtable.Read(data, columns, func(values []float64) error {
+		tick, s, err := sampleOf(values)
+		if err != nil {
+			return err
 		}
-		line, _ := r.FieldPos(0)
-		switch {
-		case strings.TrimSpace(strings.Join(record, "")) == "":
-		case header == nil:
-			header, err = parseHeader(record)
-			if err != nil {
-				return nil, fmt.Errorf("line %d: %w", line, err)
-			}
-		default:
-			tick, s, err := parseRow(header, record)
-			if err != nil {
-				return nil, fmt.Errorf("line %d: %w", line, err)
-			}
-			if seen[[2]int{tick, s.id}] {
-				return nil, fmt.Errorf("line %d: id %d already has a row at tick %d", line, s.id, tick)
-			}
-			seen[[2]int{tick, s.id}] = true
-			t = append(t, make(trace, max(tick+1-len(t), 0))...)
-			t[tick] = append(t[tick], s)
+		if seen[[2]int{tick, s.id}] {
+			return fmt.Errorf("id %d already has a row at tick %d", s.id, tick)
 		}
+		seen[[2]int{tick, s.id}] = true
+		t = append(t, make(trace, max(tick+1-len(t), 0))...)
+		t[tick] = append(t[tick], s)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(t) == 0 {
 		return nil, errors.New("no rows: a trace is the header tick,id,x,y,z and a row for each entity at each tick")
@@ -119,37 +101,17 @@ func parseTrace(data []byte) (trace, error) {
 	return t, nil
 }
 
-func parseHeader(record []string) ([]string, error) {
-	header := make([]string, len(record))
-	for i, name := range record {
-		header[i] = strings.ToLower(strings.TrimSpace(name))
-	}
-	for _, name := range columns {
-		if at := slices.Index(header, name); at < 0 || slices.Contains(header[at+1:], name) {
-			return nil, fmt.Errorf("the header %.60q needs one column %q: write tick,id,x,y,z with commas, in UTF-8", strings.Join(record, ","), name)
-		}
-	}
-	return header, nil
-}
-
-func parseRow(header, record []string) (tick int, s sample, err error) {
-	if len(record) != len(header) {
-		return 0, s, fmt.Errorf("%d values, but the header has %d", len(record), len(header))
-	}
-	var v [5]float64
+// sampleOf checks a row's values, which are in the order of columns.
+func sampleOf(v []float64) (tick int, s sample, err error) {
 	for i, name := range columns {
-		text := strings.TrimSpace(record[slices.Index(header, name)])
-		v[i], err = strconv.ParseFloat(text, 64)
 		whole := v[i] >= 0 && v[i] == math.Trunc(v[i])
 		switch {
-		case err != nil || math.IsNaN(v[i]):
-			return 0, s, fmt.Errorf("%s is %.40q, which is not a number such as 12.5", name, text)
 		case name == "tick" && (!whole || v[i] >= maxTraceTicks):
-			return 0, s, fmt.Errorf("tick is %s: give a whole number from 0 to %d", text, maxTraceTicks-1)
+			return 0, s, fmt.Errorf("tick is %.15g: give a whole number from 0 to %d", v[i], maxTraceTicks-1)
 		case name == "id" && (!whole || v[i] > math.MaxInt32):
-			return 0, s, fmt.Errorf("id is %s: give a whole number from 0 to %d", text, math.MaxInt32)
+			return 0, s, fmt.Errorf("id is %.15g: give a whole number from 0 to %d", v[i], math.MaxInt32)
 		case i >= 2 && math.Abs(v[i]) > maxCoordinate:
-			return 0, s, fmt.Errorf("%s is %s: give metres, at most %.0f from the origin", name, text, maxCoordinate)
+			return 0, s, fmt.Errorf("%s is %.15g: give metres, at most %.0f from the origin", name, v[i], maxCoordinate)
 		}
 	}
 	return int(v[0]), sample{int(v[1]), entity.Vec3{X: v[2], Y: v[3], Z: v[4]}}, nil

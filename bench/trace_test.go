@@ -21,14 +21,18 @@ var cleanTrace = trace{
 
 func TestTraceReadsAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
-		"clean":         cleanCSV,
-		"written by us": string(cleanTrace.csv()),
-		"CRLF":          strings.ReplaceAll(cleanCSV, "\n", "\r\n"),
-		"BOM":           "\ufeff" + cleanCSV,
-		"blank lines":   "\n" + strings.ReplaceAll(cleanCSV, "\n", "\n\n  \n,,,,\n"),
-		"header case":   strings.ToUpper(cleanCSV),
-		"spaces":        strings.ReplaceAll(cleanCSV, ",", " , "),
-		"reordered":     "id,team,z,y,x,tick\n1,a,9,8,-7,2\n2,b,6,5,4,0\n1,a,3,2,1.5,0",
+		"clean":          cleanCSV,
+		"written by us":  string(cleanTrace.csv()),
+		"CRLF":           strings.ReplaceAll(cleanCSV, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(cleanCSV, "\n", "\r"),
+		"tabs":           strings.ReplaceAll(cleanCSV, ",", "\t"),
+		"semicolons":     strings.ReplaceAll(cleanCSV, ",", ";"),
+		"decimal commas": strings.NewReplacer(",", ";", ".", ",").Replace(cleanCSV),
+		"BOM":            "\ufeff" + cleanCSV,
+		"blank lines":    "\n" + strings.ReplaceAll(cleanCSV, "\n", "\n\n  \n,,,,\n"),
+		"header case":    strings.ToUpper(cleanCSV),
+		"spaces":         strings.ReplaceAll(cleanCSV, ",", " , "),
+		"reordered":      "id,team,z,y,x,tick\n1,a,9,8,-7,2\n2,b,6,5,4,0\n1,a,3,2,1.5,0",
 	} {
 		got, err := parseTrace([]byte(text))
 		require.NoError(t, err, name)
@@ -39,14 +43,14 @@ func TestTraceReadsAsPeopleSaveIt(t *testing.T) {
 func TestBadTraceNamesTheLineAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                            "no rows",
-		"\ntick;id;x;y;z\n":           "line 2: the header",
+		"\ntick id x y z\n":           "line 2: the header",
 		"tick,id,x,x,y,z\n":           `needs one column "x"`,
 		cleanCSV + "\n3,1,a,0,0\n":    `line 6: x is "a"`,
 		cleanCSV + "3,1,0,NaN,0\n":    `line 5: y is "NaN"`,
-		cleanCSV + "3,1,0,0,Inf\n":    "line 5: z is Inf",
+		cleanCSV + "3,1,0,0,Inf\n":    `line 5: z is "Inf"`,
 		cleanCSV + "3,1,0,5,0,0\n":    "line 5: 6 values",
 		cleanCSV + "-1,1,0,0,0\n":     "line 5: tick is -1",
-		cleanCSV + "1e12,1,0,0,0\n":   "line 5: tick is 1e12",
+		cleanCSV + "1e12,1,0,0,0\n":   "line 5: tick is 1000000000000",
 		cleanCSV + "3,1.5,0,0,0\n":    "line 5: id is 1.5",
 		cleanCSV + "0,2,0,0,0\n":      "line 5: id 2 already has a row at tick 0",
 		cleanCSV + "3,1,\"0\"0,0,0\n": "line 5",

@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -17,6 +16,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature"
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
+	"github.com/reckon/reckon/internal/proto/textfile"
 	"github.com/reckon/reckon/patch/internal/disk"
 	"github.com/reckon/reckon/patch/internal/manifest"
 )
@@ -184,7 +184,11 @@ func (k *keyring) readKey(name string) (ed25519.PrivateKey, error) {
 }
 
 func parseKey(data []byte) (ed25519.PrivateKey, error) {
-	block, _ := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff")))
+	clean, err := textfile.CleanPEM(data)
+	if err != nil {
+		return nil, err
+	}
+	block, _ := pem.Decode(clean)
 	if block == nil || block.Type != keyType {
 		return nil, errors.New("it is not a key that \"reckon patch publish\" made")
 	}

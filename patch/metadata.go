@@ -9,6 +9,7 @@ import (
 
 	"github.com/theupdateframework/go-tuf/v2/metadata"
 
+	"github.com/reckon/reckon/internal/proto/textfile"
 	"github.com/reckon/reckon/patch/internal/chunk"
 	"github.com/reckon/reckon/patch/internal/manifest"
 )
@@ -46,15 +47,17 @@ type signedRoot struct {
 
 // parseRoot reads a root.json as a user may have saved it, and checks its signature.
 func parseRoot(data []byte) (signedRoot, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	switch {
-	case len(data) > maxMetadata:
+	if len(data) > maxMetadata {
 		return signedRoot{}, errors.New("it is over the limit of 64 KiB")
+	}
+	text, err := textfile.Decode(data)
+	data = []byte(text)
+	switch {
+	case err != nil:
+		return signedRoot{}, err
 	case len(bytes.TrimSpace(data)) == 0:
 		return signedRoot{}, errors.New("it is empty")
-	case bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return signedRoot{}, errors.New("it was saved as UTF-16; save it as UTF-8")
-	case bytes.HasPrefix(data, keyMarker):
+	case bytes.Contains(data, keyMarker):
 		return signedRoot{}, errors.New("it is a private key, which must not be given to players")
 	case isWebPage(data):
 		return signedRoot{}, errors.New("it is a web page")

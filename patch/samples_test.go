@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"bytes"
 	"encoding/json"
 	"testing"
 	"time"
@@ -44,6 +45,19 @@ func TestTheFirstFormatsStillOpen(t *testing.T) {
 func TestAKeyOfANewerFormatIsRefused(t *testing.T) {
 	_, err := parseKey([]byte(string(keyMarker) + "\nFormat: 2\n\nAAAA\n-----END " + keyType + "-----\n"))
 	require.ErrorIs(t, err, manifest.ErrFormat)
+}
+
+func TestAKeyReadsAsEditorsSaveIt(t *testing.T) {
+	clean := read(t, "testdata/v1/keys/1.root.key")
+	want, err := parseKey(clean)
+	require.NoError(t, err)
+	for _, lineEnd := range []string{"\r\n", "\r", " \n", "\n\n", "\n    "} {
+		got, err := parseKey(append([]byte("\ufeff"), bytes.ReplaceAll(clean, []byte("\n"), []byte(lineEnd))...))
+		require.NoError(t, err, "%q", lineEnd)
+		require.Equal(t, want, got)
+	}
+	_, err = parseKey([]byte("\xff\xfe-\x00"))
+	require.ErrorContains(t, err, "UTF-16")
 }
 
 func FuzzKey(f *testing.F) {

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -12,23 +11,23 @@ import (
 	"unicode"
 
 	"github.com/reckon/reckon/internal/proto/ipaddr"
+	"github.com/reckon/reckon/internal/proto/textfile"
 )
 
 const (
 	banFileHeader  = "reckon-bans"
 	banFileVersion = "1"
+	bom            = "\ufeff"
 )
 
-var (
-	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	timeOfDay = regexp.MustCompile(`^\d?\d:\d\d`)
-)
+var timeOfDay = regexp.MustCompile(`^\d?\d:\d\d`)
 
 // banFile is a parsed file. It keeps its lines, so that it can be written again with its comments.
 type banFile struct {
 	bans  map[netip.Prefix]Ban // nil until the header has been read
 	lines []banLine
-	crlf  bool
+	// The file is written again as its editor saved it: with a byte order mark, and with "\r\n".
+	bom, crlf bool
 }
 
 type banLine struct {
@@ -66,23 +65,24 @@ func (f banFile) format(bans []Ban) []byte {
 	if !f.hasHeader() {
 		lines = append(lines, banFileHeader+" "+banFileVersion, "# address or prefix, end, reason")
 	}
-	end := "\n"
+	start, end := "", "\n"
+	if f.bom {
+		start = bom
+	}
 	if f.crlf {
 		end = "\r\n"
 	}
-	return []byte(strings.Join(append(lines, added...), end) + end)
+	return []byte(start + strings.Join(append(lines, added...), end) + end)
 }
 
-func parseBans(text []byte) (banFile, error) {
-	f := banFile{crlf: bytes.Contains(text, []byte("\r\n"))}
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return f, errors.New("the file is UTF-16: save it as UTF-8")
+func parseBans(data []byte) (banFile, error) {
+	f := banFile{bom: bytes.HasPrefix(data, []byte(bom)), crlf: bytes.Contains(data, []byte("\r\n"))}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return f, err
 	}
-	for line := range strings.Lines(lineEnds.Replace(string(text))) {
+	for line := range strings.Lines(text) {
 		f.lines = append(f.lines, banLine{text: strings.TrimSuffix(line, "\n")})
-		if len(f.lines) == 1 {
-			line = strings.TrimPrefix(line, "\ufeff")
-		}
 		if err := f.parseLine(cutWord(line)); err != nil {
 			return f, fmt.Errorf("line %d: %w", len(f.lines), err)
 		}

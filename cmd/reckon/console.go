@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/reckon/reckon/internal/proto/ipaddr"
+	"github.com/reckon/reckon/internal/proto/textfile"
 )
 
 const (
@@ -82,12 +83,14 @@ func (in inspector) session(ctx context.Context, e *env) error {
 		}
 	}
 	lines := bufio.NewScanner(e.stdin)
+	lines.Split(textfile.ScanLines)
 	prompt()
 	for number := 1; lines.Scan(); number++ {
-		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
-		if strings.HasPrefix(line, "\xff\xfe") || strings.HasPrefix(line, "\xfe\xff") {
-			return errors.New("the input is UTF-16: save it as UTF-8")
+		line, err := textfile.Decode(lines.Bytes())
+		if err != nil {
+			return err
 		}
+		line = strings.TrimSpace(line)
 		if line != "" && line[0] != '#' {
 			if err := in.run(ctx, e.stdout, "line", line); err != nil && !typed {
 				return fmt.Errorf("line %d: %w", number, err)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reckon/reckon/internal/proto/textfile"
 	"github.com/reckon/reckon/lobby/directory"
 )
 
@@ -52,7 +53,7 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 	defer listener.Close()
 	scheme := "http"
 	if *certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(*certFile, *keyFile)
+		certificate, err := loadCertificate(*certFile, *keyFile)
 		if err != nil {
 			return fmt.Errorf("-tls-cert and -tls-key: %w", err)
 		}
@@ -89,6 +90,23 @@ func serveLobby(ctx context.Context, e *env) (err error) {
 	return errors.Join(err, server.Close())
 }
 
+// loadCertificate is tls.LoadX509KeyPair for files that may have been pasted into an editor. Read as they
+// are, a chain with a byte order mark or an indented part would lose that certificate without an error.
+func loadCertificate(certFile, keyFile string) (tls.Certificate, error) {
+	var blocks [2][]byte
+	for i, file := range []string{certFile, keyFile} {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return tls.Certificate{}, err
+		}
+		blocks[i], err = textfile.CleanPEM(data)
+		if err != nil {
+			return tls.Certificate{}, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return tls.X509KeyPair(blocks[0], blocks[1])
+}
+
 // lobbyCredential reads the credential from a file or the environment. There is no flag for it, since
 // other users can read a command line.
 func lobbyCredential(e *env, file string) (string, error) {
@@ -98,9 +116,9 @@ func lobbyCredential(e *env, file string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		text = string(data)
-		if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-			return "", fmt.Errorf("%s is UTF-16: save it as UTF-8", file)
+		text, err = textfile.Decode(data)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", file, err)
 		}
 	} else if text == "" {
 		return "", fmt.Errorf("%w: give the secret that servers register with, in $%s or by -credential-file", errUsage, lobbyCredentialVariable)

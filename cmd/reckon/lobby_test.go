@@ -97,6 +97,19 @@ func TestListProbesForServers(t *testing.T) {
 	require.Regexp(t, `attic +pong +0 +127.0.0.1:1001`, out)
 }
 
+func TestAPastedCertificateChainKeepsEveryCertificate(t *testing.T) {
+	lender := httptest.NewTLSServer(http.NotFoundHandler())
+	defer lender.Close()
+	der, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
+	one := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
+	chain := "\ufeff" + one + strings.ReplaceAll("\n"+one, "\n", "\r\n  ")
+	loaded, err := loadCertificate(lobbyFile(t, chain), lobbyFile(t, strings.ReplaceAll(key, "\n", "\r")))
+	require.NoError(t, err)
+	require.Equal(t, [][]byte{lender.Certificate().Raw, lender.Certificate().Raw}, loaded.Certificate)
+}
+
 func TestTheLobbyServesHTTPS(t *testing.T) {
 	lender := httptest.NewTLSServer(http.NotFoundHandler())
 	defer lender.Close()

@@ -196,11 +196,13 @@ func TestConsoleRunsArgumentsOrAScript(t *testing.T) {
 	require.Zero(t, status)
 	require.Equal(t, "two words|-1|\ufffd[2J\ufffd\ufffdann\n", output)
 
-	script := "\ufeff# slower\r\n\r\nRate ship 5\r\nfly\r\necho unreached\r\n"
-	status, output, complaint := reckon(script, "console", "-token", "secret", strings.TrimSuffix(strings.TrimPrefix(s.inspector, "http://"), "/"))
-	require.Equal(t, 1, status)
-	require.Equal(t, "ship: rate 5, tolerance 0, priority 1\n", output)
-	require.Contains(t, complaint, `line 4: there is no command "fly"`)
+	for _, lineEnd := range []string{"\r\n", "\r"} {
+		script := strings.ReplaceAll("\ufeff# slower\n\nRate ship 5\nfly\necho unreached\n", "\n", lineEnd)
+		status, output, complaint := reckon(script, "console", "-token", "secret", strings.TrimSuffix(strings.TrimPrefix(s.inspector, "http://"), "/"))
+		require.Equal(t, 1, status)
+		require.Equal(t, "ship: rate 5, tolerance 0, priority 1\n", output)
+		require.Contains(t, complaint, `line 4: there is no command "fly"`)
+	}
 }
 
 func TestKeygenNeverOverwrites(t *testing.T) {

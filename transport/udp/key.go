@@ -1,7 +1,6 @@
 package udp
 
 import (
-	"bytes"
 	"crypto/ecdh"
 	"crypto/fips140"
 	"crypto/rand"
@@ -12,6 +11,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/reckon/reckon/internal/proto/textfile"
 )
 
 // Key is a server's private key. Printing one shows only its public half.
@@ -96,14 +97,11 @@ func parseKey(text []byte) (Key, error) {
 	if err := checkFIPS(); err != nil {
 		return Key{}, err
 	}
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return Key{}, errors.New("the file is UTF-16: save it as UTF-8")
+	clean, err := textfile.CleanPEM(text)
+	if err != nil {
+		return Key{}, err
 	}
-	var tidy []byte
-	for line := range bytes.FieldsFuncSeq(bytes.TrimPrefix(text, []byte("\ufeff")), func(r rune) bool { return r == '\r' || r == '\n' }) {
-		tidy = append(append(tidy, bytes.TrimSpace(line)...), '\n')
-	}
-	block, _ := pem.Decode(tidy)
+	block, _ := pem.Decode(clean)
 	if block == nil {
 		return Key{}, fmt.Errorf("there is no whole block that starts with -----BEGIN %s-----", pemType)
 	}

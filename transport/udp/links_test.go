@@ -1,7 +1,6 @@
 package udp_test
 
 import (
-	"encoding/csv"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/internal/proto/textfile/csvtable"
 	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/netsim"
 	"github.com/reckon/reckon/transport/udp"
@@ -30,19 +30,14 @@ func linkTraces(t *testing.T) map[string][]roundTrip {
 	require.NotEmpty(t, paths, "RECKON_TRACES has no links/*.csv")
 	traces := map[string][]roundTrip{}
 	for _, path := range paths {
-		f, err := os.Open(path)
+		data, err := os.ReadFile(path)
 		require.NoError(t, err)
-		rows, err := csv.NewReader(f).ReadAll()
-		require.NoError(t, err)
-		require.NoError(t, f.Close())
-		for _, row := range rows[1:] {
-			at, err := strconv.ParseFloat(row[0], 64)
-			require.NoError(t, err)
-			rtt, err := strconv.ParseFloat(row[1], 64)
-			require.NoError(t, err)
-			name := filepath.Base(path)
-			traces[name] = append(traces[name], roundTrip{time.Duration(at * 1e9), time.Duration(rtt * 1e6)})
-		}
+		name := filepath.Base(path)
+		require.NoError(t, csvtable.Read(data, []string{"t", "rtt_ms"}, func(row []float64) error {
+			traces[name] = append(traces[name], roundTrip{time.Duration(row[0] * 1e9), time.Duration(row[1] * 1e6)})
+			return nil
+		}), path)
+		require.NotEmpty(t, traces[name], "%s has no rows", path)
 	}
 	return traces
 }
