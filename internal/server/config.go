@@ -21,8 +21,8 @@ type Config struct {
 	Logger   *slog.Logger
 }
 
-// minBudget leaves room for keep-alives, and lets the largest packet through in about a second.
-const minBudget = 1000
+// MinBudget leaves room for keep-alives, and lets the largest packet through in about a second.
+const MinBudget = 1000
 
 func (c Config) withDefaults() (Config, error) {
 	c.TickRate, c.Workers = cmp.Or(c.TickRate, 30), cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
@@ -30,8 +30,8 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case !(c.TickRate >= wire.MinTickRate && c.TickRate <= wire.MaxTickRate):
 		return c, fmt.Errorf("a tick rate of %v is impossible: give %d to %d", c.TickRate, wire.MinTickRate, wire.MaxTickRate)
-	case c.Budget != 0 && c.Budget < minBudget:
-		return c, fmt.Errorf("a budget of %d bytes a second is too small: give at least %d, or 0 for none", c.Budget, minBudget)
+	case c.Budget != 0 && c.Budget < MinBudget:
+		return c, fmt.Errorf("a budget of %d bytes a second is too small: give at least %d, or 0 for none", c.Budget, MinBudget)
 	case c.Workers < 0 || c.Grace < 0:
 		return c, errors.New("neither Workers nor Grace can be negative")
 	}

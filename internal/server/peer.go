@@ -159,7 +159,7 @@ func (p *Peer) SetBudget(bytesPerSecond int) {
 		return
 	}
 	if bytesPerSecond != 0 {
-		bytesPerSecond = max(bytesPerSecond, minBudget)
+		bytesPerSecond = max(bytesPerSecond, MinBudget)
 	}
 	p.session.Budget = bytesPerSecond
 	p.link.Conn.SetBudget(bytesPerSecond)

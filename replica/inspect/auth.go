@@ -24,8 +24,11 @@ func newTokenAuth(token string) tokenAuth {
 	}}
 }
 
+// trimToken removes what an editor adds to a token in a file. No header could carry that.
+func trimToken(token string) string { return strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")) }
+
 func (a *tokenAuth) matches(token string) bool {
-	hash := sha256.Sum256([]byte(token))
+	hash := sha256.Sum256([]byte(trimToken(token)))
 	return subtle.ConstantTimeCompare(hash[:], a.hash[:]) == 1
 }
 

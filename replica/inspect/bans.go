@@ -9,39 +9,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/reckon/reckon/internal/proto/ipaddr"
-	"github.com/reckon/reckon/internal/state/world"
-	"github.com/reckon/reckon/replica"
 )
 
+var errNoBanList = errors.New("this server has no ban list: give the same transport.Bans to its listeners and to inspect.Config")
+
+// ban puts the ban in force even if rooms are stuck, since listeners need no tick to enforce it.
 func (c *call) ban() (string, error) {
 	until, err := banEnd(c.args[1])
 	if err != nil {
 		return "", err
 	}
-	target := c.args[0]
-	if _, notAddress := ipaddr.ParseTarget(target); notAddress != nil {
-		err = c.inWorld(func(m *replica.Manager, _ *world.World) error {
-			p, err := findPeer(m, target)
-			if err == nil {
-				target = fmt.Sprint(p.Addr())
-			}
-			return err
-		})
-	}
+	preview, err := c.preview(c.args[0])
 	if err != nil {
 		return "", err
 	}
-	prefix, err := ipaddr.ParseTarget(target)
-	if err != nil {
-		return "", err
-	}
-	target = prefix.String()
-	if prefix.Addr().Is4() && prefix.IsSingleIP() {
-		target = prefix.Addr().String()
-	}
-	return "banned " + target, c.in.changeBans(func() error { return c.in.config.Bans.Add(target, until, strings.Join(c.args[2:], " ")) })
+	err = c.in.changeBans(func() error { return c.in.config.Bans.Add(preview.Target, until, strings.Join(c.args[2:], " ")) })
+	return "banned " + preview.Target + preview.consequence(), err
 }
 
 // banEnd returns the zero time for "forever".
@@ -57,13 +40,18 @@ func banEnd(text string) (time.Time, error) {
 		d = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || d <= 0 {
-		return time.Time{}, fmt.Errorf("give a time such as 90m or 7d, or forever, not %q", text)
+		return time.Time{}, fmt.Errorf("%q is not the length of a ban: give a time such as 90m or 7d, or forever", text)
 	}
 	return time.Now().Add(d), nil
 }
 
 func (c *call) unban() (string, error) {
-	return "lifted the ban of " + c.args[0], c.in.changeBans(func() error { return c.in.config.Bans.Remove(c.args[0]) })
+	return "lifted the ban of " + c.args[0], c.in.changeBans(func() error {
+		if err := c.in.config.Bans.Remove(c.args[0]); err != nil {
+			return fmt.Errorf("%w. Give an address as the list of bans has it", err)
+		}
+		return nil
+	})
 }
 
 func (in *Inspector) changeBans(change func() error) error {
@@ -74,7 +62,7 @@ func (in *Inspector) changeBans(change func() error) error {
 		return err
 	}
 	if err := in.syncBans(); err != nil {
-		return fmt.Errorf("the change holds until a restart, but is not saved: %w", err)
+		return fmt.Errorf("the change holds until a restart, but is not saved: %w. Fix that, and then run the bans command to save it", err)
 	}
 	return nil
 }

@@ -1,15 +1,19 @@
 package inspect_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/replica/inspect"
 	"github.com/reckon/reckon/transport"
 )
@@ -80,4 +84,26 @@ func TestBanningAnIPv6PlayerBansItsSubnetAndSaysSo(t *testing.T) {
 	require.True(t, banned)
 	g.run("unban 2001:db8:0:7::1")
 	require.Empty(t, prefixes(&g.bans))
+}
+
+func TestABanNamesEveryoneWhomItDisconnects(t *testing.T) {
+	g := newGame(t, inspect.Config{})
+	g.join("ann")
+	g.join("bob")
+	require.Equal(t, "banned 192.0.2.1", g.run("ban 192.0.2.1 forever"))
+	require.Equal(t, `banned 10.0.0.0/24, which disconnects 2 clients: "ann", "bob"`, g.run("ban 10.0.0.0/24 forever"))
+}
+
+func TestAnAddressCanBeBannedWhileTheGameIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, err := replica.NewManager(schema, replica.Config{Workers: 1})
+		require.NoError(t, err)
+		defer m.Close()
+		var bans transport.Bans
+		r, w := httptest.NewRequest(http.MethodPost, "/command", strings.NewReader(`{"line":"ban 192.0.2.1 1d"}`)), httptest.NewRecorder()
+		r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+		inspect.New(m, inspect.Config{Token: token, Bans: &bans}).ServeHTTP(w, r)
+		require.Contains(t, w.Body.String(), "banned 192.0.2.1; 1 room did not answer")
+		require.Equal(t, []string{"192.0.2.1/32"}, prefixes(&bans))
+	})
 }

@@ -3,14 +3,10 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/reckon/reckon/entity"
-	"github.com/reckon/reckon/internal/proto/schema"
-	"github.com/reckon/reckon/internal/server"
 	"github.com/reckon/reckon/internal/state/world"
 	"github.com/reckon/reckon/replica"
 )
@@ -23,12 +19,12 @@ func (in *Inspector) builtins() map[string]command {
 		{"clients", "list the clients", 0, true, (*call).clients},
 		{"show ID", "print an entity's fields", 1, true, (*call).show},
 		{"why CLIENT ID", "say why a client sees an entity, or does not", 2, true, (*call).why},
-		{"rate TYPE|ID HZ", "set the most updates a second; 0 is every tick", 2, false, tuner(entity.Rate, 0)},
-		{"tolerance TYPE|ID DISTANCE", "set how far a client's position may stray", 2, false, tuner(entity.Tolerance, 0)},
-		{"maxtolerance TYPE|ID DISTANCE|auto", "set how far pressure may loosen the tolerance", 2, false, (*call).maxTolerance},
-		{"priority TYPE|ID WEIGHT", "set the share of a short budget", 2, false, tuner(entity.Priority, 0.001)},
-		{"reset TYPE|ID", "undo all tuning, the game's own too", 1, false, func(c *call) (string, error) { return c.tune(entity.Reset()) }},
-		{"budget CLIENT|all BYTES", "cap the bytes a second; 0 lifts the cap", 2, false, (*call).budget},
+		{"rate TYPE|ID HZ", "set the most updates a second; 0 is every tick", 2, false, rateSetting.run},
+		{"tolerance TYPE|ID DISTANCE", "set how far a client's position may stray", 2, false, toleranceSetting.run},
+		{"maxtolerance TYPE|ID DISTANCE|auto", "set how far pressure may loosen the tolerance", 2, false, maxToleranceSetting.run},
+		{"priority TYPE|ID WEIGHT", "set the share of a short budget", 2, false, prioritySetting.run},
+		{"reset TYPE|ID", "undo all tuning, the game's own too", 1, false, (*call).reset},
+		{"budget CLIENT|all BYTES", "cap the bytes a second, as in 8k; 0 lifts the cap", 2, false, (*call).budget},
 		{"kick CLIENT [REASON]", "disconnect a client", 1, false, (*call).kick},
 	}
 	if in.config.Bans != nil {
@@ -129,95 +125,31 @@ func (c *call) why() (text string, err error) {
 	return text, err
 }
 
-func tuner(setting func(float64) entity.Setting, least float64) func(*call) (string, error) {
-	return func(c *call) (string, error) {
-		value, err := strconv.ParseFloat(c.args[1], 64)
-		if err != nil || !(value >= least) || math.IsInf(value, 0) {
-			return "", fmt.Errorf("give a number of at least %v, not %q", least, c.args[1])
-		}
-		return c.tune(setting(value))
-	}
-}
-
-func (c *call) maxTolerance() (string, error) {
-	if strings.EqualFold(c.args[1], "auto") {
-		return c.tune(entity.Setting(schema.NewSetting(func(t *schema.Tuning) { t.MaxTolerance = new(float64(schema.Unset)) })))
-	}
-	return tuner(entity.MaxTolerance, 0)(c)
-}
-
-func formatMaxTolerance(t schema.Tuned) string {
-	if t.MaxTolerance == schema.Unset {
-		return "auto"
-	}
-	return fmt.Sprint(t.MaxTolerance)
-}
-
-func (c *call) tune(setting entity.Setting) (text string, err error) {
-	err = c.inWorld(func(_ *replica.Manager, w *world.World) error {
-		var now schema.Tuned
-		if kind := findKind(w, c.args[0]); kind != nil {
-			w.TuneType(kind.Type, schema.Setting(setting).Apply)
-			text, now = kind.Name, kind.Tuned()
-		} else if e, err := findEntity(w, c.args[0]); err == nil {
-			w.Tune(e, schema.Setting(setting).Apply)
-			text, now = fmt.Sprintf("%s #%v", e.Type.Name, e.ID), e.Tuned
-		} else {
-			return fmt.Errorf("%q is neither a type nor an entity's ID", c.args[0])
-		}
-		text += fmt.Sprintf(": rate %v, tolerance %v, priority %v", now.Rate, now.Tolerance, now.Priority)
-		if now.MaxTolerance != schema.Unset {
-			text += fmt.Sprintf(", max tolerance %v", now.MaxTolerance)
-		}
-		return nil
-	})
-	return text, err
-}
-
-// findKind prefers an exact match of the name, and else takes one in any letter case.
-func findKind(w *world.World, name string) (found *world.Kind) {
-	for _, kind := range w.Kinds {
-		if kind.Name == name || found == nil && strings.EqualFold(kind.Name, name) {
-			found = kind
-		}
-	}
-	return found
-}
-
-func (c *call) budget() (text string, err error) {
-	bytes, err := strconv.Atoi(c.args[1])
-	if err != nil || bytes < 0 {
-		return "", fmt.Errorf("give a whole number of bytes a second, not %q", c.args[1])
-	}
-	err = c.inWorld(func(m *replica.Manager, _ *world.World) error {
-		peers := slices.Collect(m.Peers())
-		if !strings.EqualFold(c.args[0], "all") {
-			p, err := findPeer(m, c.args[0])
-			peers = []*replica.Peer{p}
-			if err != nil {
-				return err
-			}
-		}
-		for _, p := range peers {
-			p.SetBudget(bytes)
-			bytes = (*server.Peer)(p).Session().Budget
-		}
-		text = fmt.Sprintf("the budget is %d, for %d of the clients", bytes, len(peers))
-		return nil
-	})
-	return text, err
-}
-
 func (c *call) kick() (text string, err error) {
 	err = c.inWorld(func(m *replica.Manager, _ *world.World) error {
 		p, err := findPeer(m, c.args[0])
 		if err == nil {
 			p.Kick(cmp.Or(strings.Join(c.args[1:], " "), "by an operator"))
-			text = fmt.Sprintf("kicked %v", p.ID())
+			text = "kicked " + peerName(p.ID().String(), p.Identity())
 		}
 		return err
 	})
 	return text, err
+}
+
+// peerName names a client in an answer. Its identity is quoted, since a player may have chosen it.
+func peerName(id, identity string) string {
+	if identity == "" {
+		return id
+	}
+	return strconv.Quote(identity)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
 
 // minIDPrefix is the fewest characters of an ID that name a client, so that a typing mistake names none.
@@ -236,8 +168,11 @@ func findPeer(m *replica.Manager, name string) (*replica.Peer, error) {
 			found = append(found, p)
 		}
 	}
-	if len(found) != 1 {
-		return nil, fmt.Errorf("%q names %d clients: give an ID from the list of clients", name, len(found))
+	switch len(found) {
+	case 0:
+		return nil, fmt.Errorf("there is no client %q in this room: it may have left. Give an ID or an identity from the list of clients", name)
+	case 1:
+		return found[0], nil
 	}
-	return found[0], nil
+	return nil, fmt.Errorf("%q names %d clients: give a whole ID from the list of clients", name, len(found))
 }

@@ -27,6 +27,12 @@ type command struct {
 	run         func(c *call) (string, error)
 }
 
+// takes reports whether a command can have so many arguments. One whose usage ends in an optional
+// argument takes any number more, and so does one that needs none, as a game's does.
+func (cmd command) takes(args int) bool {
+	return args == cmd.minArgs || args > cmd.minArgs && (cmd.minArgs == 0 || strings.HasSuffix(cmd.usage, "]"))
+}
+
 // call is one use of a command. It runs on the request's goroutine, except for the functions that it
 // gives to inWorld.
 type call struct {
@@ -82,7 +88,7 @@ func (in *Inspector) serveCommand(w http.ResponseWriter, r *http.Request) {
 	}
 	var request commandRequest
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxCommand)).Decode(&request); err != nil {
-		http.Error(w, "bad command: "+err.Error(), http.StatusBadRequest)
+		http.Error(w, `the request cannot be read: send up to 64 KiB of JSON such as {"line": "help"}: `+err.Error(), http.StatusBadRequest)
 		return
 	}
 	output, err := in.run(r, request)
@@ -98,11 +104,13 @@ func (in *Inspector) run(r *http.Request, request commandRequest) (string, error
 	in.mu.Lock()
 	cmd, ok := in.commands[strings.ToLower(words[0])]
 	in.mu.Unlock()
-	if !ok {
-		return "", fmt.Errorf("there is no command %q: try help", words[0])
-	}
-	if len(words) <= cmd.minArgs {
-		return "", fmt.Errorf("usage: %s", cmd.usage)
+	switch {
+	case !ok && slices.Contains([]string{"ban", "unban", "bans"}, strings.ToLower(words[0])):
+		return "", errNoBanList
+	case !ok:
+		return "", fmt.Errorf("there is no command %q: type help for a list", words[0])
+	case !cmd.takes(len(words) - 1):
+		return "", fmt.Errorf("%s cannot take %s; usage: %s", words[0], counted(len(words)-1, "argument"), cmd.usage)
 	}
 	output, err := cmd.run(&call{in, r.Context(), request.Room, words[1:]})
 	if attrs := []any{"command", strings.Join(words, " "), "room", request.Room, "from", r.RemoteAddr}; err != nil && !cmd.readOnly {
@@ -124,7 +132,7 @@ func splitWords(line string) (words []string, err error) {
 		if line[0] == '"' {
 			quoted, err := strconv.QuotedPrefix(line)
 			if err != nil {
-				return nil, errors.New("a quoted word is not closed, or has a bad escape")
+				return nil, errors.New(`a quoted word is not closed, or has a bad escape: end it with ", and write a backslash as \\`)
 			}
 			word, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
 			end = len(quoted)

@@ -127,7 +127,7 @@ func (*Inspector) entities(ctx context.Context, r *room, query url.Values) (any,
 
 type entityDetail struct {
 	*entityRow
-	tuning
+	settings
 	Parent   netid.ID `json:"parent"`
 	Children int      `json:"children"`
 	Always   bool     `json:"always"`
@@ -144,7 +144,10 @@ func (*Inspector) entity(ctx context.Context, r *room, query url.Values) (any, e
 			return err
 		}
 		p := r.peer(query.Get("peer"))
-		d = entityDetail{entityRow: copyEntity(r.m, e, p), tuning: tuningOf(e.Tuned), Children: len(e.Children), Always: e.Tuned.Always, Dormant: e.Tuned.Dormant}
+		d = entityDetail{
+			entityRow: copyEntity(r.m, e, p), settings: settingsOf(e.Tuning, e.Kind.Tuned()),
+			Children: len(e.Children), Always: e.Tuned.Always, Dormant: e.Tuned.Dormant,
+		}
 		if e.Parent != nil {
 			d.Parent = e.Parent.ID
 		}
@@ -165,7 +168,7 @@ func findEntity(w *world.World, text string) (*world.Entity, error) {
 	if e := w.Get(netid.ID(id)); err == nil && e != nil {
 		return e, nil
 	}
-	return nil, fmt.Errorf("%w: %q", replica.ErrNoEntity, text)
+	return nil, fmt.Errorf("%w: %q is not the ID of one that exists now. The Entities view lists them", replica.ErrNoEntity, text)
 }
 
 // explain says whether a peer sees an entity, and lists the reasons in order of precedence.

@@ -20,15 +20,15 @@ import (
 // FuzzRequests sends a console line or the query of a view, with the token. The Inspector must
 // answer with JSON, and the world must go on.
 func FuzzRequests(f *testing.F) {
-	paths := []string{"command", "overview", "map", "entities", "entity", "log"}
+	paths := []string{"command", "overview", "map", "entities", "entity", "log", "ban-preview"}
 	for _, line := range []string{
 		"help", "rooms", "types", "clients", "show 1", "why CLIENT 2", "rate ship 5", "tolerance 1 0.5", "priority rock 2", "reset 1",
-		"budget all 9000", `kick CLIENT "be nice"`, "ban 192.0.2.0/24 7d spam", "ban CLIENT 90m", "unban 192.0.2.1", "bans",
+		"budget all 9000", "budget CLIENT 2.5kB/s", "rate 1 default", `kick CLIENT "be nice"`, "ban 192.0.2.0/24 7d spam", "ban CLIENT 90m", "unban 192.0.2.1", "bans",
 	} {
 		f.Add(byte(0), line)
 	}
 	for path := 1; path < len(paths); path++ {
-		f.Add(byte(path), "room=&id=1&type=0&from=0&order=HP&search=1&peer=CLIENT")
+		f.Add(byte(path), "room=&id=1&type=0&from=0&order=HP&search=1&peer=CLIENT&target=192.0.2.1")
 	}
 	f.Fuzz(func(t *testing.T, path byte, text string) {
 		synctest.Test(t, func(t *testing.T) {

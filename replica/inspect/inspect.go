@@ -24,6 +24,7 @@ import (
 type Config struct {
 	// Token is what every request must present. Whoever has it can see all and kick anyone, so
 	// beyond loopback, serve the Inspector over TLS. The default is a random one: see Inspector.Token.
+	// Space around it is ignored, such as the line end of a file that it was read from.
 	Token string
 	// Bans is the list in the listeners' transport.Admission. Without it there is no ban command.
 	Bans *transport.Bans
@@ -60,7 +61,7 @@ func NewForRooms(rooms *replica.Rooms, config Config) *Inspector {
 }
 
 func newInspector(list func() []*replica.Manager, config Config) *Inspector {
-	config.Token, config.Log = cmp.Or(config.Token, rand.Text()), cmp.Or(config.Log, new(Log))
+	config.Token, config.Log = cmp.Or(trimToken(config.Token), rand.Text()), cmp.Or(config.Log, new(Log))
 	in := &Inspector{
 		config: config, auth: newTokenAuth(config.Token), metrics: newMetrics(), list: list,
 		audit: slog.New(slog.NewTextHandler(config.Log, nil)), rooms: map[*replica.Manager]*room{},
@@ -98,5 +99,8 @@ func (in *Inspector) room(name string) (*room, error) {
 			return r, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: %q", replica.ErrNoRoom, name)
+	if name == "" {
+		return nil, fmt.Errorf("%w: none is open, so wait until the game opens one", replica.ErrNoRoom)
+	}
+	return nil, fmt.Errorf("%w: %q is not open. The rooms command lists those that are", replica.ErrNoRoom, name)
 }

@@ -48,6 +48,9 @@ func TestEveryRequestNeedsTheToken(t *testing.T) {
 	response, _ = request(t, http.MethodGet, g.url, nil, "Cookie", cookie.Name+"=00")
 	require.Equal(t, http.StatusUnauthorized, response.StatusCode)
 
+	response, _ = request(t, http.MethodGet, serve(t, inspect.New(g.m, inspect.Config{Token: "\ufeff" + token + "\r\n"})), nil, authorized...)
+	require.Equal(t, http.StatusOK, response.StatusCode, "a token may come from a file")
+
 	one, other := inspect.New(g.m, inspect.Config{}), inspect.New(g.m, inspect.Config{})
 	require.NotEqual(t, one.Token(), other.Token())
 	response, _ = request(t, http.MethodGet, serve(t, one)+"?token=", nil)
@@ -119,16 +122,21 @@ func TestCommandsChangeTheWorldOrSayWhyNot(t *testing.T) {
 	require.Equal(t, "ship #1: rate 20, tolerance 0.5, priority 1", g.run("reset #%v", ship))
 	require.Equal(t, "ship: rate 20, tolerance 0.5, priority 1, max tolerance 2", g.run("maxtolerance ship 2"))
 	require.Equal(t, "ship #1: rate 20, tolerance 0.5, priority 1", g.run("maxtolerance %v auto", ship))
+	require.Equal(t, "ship: rate 20, tolerance 0.5, priority 1", g.run("maxtolerance ship default"))
+	g.run("priority %v 3", ship)
+	g.run("rate %v 5", ship)
+	require.Equal(t, "ship #1: rate 20, tolerance 0.5, priority 3", g.run("rate %v Default", ship))
 	require.Regexp(t, `Name +"ann lee"`, g.run("show %v", ship))
-	require.Contains(t, g.run("budget all 5"), "is 1000, for 2")
+	require.Equal(t, "set the budget of 2 clients to 1000 bytes a second", g.run("budget all 1k"))
 	g.run(`budget "ann lee" 4000`)
 	require.Regexp(t, `4000 +[\d.]+ +"ann lee"\n.* 1000 +[\d.]+ +"bob"`, g.run("clients"))
 
 	for line, cause := range map[string]string{
 		"fly": "no command", "rate ship": "usage: rate", "rate ship NaN": "give a number", "rate ship Inf": "give a number",
 		"maxtolerance ship -1": "at least 0",
-		"priority ship 0":      "at least 0.001", "rate boat 1": "neither a type", "show 0": "no such entity", "budget bob -1": "whole number",
-		"kick nobody": "names 0 clients", `kick ""`: "names 0 clients", `kick "ann`: "not closed", "ban bob soon": "give a time", "unban 192.0.2.1": "192.0.2.1",
+		"priority ship 0":      "at least 0.001", "rate boat 1": "neither a type", "show 0": "no such entity", "budget bob -1": "at least 1000",
+		"rate ship 2,5": "without a comma", "rate ship 2 5": "cannot take 3 arguments", "budget all 2000 k": "usage: budget", "ban 192.0.2 1d": "an address such as",
+		"kick nobody": "no client", `kick ""`: "no client", `kick "ann`: "not closed", "ban bob soon": "give a time", "unban 192.0.2.1": "192.0.2.1",
 	} {
 		_, problem := command(t, g.url, "", line)
 		require.Contains(t, problem, cause, line)
@@ -289,7 +297,7 @@ func TestRoomsComeAndGoAndNoMetricHasTheirNames(t *testing.T) {
 	output, _ := command(t, url, "moon", "types")
 	require.Regexp(t, `rock +2`, output)
 	_, problem = command(t, url, "", "ban 192.0.2.1 1d")
-	require.Contains(t, problem, "no command")
+	require.Contains(t, problem, "no ban list")
 
 	_, text := request(t, http.MethodGet, url+"metrics", nil, authorized...)
 	require.Contains(t, text, `reckon_entities{type="rock"} 3`)

@@ -49,7 +49,8 @@ type monitor struct {
 	// on its own goroutine.
 	history []sample
 	peers   []peerStats
-	traffic []typeTraffic
+	traffic []typeTraffic // of the latest sample
+	window  trafficWindow
 }
 
 // sample is a point of the plots. Times are in milliseconds, and traffic in bytes a second.
@@ -73,6 +74,8 @@ type peerStats struct {
 	stats          transport.Stats
 	at             time.Time
 	sent, received float64
+	meanSent       float64 // over about the time of the trafficWindow
+	samples        int     // how many that is the mean of
 	visible, owned int
 	budget         int
 	pressure       float64
@@ -110,7 +113,7 @@ func (o *monitor) Event(wire.Message) {}
 func (o *monitor) Tick(now time.Time) bool {
 	end := time.Now()
 	if o.bits != nil && end.After(o.countUntil) {
-		o.bits, o.traffic, o.pictures = nil, nil, pictureSampler{}
+		o.bits, o.traffic, o.window, o.pictures = nil, nil, trafficWindow{}, pictureSampler{}
 		o.room().StopCounting()
 	}
 	if end.After(o.watchUntil) {
@@ -169,6 +172,8 @@ func (o *monitor) readPeer(p *replica.Peer, now time.Time) peerStats {
 	if was, is := last.stats, f.stats; is.BytesSent >= was.BytesSent && is.BytesReceived >= was.BytesReceived && now.After(last.at) {
 		seconds := now.Sub(last.at).Seconds()
 		f.sent, f.received = float64(is.BytesSent-was.BytesSent)/seconds, float64(is.BytesReceived-was.BytesReceived)/seconds
+		f.samples = min(last.samples, o.window.kept()) + 1
+		f.meanSent = last.meanSent + (f.sent-last.meanSent)/float64(f.samples)
 		o.metrics.count(was, is)
 	}
 	return f
@@ -189,7 +194,11 @@ func (o *monitor) finishSample(now, wall time.Time) {
 		o.history = append(slices.Clone(o.history[max(len(o.history)+1-historyLength, 0):]), s)
 	}
 	if wall.Before(o.countUntil) {
-		o.countTraffic(now.Sub(o.sampledAt).Seconds())
+		seconds := now.Sub(o.sampledAt).Seconds()
+		o.countTraffic(seconds)
+		if len(o.traffic) > 0 {
+			o.window.add(trafficSample{seconds, s.Sent, o.traffic})
+		}
 	}
 	skipped := o.m.Stats().SkippedTicks
 	o.metrics.skipped.Add(float64(skipped - o.skipped))

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/proto/codec"
-	"github.com/reckon/reckon/internal/proto/schema"
 	"github.com/reckon/reckon/internal/state/world"
 )
 
@@ -33,26 +32,16 @@ type overview struct {
 	// Peers is those that match the search, up to maxRows, and the chosen one in any case.
 	Peers     []peerRow `json:"peers"`
 	PeerCount int       `json:"peerCount"`
-	Bans      []banRow  `json:"bans"` // nil if the Inspector has no list
-}
-
-type tuning struct {
-	Rate         float64  `json:"rate"`
-	Tolerance    float64  `json:"tolerance"`
-	Priority     float64  `json:"priority"`
-	MaxTolerance *float64 `json:"maxtolerance"` // nil for the default
-}
-
-func tuningOf(t schema.Tuned) tuning {
-	described := tuning{Rate: t.Rate, Tolerance: t.Tolerance, Priority: t.Priority}
-	if t.MaxTolerance != schema.Unset {
-		described.MaxTolerance = &t.MaxTolerance
-	}
-	return described
+	Budget    *int      `json:"budget"` // that of every client, or nil if they differ
+	// MeanSeconds is the time that MeanSent and the traffic of the types are the mean of.
+	MeanSeconds float64  `json:"meanSeconds"`
+	MeanSent    float64  `json:"meanSent"`
+	Bans        []banRow `json:"bans"` // up to maxRows, or nil if the Inspector has no list
+	BanCount    int      `json:"banCount"`
 }
 
 type typeRow struct {
-	tuning
+	settings
 	picture
 	Name    string     `json:"name"`
 	Count   int        `json:"count"`
@@ -77,6 +66,7 @@ type peerRow struct {
 	Jitter    float64 `json:"jitter"`
 	Loss      float64 `json:"loss"`
 	Sent      float64 `json:"sent"`
+	MeanSent  float64 `json:"meanSent"`
 	Received  float64 `json:"received"`
 	Queued    int     `json:"queued"`
 	Visible   int     `json:"visible"`
@@ -95,31 +85,44 @@ func (in *Inspector) overview(ctx context.Context, r *room, query url.Values) (a
 	o := overview{Room: r.m.Name(), Types: []typeRow{}, History: []sample{}}
 	var kinds []*world.Kind
 	var peers []peerStats
-	var traffic []typeTraffic
+	var samples []trafficSample
 	var history []sample
 	err := r.do(ctx, func(w *world.World) error {
 		r.monitor.watch(pageLease, true)
 		o.Game, o.Tick, o.TickRate = w.Store.Schema.Name(), w.Tick, w.TickRate
-		kinds, peers, traffic, history = w.Kinds, r.monitor.peers, r.monitor.traffic, r.monitor.history
+		kinds, peers, samples, history = w.Kinds, r.monitor.peers, r.monitor.window.samples, r.monitor.history
 		for _, kind := range kinds {
-			o.Types = append(o.Types, typeRow{tuning: tuningOf(kind.Tuned()), Name: kind.Name, Count: w.Store.Count(kind.Type)})
+			o.Types = append(o.Types, typeRow{settings: settingsOfType(kind), Name: kind.Name, Count: w.Store.Count(kind.Type)})
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	traffic = append(slices.Clone(traffic), make([]typeTraffic, len(kinds)-len(traffic))...)
+	mean := meanOf(samples, len(kinds))
+	o.MeanSeconds, o.MeanSent, o.Budget = mean.seconds, mean.sent, commonBudget(peers)
 	for i, kind := range kinds {
-		o.Types[i].describe(kind.Layout, traffic[i])
+		o.Types[i].describe(kind.Layout, mean.types[i])
 	}
 	for _, open := range in.openRooms() {
 		o.Rooms = append(o.Rooms, open.m.Name())
 	}
 	o.History, o.Peers, o.PeerCount = append(o.History, history...), peerRows(peers, query), len(peers)
 	o.Bans = in.banRows()
-	o.Bans = o.Bans[:min(len(o.Bans), maxRows)]
+	o.Bans, o.BanCount = o.Bans[:min(len(o.Bans), maxRows)], len(o.Bans)
 	return o, nil
+}
+
+// commonBudget returns nil if the peers' budgets differ.
+func commonBudget(peers []peerStats) *int {
+	budget := 0
+	for i := range peers {
+		if i > 0 && peers[i].budget != budget {
+			return nil
+		}
+		budget = peers[i].budget
+	}
+	return &budget
 }
 
 func (t *typeRow) describe(layout *codec.Layout, traffic typeTraffic) {
@@ -156,6 +159,7 @@ var peerOrders = map[string]func(*peerRow) float64{
 	"rtt":      func(p *peerRow) float64 { return p.RTT },
 	"loss":     func(p *peerRow) float64 { return p.Loss },
 	"sent":     func(p *peerRow) float64 { return p.Sent },
+	"meanSent": func(p *peerRow) float64 { return p.MeanSent },
 	"received": func(p *peerRow) float64 { return p.Received },
 	"pressure": func(p *peerRow) float64 { return p.Pressure },
 	"visible":  func(p *peerRow) float64 { return float64(p.Visible) },
@@ -168,7 +172,7 @@ func peerRows(peers []peerStats, query url.Values) []peerRow {
 		row := peerRow{
 			ID: f.id.String(), Identity: f.identity, Addr: fmt.Sprint(f.addr), Connected: f.connected,
 			RTT: milliseconds(f.stats.RTT), Jitter: milliseconds(f.stats.Jitter), Loss: f.stats.Loss, Sent: f.sent, Received: f.received,
-			Queued: f.stats.Queued, Visible: f.visible, Owned: f.owned, Budget: f.budget, Pressure: f.pressure,
+			MeanSent: f.meanSent, Queued: f.stats.Queued, Visible: f.visible, Owned: f.owned, Budget: f.budget, Pressure: f.pressure,
 		}
 		if row.ID == query.Get("peer") {
 			chosen = []peerRow{row}

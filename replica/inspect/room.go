@@ -25,7 +25,7 @@ const (
 	tickTimeout = 10 * time.Second
 )
 
-var errStalled = errors.New("the world is not ticking")
+var errStalled = errors.New("the game has not ticked for 10 s, so nothing was done: check whether it is paused, stuck or overloaded")
 
 // room lets requests, which run on other goroutines, reach one Manager.
 type room struct {
@@ -52,7 +52,7 @@ func (r *room) do(ctx context.Context, f func(w *world.World) error) error {
 	err := r.m.Do(func() {
 		defer func() {
 			if problem := recover(); problem != nil {
-				done <- fmt.Errorf("panic: %v", problem)
+				done <- fmt.Errorf("panic: %v. The game goes on, but the command may be half done: check its arguments and its code", problem)
 			}
 			<-r.slots
 		}()
@@ -62,7 +62,7 @@ func (r *room) do(ctx context.Context, f func(w *world.World) error) error {
 	})
 	if err != nil {
 		<-r.slots
-		return err
+		return fmt.Errorf("nothing was done, because the room has closed or is too busy (%w): choose another, or try again", err)
 	}
 	select {
 	case err = <-done:

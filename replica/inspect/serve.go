@@ -37,6 +37,8 @@ var views = map[string]func(*Inspector, context.Context, *room, url.Values) (any
 	"map":      (*Inspector).worldMap,
 	"entities": (*Inspector).entities,
 	"entity":   (*Inspector).entity,
+
+	"ban-preview": (*Inspector).previewBan,
 }
 
 // ServeHTTP routes by the last element of the path alone, so it needs no http.StripPrefix.
@@ -76,7 +78,7 @@ func (in *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func refuseMethod(w http.ResponseWriter, allowed string) {
 	w.Header().Set("Allow", allowed)
-	http.Error(w, "use "+allowed, http.StatusMethodNotAllowed)
+	http.Error(w, "this address does not take that method: use "+allowed, http.StatusMethodNotAllowed)
 }
 
 func serveFile(w http.ResponseWriter, r *http.Request, name string) {

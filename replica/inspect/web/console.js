@@ -1,7 +1,8 @@
 // The log and the console.
 
-import { chosen, get, poll, post } from "./api.js";
-import { byId, inputById, make } from "./dom.js";
+import { get, poll, post } from "./api.js";
+import { chosen } from "./choices.js";
+import { byId, inputById, make, onSubmit } from "./dom.js";
 
 const maxLines = 1000;
 let logged = 0;
@@ -59,8 +60,7 @@ export function startConsole() {
   /** @type {string[]} */
   const typed = [];
   let recalled = 0;
-  byId("prompt").addEventListener("submit", (event) => {
-    event.preventDefault();
+  onSubmit(byId("prompt"), () => {
     if (!input.value.trim()) return;
     recalled = typed.push(input.value);
     run(input.value);

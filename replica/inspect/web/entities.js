@@ -1,18 +1,24 @@
 // The table of one type's entities, and the panel of the chosen one.
 
-import { Refusal, choose, chosen, get, poll } from "./api.js";
-import { byId, child, colourOf, facts, list, make, nameOf, onPick, setText, showTuning, tuningInputs } from "./dom.js";
+import { Refusal, get, poll } from "./api.js";
+import { choose, chosen } from "./choices.js";
+import { byId, child, facts, inputById, list, make, onClick, onPick, onSubmit, setText } from "./dom.js";
+import { colourOf, nameOf } from "./format.js";
 import { typeChips } from "./map.js";
+import { Rows, markChosen } from "./rows.js";
+import { TuningBoxes } from "./settings.js";
 
 /** @type {import("./api.js").Overview | undefined} */
 let overview;
-let type = 0;
 /** Where each page so far starts; the last is the one shown. */
 let pages = [0];
 let pagesOf = "";
 let nextPage = 0;
 let owner = "";
-const tuning = tuningInputs();
+const table = byId("entity-table");
+/** @type {Rows<import("./api.js").Row>} */
+const tableRows = new Rows(child(table, 1), (entity) => entity.id);
+const tuning = new TuningBoxes(byId("entity-tuning"), "its type's value", "its own");
 
 /** @param {string} id */
 function peerName(id) {
@@ -21,28 +27,28 @@ function peerName(id) {
 }
 
 async function refreshTable() {
-  const asked = type;
+  const asked = chosen.type;
   const fields = overview?.types[asked]?.fields;
   if (chosen.tab !== "entities" || !fields) return;
   const subject = [chosen.room, chosen.peer, asked].join();
   if (pagesOf !== subject) [pages, pagesOf] = [[0], subject];
+  const from = pages[pages.length - 1];
   /** @type {{rows: import("./api.js").Row[], next: number}} */
-  const { rows, next } = await get("entities", { type: asked, from: pages[pages.length - 1] });
+  const { rows, next } = await get("entities", { type: asked, from });
 
-  const table = byId("entity-table");
   const heads = ["ID", ...fields.map((f) => (f.audience ? `${f.name} (${f.audience})` : f.name)), "Owner", "Zone", "Team"];
   list(child(table, 0), [heads], () => make("tr"), (row) => list(row, heads, () => make("th"), (cell, text) => setText(cell, text)));
-  list(child(table, 1), rows, () => make("tr"), (row, entity) => {
+  tableRows.show(rows, () => make("tr", "", make("td", "dim", make("button", "plain"))), (row, entity) => {
     row.dataset.entity = String(entity.id);
-    row.classList.toggle("chosen", entity.id === chosen.entity);
+    markChosen(row, entity.id === chosen.entity);
     list(row, [`#${entity.id}`, ...entity.values, peerName(entity.owner), entity.zone, entity.team], () => make("td"), (cell, text, i) => {
       cell.className = entity.withheld[i - 1] ? "withheld" : i === 0 || i > entity.values.length ? "dim" : "";
-      setText(cell, text);
+      setText(i === 0 ? child(cell, 0) : cell, text);
     });
-  });
+  }, `${subject},${from}`);
   nextPage = next;
-  byId("next").toggleAttribute("disabled", !next);
-  byId("previous").toggleAttribute("disabled", pages.length === 1);
+  byId("next").ariaDisabled = String(!next);
+  byId("previous").ariaDisabled = String(pages.length === 1);
   const whose = chosen.peer ? ` in the scope of ${peerName(chosen.peer)}` : "";
   setText(byId("entity-note"), rows.length ? `Page ${pages.length}${whose}` : `None${whose}`);
 }
@@ -69,6 +75,7 @@ async function refreshPanel() {
     if (!(problem instanceof Refusal)) throw problem;
     // What it last was is worth keeping in view.
     panel.className = shown === id ? "gone" : "gone unknown";
+    byId("entity-tuning").inert = true;
     setText(byId("entity-name"), shown === id ? `#${id} has gone` : `There is no #${id}`);
     return;
   }
@@ -87,38 +94,31 @@ async function refreshPanel() {
     ["Parent", entity.parent ? `#${entity.parent}` : ""], ["Children", entity.children ? String(entity.children) : ""],
     ["Always visible", entity.always ? "yes" : ""], ["Dormant", entity.dormant ? "yes" : ""],
   ].filter(([, value]) => value));
-  showTuning(tuning, `#${id}`, entity, placed);
+  byId("entity-tuning").inert = false;
+  tuning.show(`#${id}`, entity, placed);
   byId("view-as-owner").hidden = !owner || owner === chosen.peer;
 }
 
 /** @param {import("./api.js").Overview} latest */
 export function showTypes(latest) {
   overview = latest;
-  typeChips(byId("type-choice"), latest.types, (i) => i === type);
+  if (chosen.type >= latest.types.length) chosen.type = 0; // it was chosen in another game, before a reload
+  typeChips(byId("type-choice"), latest.types, (i) => i === chosen.type);
 }
 
 export function startEntities() {
-  /** @type {(id: string, act: () => void) => void} */
-  const onClick = (id, act) => byId(id).addEventListener("click", act);
   /** @param {number[]} starts */
   const turnTo = (starts) => {
     [pages, nextPage] = [starts, 0];
     choose({});
   };
-  byId("entity-tuning").append(tuning);
-  onPick(byId("type-choice"), "type", (index) => {
-    type = Number(index);
-    choose({});
-  });
-  onPick(byId("entity-table"), "entity", (id) => choose({ entity: Number(id) }));
+  onPick(byId("type-choice"), "type", (index) => choose({ type: Number(index) }));
+  onPick(table, "entity", (id) => choose({ entity: Number(id) }));
   onClick("next", () => nextPage && turnTo([...pages, nextPage]));
   onClick("previous", () => pages.length > 1 && turnTo(pages.slice(0, -1)));
   onClick("entity-close", () => choose({ entity: 0 }));
   onClick("view-as-owner", () => choose({ peer: owner }));
-  byId("find").addEventListener("submit", (event) => {
-    event.preventDefault();
-    choose({ entity: Number(/** @type {HTMLInputElement} */ (child(byId("find"), 0)).value.replace(/\D/g, "")) });
-  });
+  onSubmit(byId("find"), () => choose({ entity: Number(inputById("find-id").value.replace("#", "")) }));
   poll(300, refreshTable);
   poll(200, refreshPanel);
 }

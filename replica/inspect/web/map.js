@@ -1,13 +1,17 @@
-// The live map. Drag to pan, scroll to zoom, click to choose an entity.
+// The live map. Drag or use the arrow keys to pan, scroll or use + and - to zoom, and click or press Enter to choose an entity.
 
-import { choices, choose, chosen, get, poll } from "./api.js";
-import { byId, child, colourOf, count, list, make, onPick, roundUp, setText, surface } from "./dom.js";
+import { get, poll } from "./api.js";
+import { roundUp, surface } from "./canvas.js";
+import { choices, choose, chosen } from "./choices.js";
+import { byId, child, list, make, onClick, onPick, setText } from "./dom.js";
+import { colourOf, count } from "./format.js";
 
 const [owned, seen, mine] = [1, 2, 4]; // the bits of a dot's marks
 const canvas = /** @type {HTMLCanvasElement} */ (byId("map"));
-const camera = { x: 0, y: 0, scale: 1, fits: true };
-/** @type {Set<number>} */
-const hiddenTypes = new Set();
+const { camera } = chosen;
+/** How near a click must be to a dot, and how far a key pans, in pixels. */
+const [clickReach, keyStep] = [16, 40];
+const zoomStep = 1.5;
 
 /** @type {import("./api.js").Dots} */
 let dots = { stride: 1, ids: [], types: [], x: [], y: [], marks: [], outlines: [] };
@@ -15,13 +19,16 @@ let dots = { stride: 1, ids: [], types: [], x: [], y: [], marks: [], outlines: [
 let from = { x: [0], y: [0], outlines: dots.outlines };
 let [cameAt, period] = [0, 100];
 let room = chosen.room;
+/** The client whose scope the dots are marked with. */
+let viewer = "";
 
 const progress = () => Math.min((performance.now() - cameAt) / period, 1);
 /** @type {(a: number, b: number, share: number) => number} */
 const mix = (a, b, share) => a + (b - a) * share;
 
 async function refresh() {
-  if (chosen.tab !== "world") return;
+  const { tab, peer } = chosen;
+  if (tab !== "world") return;
   /** @type {import("./api.js").Dots} */
   const next = await get("map");
   const was = new Map(dots.ids.map((id, i) => [id, i]));
@@ -35,6 +42,7 @@ async function refresh() {
     starts.y[i] = mix(from.y[j], dots.y[j], share);
   });
   [dots, from, period, cameAt] = [next, starts, Math.min(performance.now() - cameAt, 1000), performance.now()];
+  viewer = peer;
   if (camera.fits) fit();
   setText(byId("map-note"), dots.stride > 1 ? `Showing 1 entity in ${dots.stride}` : dots.ids.length ? "" : "No entity has a position");
   redraw();
@@ -82,6 +90,7 @@ function redraw() {
     drawGrid(g, width, height);
     drawOutlines(g);
     drawDots(g);
+    if (canvas.matches(":focus-visible")) drawCrosshair(g, width / 2, height / 2);
     if (progress() < 1) redraw();
   });
 }
@@ -141,8 +150,8 @@ function drawDots(g) {
     g.arc(xs[i], ys[i], radius, 0, 2 * Math.PI);
   };
   dots.marks.forEach((marks, i) => {
-    if (hiddenTypes.has(dots.types[i])) return;
-    g.globalAlpha = chosen.peer && !(marks & seen) ? 0.3 : 1;
+    if (chosen.hiddenTypes.includes(dots.types[i])) return;
+    g.globalAlpha = viewer && !(marks & seen) ? 0.3 : 1;
     g.fillStyle = g.strokeStyle = colourOf(dots.types[i]);
     circle(i, marks & owned ? size + 1 : size);
     g.fill();
@@ -159,47 +168,98 @@ function drawDots(g) {
   g.fillText(`#${chosen.entity}`, xs[i] + 14, ys[i] + 3);
 }
 
-/** @type {(x: number, y: number) => number} */
-function entityAt(x, y) {
+/** @type {(g: CanvasRenderingContext2D, x: number, y: number) => void} */
+function drawCrosshair(g, x, y) {
+  g.fillStyle = "#fff";
+  g.fillRect(x - 8, y, 17, 1);
+  g.fillRect(x, y - 8, 1, 17);
+}
+
+/**
+ * Returns the ID of the dot that is nearest to a point on the screen and within reach, or 0.
+ * @type {(x: number, y: number, reach: number) => number}
+ */
+function entityAt(x, y, reach) {
   const { xs, ys } = places();
-  let [nearest, least] = [0, 16];
+  let [nearest, least] = [0, reach];
   dots.ids.forEach((id, i) => {
     const distance = Math.hypot(xs[i] - x, ys[i] - y);
-    if (distance < least && !hiddenTypes.has(dots.types[i])) [nearest, least] = [id, distance];
+    if (distance < least && !chosen.hiddenTypes.includes(dots.types[i])) [nearest, least] = [id, distance];
   });
   return nearest;
 }
 
-function listen() {
-  let dragged = 0;
+/**
+ * Moves the camera by so many pixels.
+ * @type {(right: number, down: number) => void}
+ */
+function pan(right, down) {
+  Object.assign(camera, { x: camera.x + right / camera.scale, y: camera.y + down / camera.scale, fits: false });
+  redraw();
+}
+
+/**
+ * Zooms about a point on the screen, which stays where it is.
+ * @param {number} factor
+ */
+function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
+  const [worldX, worldY] = toWorld(x, y);
+  camera.scale = Math.min(Math.max(camera.scale * factor, 1e-9), 1e6);
+  const [movedX, movedY] = toScreen(worldX, worldY);
+  pan(movedX - x, movedY - y);
+}
+
+function listenToPointer() {
+  let [dragged, lastX, lastY] = [0, 0, 0];
   canvas.addEventListener("pointerdown", (event) => {
-    dragged = 0;
+    if (!event.isPrimary) return;
+    [dragged, lastX, lastY] = [0, event.clientX, event.clientY];
     canvas.setPointerCapture(event.pointerId);
   });
-  canvas.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-    if (!buttons || (dragged += Math.hypot(movementX, movementY)) < 4) return;
-    Object.assign(camera, { x: camera.x - movementX / camera.scale, y: camera.y - movementY / camera.scale, fits: false });
-    redraw();
+  canvas.addEventListener("pointermove", ({ buttons, isPrimary, clientX, clientY }) => {
+    if (!buttons || !isPrimary) return;
+    dragged += Math.hypot(lastX - clientX, lastY - clientY);
+    if (dragged >= 4) pan(lastX - clientX, lastY - clientY);
+    [lastX, lastY] = [clientX, clientY];
   });
-  canvas.addEventListener("click", (event) => dragged < 4 && choose({ entity: entityAt(event.offsetX, event.offsetY) }));
+  canvas.addEventListener("click", (event) => dragged < 4 && choose({ entity: entityAt(event.offsetX, event.offsetY, clickReach) }));
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    const [x, y] = toWorld(event.offsetX, event.offsetY);
-    camera.scale = Math.min(Math.max(camera.scale * Math.exp(-event.deltaY / 600), 1e-9), 1e6);
-    const [movedX, movedY] = toWorld(event.offsetX, event.offsetY);
-    Object.assign(camera, { x: camera.x + x - movedX, y: camera.y + y - movedY, fits: false });
-    redraw();
+    zoom(Math.exp(-event.deltaY / 600), event.offsetX, event.offsetY);
   }, { passive: false });
-  byId("fit").addEventListener("click", () => {
+}
+
+/** @type {Record<string, () => void>} */
+const keys = {
+  ArrowLeft: () => pan(-keyStep, 0),
+  ArrowRight: () => pan(keyStep, 0),
+  ArrowUp: () => pan(0, -keyStep),
+  ArrowDown: () => pan(0, keyStep),
+  "+": () => zoom(zoomStep),
+  "=": () => zoom(zoomStep),
+  "-": () => zoom(1 / zoomStep),
+  Enter: () => choose({ entity: entityAt(canvas.clientWidth / 2, canvas.clientHeight / 2, Infinity) }),
+};
+
+function listenToControls() {
+  canvas.addEventListener("keydown", (event) => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  });
+  onClick("zoom-in", () => zoom(zoomStep));
+  onClick("zoom-out", () => zoom(1 / zoomStep));
+  onClick("fit", () => {
     camera.fits = true;
     fit(true);
   });
-  onPick(byId("legend"), "type", (type) => {
-    if (!hiddenTypes.delete(Number(type))) hiddenTypes.add(Number(type));
-    choose({});
+  onPick(byId("legend"), "type", (index) => {
+    const [type, hidden] = [Number(index), chosen.hiddenTypes];
+    choose({ hiddenTypes: hidden.includes(type) ? hidden.filter((other) => other !== type) : [...hidden, type] });
   });
   choices.addEventListener("change", () => {
-    if (room !== chosen.room) [room, camera.fits] = [chosen.room, true];
+    if (room !== chosen.room) camera.fits = true;
+    room = chosen.room;
   });
 }
 
@@ -221,11 +281,12 @@ export function typeChips(parent, types, lit) {
 
 /** @param {import("./api.js").Overview} overview */
 export function showLegend({ types }) {
-  typeChips(byId("legend"), types, (i) => !hiddenTypes.has(i));
+  typeChips(byId("legend"), types, (i) => !chosen.hiddenTypes.includes(i));
 }
 
 export function startMap() {
-  listen();
+  listenToPointer();
+  listenToControls();
   new ResizeObserver(redraw).observe(canvas);
   poll(80, refresh);
 }

@@ -1,6 +1,7 @@
 // What a type's bytes buy: its updates, its levels and the error drawn, now and before the last change.
 
-import { child, list, make, rate, setText, short } from "./dom.js";
+import { child, list, make, setText } from "./dom.js";
+import { rate, short } from "./format.js";
 
 /** @typedef {import("./api.js").Type} Type */
 

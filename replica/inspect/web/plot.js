@@ -1,6 +1,8 @@
 // Plots of the last two minutes.
 
-import { make, millis, percent, rate, roundUp, setText, surface } from "./dom.js";
+import { roundUp, surface } from "./canvas.js";
+import { make, setText } from "./dom.js";
+import { millis, percent, rate } from "./format.js";
 
 /** @typedef {{key: string, label: string, colour: string}} Series */
 /** @typedef {{title: string, format: (value: number) => string, least: number, series: Series[]}} Figure */

@@ -1,0 +1,10 @@
+package browser
+
+import "testing"
+
+// For returns the same tab, with methods that fail t. Subtests use it to share their parent's browser.
+func (p *Page) For(t testing.TB) *Page {
+	shared := *p
+	shared.t = t
+	return &shared
+}
