@@ -12,7 +12,7 @@ import (
 	"github.com/reckon/reckon/internal/proto/wire"
 )
 
-// A recording is a header and then frames, as docs/inspect.md gives them:
+// A recording is a header and then frames, as docs/protocol-recording.md gives them:
 //
 //	header   magic, format version, protocol version
 //	frame    length of the payload, payload, CRC-32C of the payload

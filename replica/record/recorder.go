@@ -2,7 +2,7 @@
 //
 // A [Recorder] writes a file that describes itself, so it can be read without the game's types. A
 // [Player] feeds it to an ordinary replica.Client, at any speed and with seeking. A file that a
-// crash has cut short plays up to its last whole tick. The format is in docs/inspect.md.
+// crash has cut short plays up to its last whole tick. docs/recordings.md is the manual.
 package record
 
 import (
