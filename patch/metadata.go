@@ -63,10 +63,13 @@ func parseRoot(data []byte) (signedRoot, error) {
 		return signedRoot{}, errors.New("it is a web page")
 	}
 	root, err := decodeRoot(data)
-	if err != nil {
-		return signedRoot{}, err
+	if err == nil {
+		err = root.VerifyDelegate(metadata.ROOT, root)
 	}
-	return signedRoot{root, data}, root.VerifyDelegate(metadata.ROOT, root)
+	if err != nil {
+		return signedRoot{}, fmt.Errorf("it was edited or damaged, or is another file: use an exact copy of the publisher's root.json (%w)", err)
+	}
+	return signedRoot{root, data}, nil
 }
 
 func decodeRoot(data []byte) (*metadata.Metadata[metadata.RootType], error) {

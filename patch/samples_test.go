@@ -60,6 +60,14 @@ func TestAKeyReadsAsEditorsSaveIt(t *testing.T) {
 	require.ErrorContains(t, err, "UTF-16")
 }
 
+func TestAnEditedRootSaysSo(t *testing.T) {
+	clean := read(t, "testdata/v1/keys/1.root.json")
+	for _, edited := range [][]byte{append([]byte("// ours\n"), clean...), bytes.Replace(clean, []byte("2036-"), []byte("2046-"), 1)} {
+		_, err := parseRoot(edited)
+		require.ErrorContains(t, err, "edited or damaged")
+	}
+}
+
 func FuzzKey(f *testing.F) {
 	f.Add(read(f, "testdata/v1/keys/1.root.key"))
 	f.Fuzz(func(t *testing.T, data []byte) {
