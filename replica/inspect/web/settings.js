@@ -88,7 +88,8 @@ class SettingBox {
       if (!this.#edited) this.#keptUntil = performance.now() + settlingTime;
     } catch (problem) {
       if (target === this.#target) this.#showProblem(sentenceOf(problem));
-      if (document.activeElement !== this.input) toast(sentenceOf(problem), true); // the box may be out of sight
+      // A box that has been left may be out of sight. In any case, an earlier note of success must go.
+      toast(document.activeElement === this.input ? "" : sentenceOf(problem), true);
     }
   }
 
