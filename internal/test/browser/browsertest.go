@@ -29,7 +29,7 @@ const (
 type Page struct {
 	t         testing.TB
 	ctx       context.Context
-	tolerated sync.Map // of strings
+	tolerated *sync.Map // of strings
 }
 
 // Open loads a URL in a window of 1440 by 900. Any error or uncaught exception in the page's console
@@ -49,7 +49,7 @@ func Open(t testing.TB, url string, more ...chromedp.ExecAllocatorOption) *Page 
 	t.Cleanup(closeBrowser)
 	require.NoError(t, chromedp.Do(ctx), "start the browser")
 
-	p := &Page{t: t, ctx: ctx}
+	p := &Page{t: t, ctx: ctx, tolerated: new(sync.Map)}
 	listening, stop := context.WithCancel(ctx)
 	messages, done := chromedp.Console(listening), make(chan struct{})
 	go func() {
