@@ -74,7 +74,7 @@ func talks(t *testing.T, r *rig) {
 	})
 	receive(t, r.joins)
 	require.NoError(t, other.Close())
-	receive(t, r.leaves)
+	require.ErrorIs(t, receive(t, r.leaves), transport.ErrClosed)
 	r.leave(t)
 }
 
