@@ -2,12 +2,8 @@ package ws
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/url"
-	"time"
 
-	"github.com/reckon/reckon/internal/proto/ipaddr"
+	"github.com/reckon/reckon/internal/transport/web"
 	"github.com/reckon/reckon/transport"
 )
 
@@ -18,112 +14,11 @@ import (
 // In a browser the address may also be a path on the page's own server, such as "/play". A browser hides
 // why a socket failed to open, so there an untrusted certificate or a refused origin is ErrTimeout too.
 func Dial(ctx context.Context, address string, config DialConfig) (transport.Conn, error) {
-	outcome := make(chan error, 1)
-	c, err := connect(address, config, outcome)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case err = <-outcome:
-	case <-ctx.Done():
-		c.Close(nil)
-		err = ctx.Err()
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = fmt.Errorf("%w: %w", transport.ErrTimeout, err)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("dial %s: %w", c.RemoteAddr(), err)
-	}
-	return c, nil
+	return web.Dial(ctx, address, web.DialConfig(config))
 }
 
 // Connect is Dial without the wait: the connection's first event is Connected, or else Closed with
 // the reason. Until Connected, ServerTime is the zero time.
 func Connect(address string, config DialConfig) transport.Conn {
-	c, err := connect(address, config, make(chan error, 1))
-	if err != nil {
-		return refused(err)
-	}
-	return c
+	return web.Connect(address, web.DialConfig(config))
 }
-
-// refused returns a connection that ended before it could be tried.
-func refused(reason error) transport.Conn {
-	limits, _ := newLimits(0, 0) // the defaults are in range
-	c := newConn(newSession(limits, true, time.Now()), hostAddr(""))
-	c.watch()
-	c.update(func(now time.Time) { c.s.end(now, reason) })
-	return c
-}
-
-func connect(address string, config DialConfig, outcome chan<- error) (transport.Conn, error) {
-	limits, err := newLimits(config.Timeout, config.MaxMessage)
-	if err != nil {
-		return nil, err
-	}
-	address = absolute(address)
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Host == "" {
-		return nil, fmt.Errorf("ws: %q is not a URL such as wss://example.com/play", address)
-	}
-	if len(config.Credential) > maxCredential {
-		return nil, fmt.Errorf("ws: the credential has %d bytes, and the limit is %d: %w", len(config.Credential), maxCredential, transport.ErrTooLarge)
-	}
-	if u.Scheme == "ws" && !ipaddr.IsLocal(u.Hostname()) && !config.AllowInsecure {
-		if len(config.Credential) > 0 || u.User != nil {
-			return nil, fmt.Errorf("ws: %w: anyone on the path to %s could read the credential. "+
-				"Dial a wss:// URL, or on a network that you trust set ws.DialConfig.AllowInsecure", transport.ErrInsecure, u.Host)
-		}
-		// This connection will carry the pass to a cluster's next server unencrypted, so presenting
-		// that there gives nothing more away.
-		config.AllowInsecure = true
-	}
-
-	c := newConn(newSession(limits, true, time.Now()), hostAddr(u.Host))
-	c.follow = follower(u.Scheme, config)
-	hello := appendHello(nil, config.Credential)
-	c.watch()
-	go func() {
-		err := c.dial(address, config, hello)
-		c.update(func(now time.Time) {
-			if !c.s.open {
-				c.s.end(now, err) // unless the server's refusal already has
-				err = c.s.reason
-			}
-		})
-		outcome <- err
-	}()
-	return c, nil
-}
-
-func (c *conn) dial(address string, config DialConfig, hello []byte) error {
-	ctx, cancel := context.WithTimeout(c.ctx, c.s.timeout)
-	defer cancel()
-	socket, err := c.open(ctx, address, config)
-	if err != nil {
-		return err
-	}
-	asked := time.Now()
-	err = socket.writePacket(ctx, hello)
-	if err == nil {
-		err = socket.readPacket(ctx, func(packet []byte) {
-			c.update(func(now time.Time) {
-				c.s.countSent(hello)
-				c.s.welcome(now, asked, packet)
-			})
-		})
-	}
-	if err != nil {
-		socket.abort()
-		return err
-	}
-	c.run(socket)
-	return nil
-}
-
-// hostAddr is an address that is known only as text.
-type hostAddr string
-
-func (hostAddr) Network() string  { return "ws" }
-func (a hostAddr) String() string { return string(a) }

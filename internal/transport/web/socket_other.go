@@ -1,6 +1,6 @@
 //go:build !js
 
-package ws
+package web
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 // librarySocket is a socket of package websocket.
 type librarySocket struct{ *websocket.Conn }
 
-func (s librarySocket) readPacket(ctx context.Context, use func([]byte)) error {
+func (s librarySocket) ReadPacket(ctx context.Context, use func([]byte)) error {
 	kind, r, err := s.Reader(ctx)
 	if err != nil {
 		return broken(err)
@@ -44,14 +44,14 @@ func (s librarySocket) readPacket(ctx context.Context, use func([]byte)) error {
 	return nil
 }
 
-func (s librarySocket) writePacket(ctx context.Context, packet []byte) error {
+func (s librarySocket) WritePacket(ctx context.Context, packet []byte) error {
 	if err := s.Write(ctx, websocket.MessageBinary, packet); err != nil {
 		return broken(err)
 	}
 	return nil
 }
 
-func (s librarySocket) abort() { _ = s.CloseNow() }
+func (s librarySocket) Abort() { _ = s.CloseNow() }
 
 // broken names the failure of a socket.
 func broken(err error) error { return closedWith(int(websocket.CloseStatus(err)), err) }

@@ -1,6 +1,6 @@
 //go:build !js
 
-package ws
+package web
 
 import (
 	"hash/maphash"

@@ -1,4 +1,4 @@
-package ws
+package web
 
 import (
 	"context"
@@ -121,7 +121,7 @@ func (s *browserSocket) await(ctx context.Context, try func() bool) error {
 	}
 }
 
-func (s *browserSocket) readPacket(ctx context.Context, use func([]byte)) error {
+func (s *browserSocket) ReadPacket(ctx context.Context, use func([]byte)) error {
 	var packet []byte
 	err := s.await(ctx, func() bool {
 		if len(s.packets) == 0 {
@@ -138,8 +138,8 @@ func (s *browserSocket) readPacket(ctx context.Context, use func([]byte)) error 
 	return err
 }
 
-// writePacket never waits. The session's window bounds what the browser has to buffer.
-func (s *browserSocket) writePacket(_ context.Context, packet []byte) error {
+// WritePacket never waits. The session's window bounds what the browser has to buffer.
+func (s *browserSocket) WritePacket(_ context.Context, packet []byte) error {
 	const open = 1
 	if s.ws.Get("readyState").Int() != open {
 		return fmt.Errorf("%w: the WebSocket has closed", transport.ErrTimeout)
@@ -150,7 +150,7 @@ func (s *browserSocket) writePacket(_ context.Context, packet []byte) error {
 	return nil
 }
 
-func (s *browserSocket) abort() {
+func (s *browserSocket) Abort() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, remove := range s.removals {

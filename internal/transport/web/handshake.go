@@ -1,6 +1,6 @@
 //go:build !js
 
-package ws
+package web
 
 import (
 	"bytes"
@@ -74,12 +74,12 @@ func upgrade(w http.ResponseWriter, r *http.Request, options *websocket.AcceptOp
 	return socket, err
 }
 
-func (l *Listener) admit(c *conn, socket socket, ip netip.Addr) error {
+func (l *Listener) admit(c *conn, socket Socket, ip netip.Addr) error {
 	deadline := time.Now().Add(l.limits.timeout)
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	var hello []byte
-	if err := socket.readPacket(ctx, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
+	if err := socket.ReadPacket(ctx, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
 		return err
 	}
 	asked := time.Now()
@@ -109,7 +109,7 @@ func (l *Listener) admit(c *conn, socket socket, ip netip.Addr) error {
 	c.watch()
 	ctx, cancel = context.WithTimeout(c.ctx, l.limits.timeout)
 	defer cancel()
-	_ = socket.writePacket(ctx, welcome) // the reader reports a dead socket
+	_ = socket.WritePacket(ctx, welcome) // the reader reports a dead socket
 	c.run(socket)
 	return nil
 }

@@ -1,4 +1,4 @@
-package ws
+package web
 
 import (
 	"context"
@@ -17,14 +17,14 @@ import (
 // spare byte shows that a packet is too long.
 var buffers = sync.Pool{New: func() any { return new([maxPacket + 1]byte) }}
 
-// socket is an open WebSocket: the library's, or under GOOS=js the browser's.
-type socket interface {
-	// readPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
+// Socket is an open WebSocket: the library's, or under GOOS=js the browser's.
+type Socket interface {
+	// ReadPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
 	// socket is of no more use.
-	readPacket(ctx context.Context, use func([]byte)) error
-	writePacket(ctx context.Context, packet []byte) error
-	// abort ends the socket in a way that the peer takes for a timeout, unless it has been told why.
-	abort()
+	ReadPacket(ctx context.Context, use func([]byte)) error
+	WritePacket(ctx context.Context, packet []byte) error
+	// Abort ends the socket in a way that the peer takes for a timeout, unless it has been told why.
+	Abort()
 }
 
 // conn runs a session on a socket, with one goroutine to read and one to write, so that its methods
@@ -101,8 +101,8 @@ func (c *conn) watch() {
 	})
 }
 
-func (c *conn) run(socket socket) {
-	context.AfterFunc(c.ctx, socket.abort)
+func (c *conn) run(socket Socket) {
+	context.AfterFunc(c.ctx, socket.Abort)
 	go c.read(socket)
 	go c.write(socket)
 }
@@ -118,11 +118,11 @@ func closedWith(status int, cause error) error {
 	return fmt.Errorf("%w: %w", transport.ErrTimeout, cause)
 }
 
-func (c *conn) read(socket socket) {
+func (c *conn) read(socket Socket) {
 	for c.ctx.Err() == nil {
 		var frames int
 		var full bool
-		err := socket.readPacket(context.Background(), func(packet []byte) {
+		err := socket.ReadPacket(context.Background(), func(packet []byte) {
 			c.update(func(now time.Time) { frames, full = c.s.receive(now, packet), c.s.full() })
 		})
 		if errors.Is(err, transport.ErrProtocol) {
@@ -152,7 +152,7 @@ func (c *conn) read(socket socket) {
 	}
 }
 
-func (c *conn) write(socket socket) {
+func (c *conn) write(socket Socket) {
 	for {
 		select {
 		case <-c.wake:
@@ -164,7 +164,7 @@ func (c *conn) write(socket socket) {
 		var err error
 		c.update(func(now time.Time) { packet = c.s.nextPacket(now, buf[:0]) })
 		if len(packet) > 0 {
-			err = socket.writePacket(context.Background(), packet)
+			err = socket.WritePacket(context.Background(), packet)
 		}
 		buffers.Put(buf)
 		if err != nil {

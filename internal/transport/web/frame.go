@@ -1,4 +1,4 @@
-package ws
+package web
 
 // A packet is one binary WebSocket message, and holds frames: a type (1 byte), the length of the
 // body (2) and the body. Numbers are big-endian, and times are in microseconds.
