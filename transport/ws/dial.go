@@ -14,11 +14,11 @@ import (
 // In a browser the address may also be a path on the page's own server, such as "/play". A browser hides
 // why a socket failed to open, so there an untrusted certificate or a refused origin is ErrTimeout too.
 func Dial(ctx context.Context, address string, config DialConfig) (transport.Conn, error) {
-	return web.Dial(ctx, address, web.DialConfig(config))
+	return web.Dial(ctx, address, web.DialConfig(config), nil)
 }
 
 // Connect is Dial without the wait: the connection's first event is Connected, or else Closed with
 // the reason. Until Connected, ServerTime is the zero time.
 func Connect(address string, config DialConfig) transport.Conn {
-	return web.Connect(address, web.DialConfig(config))
+	return web.Connect(address, web.DialConfig(config), nil)
 }

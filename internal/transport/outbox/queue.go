@@ -135,12 +135,15 @@ func (q *Queue) Peek(p transport.Priority) *Message {
 }
 
 // Next takes at most size bytes from the most urgent lane. The queue must not be empty.
-func (q *Queue) Next(size int) Piece {
+func (q *Queue) Next(size int) Piece { return q.Take(q.Highest(), size) }
+
+// Highest returns the priority of the most urgent message, or Low if there is none.
+func (q *Queue) Highest() transport.Priority {
 	highest := transport.Low
 	for _, l := range q.lanes {
 		highest = max(highest, l.priority())
 	}
-	return q.Take(highest, size)
+	return highest
 }
 
 // Take takes at most size bytes from the message that Peek(p) returns, which must not be nil.

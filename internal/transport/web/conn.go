@@ -17,7 +17,8 @@ import (
 // spare byte shows that a packet is too long.
 var buffers = sync.Pool{New: func() any { return new([maxPacket + 1]byte) }}
 
-// Socket is an open WebSocket: the library's, or under GOOS=js the browser's.
+// Socket carries packets reliably and in order. It is an open WebSocket (the library's, or under GOOS=js the
+// browser's), or the stream of a WebTransport session.
 type Socket interface {
 	// ReadPacket hands the next WebSocket message to use, which must not keep it. If ctx ends first, the
 	// socket is of no more use.
@@ -32,26 +33,51 @@ type Socket interface {
 // methods are handed.
 type conn struct {
 	identity string
-	frames   *rate.Limiter         // nil on a client
-	banned   func(time.Time) error // likewise
-	follow   followFunc            // nil on a server
-	ctx      context.Context       // done once the session has ended
+	frames   *rate.Limiter                   // nil on a client
+	banned   func(time.Time, net.Addr) error // likewise
+	follow   followFunc                      // nil on a server
+	ctx      context.Context                 // done once the session has ended
 	cancel   context.CancelFunc
 	wake     chan struct{} // for the writer
 	drained  chan struct{} // for the reader
 
-	mu      sync.Mutex
-	s       *session
-	remote  net.Addr
-	timer   *time.Timer           // wakes the writer
-	timerAt time.Time             // zero unless the alarm is set
-	onEnd   func(transport.Stats) // called once, with mu held
+	wakeDatagrams chan struct{} // for their writer
+	datagramAlarm alarm
+	datagrams     DatagramSocket // nil on a WebSocket; guarded by mu
+
+	mu     sync.Mutex
+	s      *session
+	remote net.Addr
+	alarm  alarm                 // wakes the writer
+	onEnd  func(transport.Stats) // called once, with mu held
 }
 
 func newConn(s *session, remote net.Addr) *conn {
 	c := &conn{s: s, remote: remote, wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.alarm.ring = func() { signal(c.wake) }
+	if s.datagrams != nil {
+		c.wakeDatagrams = make(chan struct{}, 1)
+		c.datagramAlarm.ring = func() { c.update(func(time.Time) {}) }
+	}
 	return c
+}
+
+// alarm is a timer that rings no later than asked, and perhaps sooner.
+type alarm struct {
+	ring  func()
+	timer *time.Timer
+	at    time.Time
+}
+
+func (a *alarm) set(now, at time.Time) {
+	switch {
+	case a.timer == nil:
+		a.timer, a.at = time.AfterFunc(at.Sub(now), a.ring), at
+	case !a.at.After(now) || at.Before(a.at):
+		a.timer.Reset(at.Sub(now))
+		a.at = at
+	}
 }
 
 func signal(ch chan struct{}) {
@@ -73,24 +99,27 @@ func (c *conn) update(change func(now time.Time)) {
 		}
 		c.cancel()
 	}
+	if c.s.datagrams != nil {
+		c.scheduleDatagrams(now)
+	}
 	due, ok := c.s.due(now)
 	switch {
 	case !ok:
 	case !due.After(now):
 		signal(c.wake)
-	case c.timer == nil:
-		c.timer, c.timerAt = time.AfterFunc(due.Sub(now), func() { signal(c.wake) }), due
-	case !c.timerAt.After(now) || due.Before(c.timerAt):
-		c.timer.Reset(due.Sub(now))
-		c.timerAt = due
+	default:
+		c.alarm.set(now, due)
 	}
 }
 
 // watch keeps the deadlines, from a timer, as the reader and the writer may both be stuck.
 func (c *conn) watch() {
 	c.update(func(now time.Time) {
+		if c.datagrams != nil {
+			c.remote = c.datagrams.RemoteAddr()
+		}
 		if c.banned != nil {
-			if err := c.banned(now); err != nil {
+			if err := c.banned(now, c.remote); err != nil {
 				c.s.abort(now, err)
 			}
 		}
@@ -105,6 +134,11 @@ func (c *conn) run(socket Socket) {
 	context.AfterFunc(c.ctx, socket.Abort)
 	go c.read(socket)
 	go c.write(socket)
+	if socket, ok := socket.(DatagramSocket); ok {
+		c.update(func(time.Time) { c.datagrams, c.remote = socket, socket.RemoteAddr() })
+		go c.readDatagrams(socket)
+		go c.writeDatagrams(socket)
+	}
 }
 
 // closedWith names the end of a socket that has a WebSocket status, or else has broken. One that dies
@@ -190,7 +224,7 @@ func (c *conn) Receive() (transport.Event, bool) {
 func (c *conn) Send(data []byte, how transport.Delivery) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.s.send(data, how)
+	return c.s.send(time.Now(), data, how)
 }
 
 func (c *conn) SendState(_ time.Time, data []byte) (uint64, error) {

@@ -1,20 +1,24 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/reckon/reckon/internal/proto/ipaddr"
+	"github.com/reckon/reckon/internal/transport/reason"
 	"github.com/reckon/reckon/transport"
 )
 
-// Dial connects to a ws:// or wss:// URL, and waits to be admitted.
-func Dial(ctx context.Context, address string, config DialConfig) (transport.Conn, error) {
+// Dial connects to a ws:// or wss:// URL, and waits to be admitted. With an Upgrader it asks for an offer, and
+// joins by WebTransport or not at all.
+func Dial(ctx context.Context, address string, config DialConfig, upgrade Upgrader) (transport.Conn, error) {
 	outcome := make(chan error, 1)
-	c, err := connect(address, config, outcome)
+	c, err := connect(address, config, upgrade, outcome)
 	if err != nil {
 		return nil, err
 	}
@@ -34,8 +38,8 @@ func Dial(ctx context.Context, address string, config DialConfig) (transport.Con
 }
 
 // Connect is Dial without the wait.
-func Connect(address string, config DialConfig) transport.Conn {
-	c, err := connect(address, config, make(chan error, 1))
+func Connect(address string, config DialConfig, upgrade Upgrader) transport.Conn {
+	c, err := connect(address, config, upgrade, make(chan error, 1))
 	if err != nil {
 		return refused(err)
 	}
@@ -51,7 +55,7 @@ func refused(reason error) transport.Conn {
 	return c
 }
 
-func connect(address string, config DialConfig, outcome chan<- error) (transport.Conn, error) {
+func connect(address string, config DialConfig, upgrade Upgrader, outcome chan<- error) (transport.Conn, error) {
 	limits, err := newLimits(config.Timeout, config.MaxMessage)
 	if err != nil {
 		return nil, err
@@ -74,12 +78,18 @@ func connect(address string, config DialConfig, outcome chan<- error) (transport
 		config.AllowInsecure = true
 	}
 
-	c := newConn(newSession(limits, true, time.Now()), hostAddr(u.Host))
-	c.follow = follower(u.Scheme, config)
-	hello := appendHello(nil, config.Credential)
+	s := newSession(limits, true, time.Now())
+	if upgrade != nil {
+		s.useDatagrams()
+		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+offerParameter, "&")
+		address = u.String()
+	}
+	c := newConn(s, hostAddr(u.Host))
+	c.follow = follower(u.Scheme, config, upgrade)
+	hello := helloPacket(config.Credential)
 	c.watch()
 	go func() {
-		err := c.dial(address, config, hello)
+		err := c.dial(address, config, upgrade, hello)
 		c.update(func(now time.Time) {
 			if !c.s.open {
 				c.s.end(now, err) // unless the server's refusal already has
@@ -91,15 +101,23 @@ func connect(address string, config DialConfig, outcome chan<- error) (transport
 	return c, nil
 }
 
-func (c *conn) dial(address string, config DialConfig, hello []byte) error {
+func (c *conn) dial(address string, config DialConfig, upgrade Upgrader, hello []byte) error {
 	ctx, cancel := context.WithTimeout(c.ctx, c.s.timeout)
 	defer cancel()
 	socket, err := c.open(ctx, address, config)
+	if err == nil && upgrade != nil {
+		socket, err = takeOffer(ctx, socket, upgrade, hello)
+	}
 	if err != nil {
 		return err
 	}
+	return c.join(ctx, socket, hello)
+}
+
+// join does a client's handshake, and runs the connection if the server answers.
+func (c *conn) join(ctx context.Context, socket Socket, hello []byte) error {
 	asked := time.Now()
-	err = socket.WritePacket(ctx, hello)
+	err := socket.WritePacket(ctx, hello)
 	if err == nil {
 		err = socket.ReadPacket(ctx, func(packet []byte) {
 			c.update(func(now time.Time) {
@@ -114,6 +132,34 @@ func (c *conn) dial(address string, config DialConfig, hello []byte) error {
 	}
 	c.run(socket)
 	return nil
+}
+
+// takeOffer trades a WebSocket for the WebTransport session that its server offers. It sends the hello, since
+// a server with no offer says nothing until then.
+func takeOffer(ctx context.Context, socket Socket, upgrade Upgrader, hello []byte) (Socket, error) {
+	defer socket.Abort()
+	var answer []byte
+	err := socket.WritePacket(ctx, hello)
+	if err == nil {
+		err = socket.ReadPacket(ctx, func(packet []byte) { answer = bytes.Clone(packet) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	kind, body, _, err := cutFrame(answer)
+	switch {
+	case err != nil:
+		return nil, err
+	case kind == frameClose:
+		return nil, reason.Parse(body)
+	case kind != frameOffer:
+		return nil, fmt.Errorf("%w: the server does not offer WebTransport", errors.ErrUnsupported)
+	}
+	offer, err := parseOffer(body)
+	if err != nil {
+		return nil, err
+	}
+	return upgrade(ctx, offer)
 }
 
 // hostAddr is an address that is known only as text.

@@ -17,6 +17,10 @@ import (
 // also runs Go's timers that are due.
 const replyDelay = 0
 
+// maxBrowserSlack is what a browser holds unread beside the largest message: more than a server can have
+// in its queue and its window.
+const maxBrowserSlack = 8 << 20
+
 // DialConfig is ws.DialConfig, which describes the fields.
 type DialConfig struct {
 	Credential    []byte

@@ -12,7 +12,7 @@ import (
 type followFunc func(ctx context.Context, address string, credential []byte) (transport.Conn, error)
 
 // follower never goes from wss to ws, which would bare the credential.
-func follower(scheme string, first DialConfig) followFunc {
+func follower(scheme string, first DialConfig, upgrade Upgrader) followFunc {
 	first.Credential = bytes.Clone(first.Credential)
 	return func(ctx context.Context, address string, credential []byte) (transport.Conn, error) {
 		if !strings.HasPrefix(address, "wss://") && !strings.HasPrefix(address, scheme+"://") {
@@ -22,7 +22,7 @@ func follower(scheme string, first DialConfig) followFunc {
 		if credential != nil {
 			config.Credential = credential
 		}
-		return Dial(ctx, address, config)
+		return Dial(ctx, address, config, upgrade)
 	}
 }
 

@@ -13,6 +13,7 @@ package web
 //	message  mode<<5 | channel (1), priority+1 (1), data
 //	part     as message, with more to follow
 //	unload
+//	offer    version (1), number of hashes (1), hashes (32 each), URL
 
 import (
 	"encoding/binary"
@@ -24,7 +25,10 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-const version = 1
+const (
+	version      = 1
+	offerVersion = 1 // of all that WebTransport adds
+)
 
 const (
 	frameHello byte = iota + 1
@@ -37,6 +41,7 @@ const (
 	frameMessage
 	framePart
 	frameUnload
+	frameOffer
 )
 
 const (
@@ -60,6 +65,7 @@ var bodySizes = [...][2]int{
 	frameMessage: {2, maxPacket},
 	framePart:    {3, maxPacket},
 	frameUnload:  {0, 0},
+	frameOffer:   {1, maxPacket},
 }
 
 var wire = binary.BigEndian
@@ -94,8 +100,8 @@ func appendHeader(dst []byte, kind byte, size int) []byte {
 	return wire.AppendUint16(append(dst, kind), uint16(size))
 }
 
-func appendHello(dst, credential []byte) []byte {
-	return append(append(appendHeader(dst, frameHello, 1+len(credential)), version), credential...)
+func helloPacket(credential []byte) []byte {
+	return append(append(appendHeader(nil, frameHello, 1+len(credential)), version), credential...)
 }
 
 func parseHello(packet []byte) (credential []byte, err error) {
@@ -142,9 +148,12 @@ func parseDelivery(b []byte) transport.Delivery {
 	}
 }
 
-// wireSize adds WebSocket's header to the size of a packet.
-func wireSize(packet int, fromClient bool) int {
+// wireSize adds WebSocket's header to the size of a packet, or its length and QUIC's headers.
+func (s *session) wireSize(packet int, fromClient bool) int {
 	header := 2
+	if s.datagrams != nil {
+		return header + packet + (packet/maxDatagram+1)*quicOverhead
+	}
 	if packet > 125 {
 		header += 2
 	}

@@ -12,16 +12,16 @@ import (
 
 var (
 	epoch      = time.Unix(1e9, 0)
-	testLimits = limits{timeout: defaultTimeout, maxMessage: 3000}
+	testLimits = limits{timeout: DefaultTimeout, maxMessage: 3000}
 )
 
 func FuzzHandshake(f *testing.F) {
-	f.Add(appendHello(nil, []byte("sesame")))
+	f.Add(helloPacket([]byte("sesame")))
 	f.Add(appendPong(nil, frameWelcome, epoch, time.Millisecond))
 	f.Add(appendClose(nil, transport.ErrFull))
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		if credential, err := parseHello(packet); err == nil {
-			require.Equal(t, packet, appendHello(nil, credential))
+			require.Equal(t, packet, helloPacket(credential))
 		}
 		s := newSession(testLimits, true, epoch)
 		s.welcome(epoch.Add(time.Second), epoch, packet)
@@ -43,7 +43,7 @@ func FuzzSession(f *testing.F) {
 		var last time.Time
 		for packet := range bytes.SplitSeq(input, marker) {
 			_, _ = s.sendState(now, make([]byte, 700))
-			_ = s.send(make([]byte, 900), transport.Delivery{})
+			_ = s.send(now, make([]byte, 900), transport.Delivery{})
 			for out := s.nextPacket(now, nil); len(out) > 0; out = s.nextPacket(now, nil) {
 				require.LessOrEqual(t, len(out), maxPacket)
 			}

@@ -23,29 +23,27 @@ import (
 // ServeHTTP upgrades a request to a WebSocket and admits or refuses its client. It returns after
 // the handshake; the connection lives on until it or the listener is closed.
 func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	admitted := false
+	admitted, offered := false, false
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok && l.addr == hostAddr("") {
 			l.addr = local
 		}
-		if !admitted {
+		if !admitted && !offered {
 			l.past.Rejected++
 		}
 	}()
 
 	remote, ip := l.clientOf(r)
-	leave, ok := l.handshakes.enter(time.Now(), ip)
+	leave, ok := l.EnterHandshake(ip)
 	if !ok {
 		http.Error(w, "too many handshakes", http.StatusTooManyRequests)
 		return
 	}
 	defer leave()
 
-	c := newConn(newSession(l.limits, false, l.epoch), remote)
-	c.frames = rate.NewLimiter(frameRate, frameRate)
-	c.banned = func(now time.Time) error { return l.gate.Banned(now, ip) }
+	c := l.newConn(newSession(l.limits, false, l.epoch), remote)
 	socket, err := upgrade(w, r, &websocket.AcceptOptions{
 		OriginPatterns: l.origins,
 		// WebSocket's own pings and pongs count against the rate too.
@@ -60,11 +58,84 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_ = socket.CloseNow()
 		}
 	}()
-	if err := l.admit(c, librarySocket{socket}, ip); err != nil {
-		refuse(socket, err)
+	if l.offer != nil && r.URL.Query().Has(offerParameter) {
+		l.sendOffer(librarySocket{socket}, l.offer(r))
+		offered = true
+	}
+	hello, err := l.readHello(librarySocket{socket})
+	if offered && err != nil {
+		return // the client has taken the offer
+	}
+	offered = false
+	if err == nil {
+		err = l.admit(c, librarySocket{socket}, hello)
+	}
+	if err != nil {
+		refuse(librarySocket{socket}, err)
 		return
 	}
 	admitted = true
+}
+
+// sendOffer sends an offer, and drops the client's first hello, which was meant for a server without one. A client
+// that WebTransport fails sends another. So the credential is checked once, whichever way the client comes in.
+func (l *Listener) sendOffer(socket Socket, offer Offer) {
+	ctx, cancel := context.WithTimeout(l.ctx, l.limits.timeout)
+	defer cancel()
+	if socket.WritePacket(ctx, appendOffer(nil, offer)) != nil || socket.ReadPacket(ctx, func([]byte) {}) != nil {
+		socket.Abort()
+	}
+}
+
+// EnterHandshake reports whether an address may start a handshake. If so, call leave when that is over.
+func (l *Listener) EnterHandshake(ip netip.Addr) (leave func(), ok bool) {
+	return l.handshakes.enter(time.Now(), ip)
+}
+
+// Admit admits or refuses the client of a WebTransport session, and reports which. The caller closes the socket
+// of one that is refused.
+func (l *Listener) Admit(socket DatagramSocket) (admitted bool) {
+	s := newSession(l.limits, false, l.epoch)
+	s.useDatagrams()
+	c := l.newConn(s, socket.RemoteAddr())
+	leave, ok := l.EnterHandshake(ipOf(c.remote))
+	if !ok {
+		refuse(socket, fmt.Errorf("%w: too many handshakes", transport.ErrFull))
+		l.Reject()
+		return false
+	}
+	defer leave()
+	hello, err := l.readHello(socket)
+	if err == nil {
+		err = l.admit(c, socket, hello)
+	}
+	if err != nil {
+		l.Reject()
+		refuse(socket, err)
+	}
+	return err == nil
+}
+
+// Reject counts a handshake that was refused.
+func (l *Listener) Reject() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.past.Rejected++
+}
+
+func (l *Listener) newConn(s *session, remote net.Addr) *conn {
+	c := newConn(s, remote)
+	c.frames = rate.NewLimiter(frameRate, frameRate)
+	c.banned = func(now time.Time, remote net.Addr) error { return l.gate.Banned(now, ipOf(remote)) }
+	return c
+}
+
+// ipOf returns the zero address for a client that has none, as on a Unix socket.
+func ipOf(addr net.Addr) netip.Addr {
+	if addr, ok := addr.(interface{ AddrPort() netip.AddrPort }); ok {
+		return addr.AddrPort().Addr().Unmap()
+	}
+	return netip.Addr{}
 }
 
 // upgrade is websocket.Accept. WebSocket's handshake takes a SHA-1, which secures nothing, but would
@@ -74,40 +145,47 @@ func upgrade(w http.ResponseWriter, r *http.Request, options *websocket.AcceptOp
 	return socket, err
 }
 
-func (l *Listener) admit(c *conn, socket Socket, ip netip.Addr) error {
-	deadline := time.Now().Add(l.limits.timeout)
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+// hello is a client's first packet, and the time by which its handshake must be over.
+type hello struct {
+	packet   []byte
+	deadline time.Time
+}
+
+func (l *Listener) readHello(socket Socket) (hello, error) {
+	h := hello{deadline: time.Now().Add(l.limits.timeout)}
+	ctx, cancel := context.WithDeadline(context.Background(), h.deadline)
 	defer cancel()
-	var hello []byte
-	if err := socket.ReadPacket(ctx, func(packet []byte) { hello = bytes.Clone(packet) }); err != nil {
-		return err
-	}
+	err := socket.ReadPacket(ctx, func(packet []byte) { h.packet = bytes.Clone(packet) })
+	return h, err
+}
+
+func (l *Listener) admit(c *conn, socket Socket, h hello) error {
 	asked := time.Now()
-	credential, err := parseHello(hello)
+	credential, err := parseHello(h.packet)
 	if err != nil {
 		return err
 	}
-	if err := l.gate.Screen(asked, ip); err != nil {
+	if err := l.gate.Screen(asked, ipOf(c.remote)); err != nil {
 		return err
 	}
-	c.identity, err = l.verify(deadline, credential, c.remote)
+	c.identity, err = l.verify(h.deadline, credential, c.remote)
 	if err != nil {
 		return err
 	}
-	if err := c.banned(time.Now()); err != nil { // the check may have taken long, or added the ban
+	if err := c.banned(time.Now(), c.remote); err != nil { // the check may have taken long, or added the ban
 		return err
 	}
 
 	now := time.Now()
 	welcome := appendPong(nil, frameWelcome, c.s.wallClock(now), now.Sub(asked))
-	c.s.countReceived(hello)
+	c.s.countReceived(h.packet)
 	c.s.countSent(welcome)
 	c.s.start(now)
 	if err := l.register(c); err != nil {
 		return err
 	}
 	c.watch()
-	ctx, cancel = context.WithTimeout(c.ctx, l.limits.timeout)
+	ctx, cancel := context.WithTimeout(c.ctx, l.limits.timeout)
 	defer cancel()
 	_ = socket.WritePacket(ctx, welcome) // the reader reports a dead socket
 	c.run(socket)
@@ -158,11 +236,11 @@ func (l *Listener) register(c *conn) error {
 }
 
 // refuse gives the reason in a frame, since a browser hides an HTTP status from its page.
-func refuse(socket *websocket.Conn, why error) {
+func refuse(socket Socket, why error) {
 	ctx, cancel := context.WithTimeout(context.Background(), closeLinger)
 	defer cancel()
-	if socket.Write(ctx, websocket.MessageBinary, appendClose(nil, why)) == nil {
-		_, _, _ = socket.Reader(ctx) // let the client hang up first, or a reset could overtake the reason
+	if socket.WritePacket(ctx, appendClose(nil, why)) == nil {
+		_ = socket.ReadPacket(ctx, func([]byte) {}) // let the client hang up first, or a reset could overtake the reason
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reckon/reckon/internal/transport/admit"
+	"github.com/reckon/reckon/transport"
 )
 
 // Every limit is here, and in docs/protocol-ws.md.
@@ -19,9 +20,6 @@ const (
 	queueSlack        = 1 << 20 // what may be queued, or half received, beside the largest message
 	maxUnread         = 1 << 20 // past it, the socket is not read until the game catches up
 	maxNotices        = 1 << 16 // owed or unread
-	// maxBrowserSlack is what a browser holds unread beside the largest message: more than a server can have
-	// in its queue and its window.
-	maxBrowserSlack = 8 << 20
 
 	frameRate = 10_000 // per second from one client, and at once; past it, reading slows down
 
@@ -32,7 +30,7 @@ const (
 	maxChecks            = 256      // calls of Admission.Check at once
 	maxHeaders           = 32 << 10 // of a request to Listen's own server
 
-	defaultTimeout = 10 * time.Second
+	DefaultTimeout = 10 * time.Second
 	pingEvery      = time.Second
 	syncEvery      = 100 * time.Millisecond // a client's pings, until its clock has syncSamples
 	syncSamples    = 16
@@ -43,6 +41,26 @@ const (
 	closeTimeout   = 5 * time.Second        // to deliver what is queued
 	closeLinger    = time.Second            // then, for the reason to arrive
 	shutdownWait   = 250 * time.Millisecond
+)
+
+// These are for WebTransport, and in docs/protocol-webtransport.md.
+const (
+	// MaxPacket is the size of the largest packet on a Socket.
+	MaxPacket = maxPacket
+
+	maxDatagram        = 1160 // which fits in QUIC's smallest packet
+	maxDatagramMessage = transport.MaxState
+	ackPackets         = 8    // unacknowledged datagrams; at so many, the ack goes at once
+	maxHistory         = 4096 // datagrams that are remembered after their notice
+
+	udpOverhead      = 28                // the headers of IPv4 and UDP
+	quicOverhead     = 26                // about what QUIC and HTTP/3 add to a packet
+	datagramOverhead = quicOverhead + 10 // with our flags, number and ack
+
+	unreliableLife = 2 * time.Second         // in the send queue
+	minGiveUp      = 200 * time.Millisecond  // the least wait for a datagram's ack
+	minStall       = 600 * time.Millisecond  // without an ack, after which only pings are sent
+	lostMemory     = 1500 * time.Millisecond // for which a lost datagram's ack may still teach something
 )
 
 // limits are those that a game can set.
@@ -58,7 +76,7 @@ func newLimits(timeout time.Duration, maxMessage int) (limits, error) {
 	case maxMessage < 0 || maxMessage > 1<<30:
 		return limits{}, errors.New("ws: MaxMessage must be from 1 byte to 1 GiB, or zero for the default")
 	}
-	return limits{cmp.Or(timeout, defaultTimeout), cmp.Or(maxMessage, defaultMaxMessage)}, nil
+	return limits{cmp.Or(timeout, DefaultTimeout), cmp.Or(maxMessage, defaultMaxMessage)}, nil
 }
 
 // keepAlive is how often an end speaks when it has nothing to say.

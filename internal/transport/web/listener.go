@@ -43,8 +43,9 @@ type Listener struct {
 	epoch      time.Time
 	ctx        context.Context // done once closed
 	cancel     context.CancelFunc
-	server     *http.Server // nil if mounted
-	socket     net.Listener // likewise
+	server     *http.Server              // nil if mounted
+	socket     net.Listener              // likewise
+	offer      func(*http.Request) Offer // nil without WebTransport
 
 	mu      sync.Mutex // taken after a conn's, never before
 	addr    net.Addr
@@ -118,6 +119,12 @@ func Listen(address string, config Config) (*Listener, error) {
 	return l, nil
 }
 
+// SetOffer has the listener answer the clients that ask for WebTransport. Call it before the first request.
+func (l *Listener) SetOffer(offer func(*http.Request) Offer) { l.offer = offer }
+
+// Timeout returns the limit on a handshake, and on a client's silence.
+func (l *Listener) Timeout() time.Duration { return l.limits.timeout }
+
 // Accept returns the next admitted connection, or false if none is waiting.
 func (l *Listener) Accept() (transport.Conn, bool) {
 	l.mu.Lock()
@@ -157,7 +164,10 @@ func (l *Listener) Stats() transport.Stats {
 
 // Close ends every connection with ErrShutdown, and refuses new ones. It gives the reason up to a
 // quarter of a second to go out, as a program often exits next.
-func (l *Listener) Close() error {
+func (l *Listener) Close() error { return l.CloseWithin(shutdownWait) }
+
+// CloseWithin is Close, with another limit on the wait for clients to hang up.
+func (l *Listener) CloseWithin(wait time.Duration) error {
 	l.mu.Lock()
 	l.cancel()
 	open := slices.Collect(maps.Keys(l.open))
@@ -173,7 +183,7 @@ func (l *Listener) Close() error {
 			err = nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownWait)
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
 	for _, c := range open {
 		select {

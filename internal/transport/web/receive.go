@@ -88,6 +88,8 @@ func (s *session) receiveFrame(now time.Time, kind byte, body []byte) error {
 		s.pinged = now
 	case kind == framePong:
 		return s.receivePong(now, body)
+	case kind == frameState && s.datagrams != nil:
+		return violation("state on the stream of a connection that has datagrams")
 	case kind == frameState:
 		return s.receiveState(now, body)
 	case kind == frameMessage || kind == framePart:
@@ -139,9 +141,13 @@ func (s *session) receiveState(now time.Time, body []byte) error {
 		return violation("a state packet's number does not rise, or is out of range")
 	}
 	s.peerSeq += step
-	s.deliver(transport.Event{Kind: transport.State, Seq: s.peerSeq, Data: bytes.Clone(body[4:]), Time: now})
-	s.behind = s.behind || now.Sub(s.events[0].Time) > behindAfter
+	s.deliverState(now, s.peerSeq, bytes.Clone(body[4:]))
 	return nil
+}
+
+func (s *session) deliverState(now time.Time, seq uint64, data []byte) {
+	s.deliver(transport.Event{Kind: transport.State, Seq: seq, Data: data, Time: now})
+	s.behind = s.behind || now.Sub(s.events[0].Time) > behindAfter
 }
 
 func (s *session) receivePiece(now time.Time, how transport.Delivery, piece []byte, last bool) error {
@@ -156,7 +162,9 @@ func (s *session) receivePiece(now time.Time, how transport.Delivery, piece []by
 	if last {
 		delete(s.parts, how)
 		s.partBytes -= len(before)
-		s.deliver(transport.Event{Kind: transport.Message, Delivery: how, Data: data, Time: now})
+		if s.inSequence(how) {
+			s.deliver(transport.Event{Kind: transport.Message, Delivery: how, Data: data, Time: now})
+		}
 		return nil
 	}
 	if s.parts == nil {

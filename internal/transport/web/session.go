@@ -19,6 +19,8 @@ type session struct {
 	clock  *clock.Clock
 	stats  transport.Stats
 
+	datagrams *datagrams // nil on a WebSocket
+
 	open       bool  // the handshake is done
 	reason     error // set once the connection is closing
 	closeBy    time.Time
@@ -78,6 +80,9 @@ func (s *session) start(now time.Time) {
 	s.open, s.receivedAt, s.nextPing = true, now, now.Add(-ackDelay)
 	s.events = append(s.events, transport.Event{Kind: transport.Connected, Time: now})
 	s.notify(now, 0)
+	if s.datagrams != nil {
+		s.settle(now)
+	}
 }
 
 func (s *session) nextEvent(now func() time.Time) (transport.Event, bool) {
@@ -104,20 +109,33 @@ func (s *session) full() bool { return s.reason == nil && s.unread > maxUnread }
 // notify queues the Delivered and Lost events that are due once the peer has acknowledged the state
 // packets up to acked.
 func (s *session) notify(now time.Time, acked uint64) {
-	const gain = 1.0 / 64
 	for len(s.awaitingNotice) > 0 {
-		e := transport.Event{Kind: transport.Delivered, Seq: s.seq - uint64(len(s.awaitingNotice)) + 1, Time: now}
-		if s.awaitingNotice[0] && e.Seq > acked {
+		seq, sent := s.seq-uint64(len(s.awaitingNotice))+1, s.awaitingNotice[0]
+		if sent && seq > acked {
 			return
 		}
-		s.stats.Loss *= 1 - gain
-		if !s.awaitingNotice[0] {
-			e.Kind = transport.Lost
-			s.stats.Loss += gain
-			s.stats.PacketsLost++
-		}
-		s.awaitingNotice, s.events = s.awaitingNotice[1:], append(s.events, e)
-		s.unreadNotices++
+		s.awaitingNotice = s.awaitingNotice[1:]
+		s.countFate(sent)
+		s.queueNotice(now, seq, sent)
+	}
+}
+
+func (s *session) queueNotice(now time.Time, seq uint64, delivered bool) {
+	e := transport.Event{Kind: transport.Lost, Seq: seq, Time: now}
+	if delivered {
+		e.Kind = transport.Delivered
+	}
+	s.events = append(s.events, e)
+	s.unreadNotices++
+}
+
+// countFate adds a packet to the statistics of loss.
+func (s *session) countFate(delivered bool) {
+	const gain = 1.0 / 64
+	s.stats.Loss *= 1 - gain
+	if !delivered {
+		s.stats.Loss += gain
+		s.stats.PacketsLost++
 	}
 }
 
@@ -128,6 +146,9 @@ func (s *session) close(now time.Time, why error) {
 	}
 	s.reason, s.closeBy = why, now.Add(closeTimeout)
 	s.budget.DropClaim()
+	if s.datagrams != nil {
+		s.datagrams.messages = outbox.Queue{}
+	}
 	if !s.open && s.messages.Empty() {
 		s.end(now, why)
 	}
@@ -152,6 +173,9 @@ func (s *session) end(now time.Time, why error) {
 	}
 	clear(s.awaitingNotice)
 	s.notify(now, 0)
+	if s.datagrams != nil {
+		s.abandonDatagrams(now)
+	}
 	s.ended, s.messages, s.inFlight, s.parts, s.states = true, outbox.Queue{}, 0, nil, nil
 	s.events = append(s.events, transport.Event{Kind: transport.Closed, Time: now, Err: s.reason})
 }
@@ -169,17 +193,20 @@ func (s *session) expire(now time.Time) {
 }
 
 func (s *session) statistics() transport.Stats {
-	stats := s.stats
-	stats.RTT, stats.Jitter, stats.Queued = s.window.smoothedRTT, s.window.rttVar, s.messages.Bytes()+s.inFlight
+	stats, rtt := s.stats, s.roundTrip()
+	stats.RTT, stats.Jitter, stats.Queued = rtt.smoothedRTT, rtt.rttVar, s.messages.Bytes()+s.inFlight
+	if s.datagrams != nil {
+		stats.Queued += s.datagrams.messages.Bytes()
+	}
 	return stats
 }
 
 func (s *session) countSent(packet []byte) {
 	s.stats.PacketsSent++
-	s.stats.BytesSent += uint64(wireSize(len(packet), s.client))
+	s.stats.BytesSent += uint64(s.wireSize(len(packet), s.client))
 }
 
 func (s *session) countReceived(packet []byte) {
 	s.stats.PacketsReceived++
-	s.stats.BytesReceived += uint64(wireSize(len(packet), !s.client))
+	s.stats.BytesReceived += uint64(s.wireSize(len(packet), !s.client))
 }

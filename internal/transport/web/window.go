@@ -28,7 +28,11 @@ type window struct {
 	used       [2]int // by use
 	packets    fifo.Queue[sentPacket]
 	progressAt time.Duration // when an ack last covered something new
+	roundTrip
+}
 
+// roundTrip is a smoothed round trip, and its mean deviation.
+type roundTrip struct {
 	measured            bool
 	smoothedRTT, rttVar time.Duration
 }
@@ -68,13 +72,13 @@ func (w *window) stalled(now time.Duration) bool {
 	return w.packets.Len() > 0 && now-max(w.packets.At(0).at, w.progressAt) > timeout
 }
 
-func (w *window) updateRTT(rtt time.Duration) {
+func (r *roundTrip) updateRTT(rtt time.Duration) {
 	rtt = max(rtt, time.Microsecond)
-	if !w.measured {
-		w.measured, w.smoothedRTT, w.rttVar = true, rtt, rtt/2
+	if !r.measured {
+		r.measured, r.smoothedRTT, r.rttVar = true, rtt, rtt/2
 	}
-	w.rttVar += ((rtt - w.smoothedRTT).Abs() - w.rttVar) / 4
-	w.smoothedRTT += (rtt - w.smoothedRTT) / 8
+	r.rttVar += ((rtt - r.smoothedRTT).Abs() - r.rttVar) / 4
+	r.smoothedRTT += (rtt - r.smoothedRTT) / 8
 }
 
 // acknowledge removes the packets up to number, the last of which the peer held for a time before
