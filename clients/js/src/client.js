@@ -28,7 +28,7 @@ import { Mode } from "./socket.js";
 /**
  * Joins a server. It rejects with a ReckonError if it cannot.
  * @template {Game} [G=any] the game's types, from "reckon gen ts"
- * @param {string | URL} url of the server's ws.Listener; in a page it may be relative
+ * @param {string | URL} url of the server's ws.Listener or webtransport.Listener; in a page it may be relative
  * @param {Options & {schema?: G["name"]}} [options]
  * @returns {Promise<Client<G>>}
  */
@@ -244,6 +244,11 @@ export class Client {
   /** The URL of the present server, which in a cluster can change. */
   get server() {
     return this.#session.connection.url;
+  }
+
+  /** What carries the connection. That can change when the client resumes, or follows its room to another server. */
+  get transport() {
+    return this.#session.connection.socket.transport;
   }
 
   /** The room's shared seed. */

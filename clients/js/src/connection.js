@@ -36,6 +36,8 @@ export class Connection {
   stream = new Stream();
 
   #cluster;
+  /** @type {import("./dialer.js").History} */
+  #history = { avoidUntil: 0 };
   /** @type {Socket[]} earlier sockets, kept open until the next welcome because closing one could end the session */
   #oldSockets = [];
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -111,7 +113,7 @@ export class Connection {
         this.#on.activity();
       },
       close: (reason) => inOrder(0, () => this.#handleClose(reason)),
-    });
+    }, this.#history);
     return socket;
   }
 

@@ -4,7 +4,7 @@ export const closeCodes = /** @type {const} */ ([
   "denied", "wrongKey", "version", "protocol", "queueFull", "tooLarge",
 ]);
 
-/** @typedef {typeof closeCodes[number] | "refused" | "noReply" | "notJoined" | "schema" | "insecure" | "restarted" | "newSession"} Code */
+/** @typedef {typeof closeCodes[number] | "refused" | "noReply" | "notJoined" | "schema" | "insecure" | "unsupported" | "restarted" | "newSession"} Code */
 
 /** Why a server turned a hello away, by their code on the wire, from 1. */
 export const refusals = /** @type {const} */ (["noRoom", "schema", "sessionEnded"]);

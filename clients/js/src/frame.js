@@ -48,7 +48,7 @@ export class FrameLoop {
       this.#announce(epoch);
       // Inputs are sent before the clock moves, so that they are stamped with the frame that the player has seen.
       if (epoch.loaded) writes.send(mirror.clock.now, send);
-      if (epoch.loaded && playing) inputs.update(now, mirror.clock, send);
+      if (epoch.loaded && playing) inputs.update(now, mirror.clock, send, socket.lossy);
       if (epoch.synced) this.#reportPrediction(epoch);
       mirror.tick(now, socket.time.rtt);
       mirror.advance();

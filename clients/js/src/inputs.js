@@ -14,6 +14,8 @@ const maxFrames = 256;
 /** How many missed ticks one update makes up for. */
 const maxFramesPerUpdate = 8;
 const maxHold = 64;
+/** How many messages carry each frame, if they can be lost. A WebSocket loses nothing, so there no frame is sent twice. */
+const repeats = 10;
 /** The seconds over which a shift is spread, and the largest. */
 const shiftTime = 1;
 const maxShift = 0.5;
@@ -50,8 +52,8 @@ export class Inputs {
   #shift = { frames: 0, each: 0 };
   /** The length of the present frame's tick, which a shift changes. */
   #length = 0;
-  /** The newest frame that the socket has taken. A WebSocket loses nothing, so no frame is sent twice. */
-  #sent = 0;
+  /** The newest frame of each of the latest messages that the socket has taken, oldest first. */
+  #sent = Array(repeats).fill(0);
 
   /** The number of the earliest frame remembered. */
   get oldest() {
@@ -96,8 +98,8 @@ export class Inputs {
     this.#shift = { frames, each };
   }
 
-  /** @param {number} now @param {import("./clock.js").Clock} clock @param {import("./message.js").Send} send */
-  update(now, { drawn, lead, spare, snapped, received }, send) {
+  /** @param {number} now @param {import("./clock.js").Clock} clock @param {import("./message.js").Send} send @param {boolean} lossy */
+  update(now, { drawn, lead, spare, snapped, received }, send, lossy) {
     if (this.readers.size === 0) return;
     const interval = this.#interval;
     if (now - this.#next >= maxFramesPerUpdate * interval) this.#next = now;
@@ -118,8 +120,8 @@ export class Inputs {
     }
     this.passed = Math.min((now - this.#sampledAt + interval / 4) / this.#length, 1);
     if (this.newest === before) return;
-    const body = encodeFrames(this.#frames.slice(this.#sent - this.newest));
-    if (send({ kind: Kind.input, number: this.newest, body }, Mode.unreliable)) this.#sent = this.newest;
+    const body = encodeFrames(this.#frames.slice(this.#sent[lossy ? 0 : repeats - 1] - this.newest));
+    if (send({ kind: Kind.input, number: this.newest, body }, Mode.unreliable)) this.#sent = [...this.#sent.slice(1), this.newest];
   }
 }
 

@@ -114,3 +114,21 @@ export function statePacket(tick, writeEntries = () => {}, acked = tick - 1) {
   writeEntries(w, (pattern) => [...pattern.replaceAll(" ", "")].forEach((bit) => w.flag(bit === "1")));
   return w.bytes();
 }
+
+/** Yields copies of some inputs with a few bytes changed, added or cut off. They are the same on every run. */
+export function* mutations(seeds, count) {
+  let state = 1;
+  const random = (below) => {
+    state = (state * 48271) % 2147483647;
+    return state % below;
+  };
+  for (let i = 0; i < count; i++) {
+    const bytes = [...seeds[i % seeds.length]];
+    for (let edits = 1 + random(3); edits > 0; edits--) {
+      const at = random(Math.min(bytes.length, 40) + 1);
+      if (random(8) === 0) bytes.length = at;
+      else bytes.splice(at, random(2), [0, 1, 127, 128, 255, random(256)][random(6)]);
+    }
+    yield Uint8Array.from(bytes);
+  }
+}
