@@ -131,7 +131,7 @@ export class Client {
    */
   /** @param {string} name @param {unknown} [request] @param {CallOptions} [options] */
   async call(name, request, { about, timeout = 10_000 } = {}) {
-    return this.#session.rpc.call(name, this.#buildMessage(name, request, about), timeout);
+    return this.#session.rpc.call(name, this.#buildRequest(name, request, about), timeout);
   }
 
   /**
@@ -146,7 +146,7 @@ export class Client {
   async requestSpawn(type, standIn, name, request, { timeout = 10_000 } = {}) {
     this.type(type); // throws if the server has none
     if (typeof standIn !== "object" || standIn === null) throw new TypeError("a stand-in must be an object");
-    const reply = this.#session.rpc.call(name, this.#buildMessage(name, request), timeout);
+    const reply = this.#session.rpc.call(name, this.#buildRequest(name, request), timeout);
     this.#session.standIns.add(this.#session.hooksOf(type), standIn, reply);
     return reply;
   }
@@ -315,5 +315,12 @@ export class Client {
     if (!Number.isSafeInteger(entity) || entity < 0) throw new TypeError("about must be an entity's ID");
     if (this.error) throw new ReckonError("notJoined", `cannot send "${name}": the client is not connected`);
     return { index, entity, body: pack(value) };
+  }
+
+  /** @param {string} name @param {unknown} request @param {number} [entity] */
+  #buildRequest(name, request, entity) {
+    const message = this.#buildMessage(name, request, entity);
+    this.#session.epoch.welcome.signatures.checkRequest(message.index, name, request);
+    return message;
   }
 }

@@ -107,7 +107,7 @@ export class Connection {
       activity: () => {
         if (socket === this.socket && this.joined && !this.#cluster.hold) this.#resetWatchdog();
         if (socket === this.socket && performance.now() > this.#welcomeDue) {
-          socket.close(new ReckonError("timeout", "no welcome in a minute: the server's room is not calling Receive"));
+          socket.close(new ReckonError("timeout", "the server did not let the client join within a minute: check that the room is being run"));
         }
         this.stream.flush(performance.now());
         this.#on.activity();
@@ -169,7 +169,7 @@ export class Connection {
       this.stream.restart(true);
       loss = new ReckonError("restarted", "the session was restored after its server failed");
     } else {
-      must(this.stream.align(next.received), `the server claims to have received ${next.received} messages, which cannot be`);
+      must(this.stream.align(next.received), `the server claims to have received ${next.received} messages, which does not match what was sent`);
     }
     // Another server may number its events and calls differently.
     this.stream.rewrite((message) => {
@@ -177,7 +177,7 @@ export class Connection {
       const name = last.messages[message.index];
       const index = next.messages.indexOf(name);
       if (index >= 0) return { ...message, index };
-      loss = new ReckonError("schema", `the next server has no "${name}"`);
+      loss = new ReckonError("schema", `the server that the client moved to defines no event or call named "${name}"`);
       return filler;
     });
     return loss;

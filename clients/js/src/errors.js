@@ -52,3 +52,12 @@ export function guarded(f, ...args) {
     return undefined;
   }
 }
+
+/**
+ * Says that the server will ignore a property, which is usually misspelt. That is no error, since the server may be older.
+ * @param {string} name of the input, event or call @param {string} property @param {{name: string}[]} fields
+ */
+export function warnOfUnknownField(name, property, fields) {
+  const known = JSON.stringify(fields.map((field) => field.name));
+  console.warn("%s", `reckon: the server ignores ${JSON.stringify(property)} in ${JSON.stringify(name)}; the fields that it has are ${known}`);
+}

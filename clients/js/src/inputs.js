@@ -135,7 +135,7 @@ export function sample(layouts, readers) {
   const values = [];
   for (const layout of layouts) {
     const read = readers.get(layout.name);
-    const state = read && guarded(() => layout.captureToSend(layout.single ? { value: read() } : read()));
+    const state = read && guarded(() => layout.captureInput(read()));
     w.flag(state !== undefined);
     if (!state) continue;
     layout.write(w, state);

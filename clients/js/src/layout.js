@@ -3,7 +3,7 @@
 import { multiply } from "./blend.js";
 import { width } from "./bits.js";
 import { valueCost } from "./collections.js";
-import { must } from "./errors.js";
+import { must, warnOfUnknownField } from "./errors.js";
 import { isScale } from "./numbers.js";
 import { Shape } from "./shape.js";
 import { compile, same } from "./values.js";
@@ -41,6 +41,7 @@ export class Layout {
   #restricted;
   /** @type {Set<Field>} those about which the game has been warned */
   #reported = new Set();
+  #reportedUnknown = false;
 
   /** Checks a description that came from the server. @param {any} description */
   constructor({ name, fields, position }) {
@@ -168,11 +169,22 @@ export class Layout {
     return state;
   }
 
+  /** Is captureToSend, for an input. It also warns, once, of a property that is no field. @param {any} input @returns {State} */
+  captureInput(input) {
+    const value = this.single ? { value: input } : input;
+    const unknown = !this.#reportedUnknown && this.#shape.findUnknown(value);
+    if (unknown) {
+      this.#reportedUnknown = true;
+      warnOfUnknownField(this.name, unknown, this.fields);
+    }
+    return this.captureToSend(value);
+  }
+
   /** @param {Field} field @param {string} problem */
   #warn(field, problem) {
     if (this.#reported.has(field)) return;
     this.#reported.add(field);
-    console.warn("%s", `reckon: field ${field.name} of ${JSON.stringify(this.name)} cannot travel as it is: ${problem}`);
+    console.warn("%s", `reckon: field ${field.name} of ${JSON.stringify(this.name)} does not fit its net tag: ${problem}`);
   }
 
   /** @param {any} value @param {Field} field */

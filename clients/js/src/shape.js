@@ -42,6 +42,18 @@ export class Shape {
     return this.#paths[index].reduce((value, key) => value?.[key], root);
   }
 
+  /** Returns the dotted name of a property that is no field, if there is one. @param {any} root @returns {string | undefined} */
+  findUnknown(root, tree = this.#tree) {
+    if (typeof root !== "object" || root === null) return undefined;
+    for (const key of Object.keys(root)) {
+      const inner = tree.get(key);
+      if (inner === undefined) return key;
+      const name = inner && this.findUnknown(root[key], inner);
+      if (name) return `${key}.${name}`;
+    }
+    return undefined;
+  }
+
   /** @param {any} root made by create @param {number} index @param {unknown} value */
   set(root, index, value) {
     const path = this.#paths[index];

@@ -1,7 +1,7 @@
 // The types of the server's events, against which a value is checked before it is sent. The server would
 // end the connection over one that it cannot read.
 
-import { must, ReckonError } from "./errors.js";
+import { must, ReckonError, warnOfUnknownField } from "./errors.js";
 import { entriesOf } from "./msgpack.js";
 
 /**
@@ -18,6 +18,8 @@ export class Signatures {
   #signatures;
   /** @type {Shape[]} */
   #shapes;
+  /** @type {Set<string>} the events and calls about whose unknown fields the game has been warned */
+  #reported = new Set();
 
   /** Checks what came from the server. @param {any[]} signatures @param {any} shapes */
   constructor(signatures, shapes) {
@@ -42,25 +44,41 @@ export class Signatures {
   checkEvent(index, name, value) {
     const signature = this.#signatures[index];
     if (!signature?.length) return;
-    const problem = signature.length > 1 ? "it is a call" : this.#misfit(signature[0], value);
+    const problem = signature.length > 1 ? "it is a call" : this.#misfit(name, signature[0], value);
     if (problem) throw new ReckonError("schema", `cannot send "${name}": ${problem}`);
   }
 
-  /** Returns why a value does not fit a shape, if it does not. @param {number} index @param {any} value @returns {string | undefined} */
-  #misfit(index, value) {
+  /**
+   * Warns of unknown fields in a call's request. One that does not fit is left for the server to refuse.
+   * @param {number} index @param {string} name @param {unknown} request which pack has accepted
+   */
+  checkRequest(index, name, request) {
+    const signature = this.#signatures[index];
+    if (signature?.length) this.#misfit(name, signature[0], request);
+  }
+
+  /**
+   * Returns why a value does not fit a shape, if it does not. It warns of the first unknown field in each event or call.
+   * @param {string} message its name @param {number} index @param {any} value @returns {string | undefined}
+   */
+  #misfit(message, index, value) {
     const shape = this.#shapes[index];
     if (value == null || shape.kind === "any") return undefined;
     if (!isOfKind(shape, value)) return `the server has ${shape.kind}${shape.bits ?? ""}${shape.len ? ` of ${shape.len}` : ""}`;
     const { kind, key = 0, elem = 0, fields = [] } = shape;
-    if (kind === "list") return firstOf(value, (item) => this.#misfit(elem, item));
+    if (kind === "list") return firstOf(value, (item) => this.#misfit(message, elem, item));
     if (kind === "map") {
       const keyKind = this.#shapes[key].kind;
-      return firstOf(entriesOf(value), ([k, item]) => this.#misfit(key, parseKey(keyKind, k)) ?? this.#misfit(elem, item));
+      return firstOf(entriesOf(value), ([k, item]) => this.#misfit(message, key, parseKey(keyKind, k)) ?? this.#misfit(message, elem, item));
     }
     if (kind !== "struct" && kind !== "tuple") return undefined;
     return firstOf(Array.isArray(value) ? [...value.entries()] : entriesOf(value), ([k, item]) => {
       const field = Array.isArray(value) ? fields[Number(k)] : fields.find(({ name, alias }) => k === name || k === alias);
-      const problem = field && this.#misfit(field.shape, item);
+      if (!field && !this.#reported.has(message)) {
+        this.#reported.add(message);
+        warnOfUnknownField(message, String(k), fields);
+      }
+      const problem = field && this.#misfit(message, field.shape, item);
       return problem && `field ${field.name}: ${problem}`;
     });
   }

@@ -34,7 +34,7 @@ test("a live server has a minute to send its welcome", async (t) => {
   assert.equal(link.server.readyState, 1);
   keepAlive(link, 1);
   assert.equal(link.server.readyState, 3);
-  await assert.rejects(link.joining, { code: "timeout", message: /no welcome/ });
+  await assert.rejects(link.joining, { code: "timeout", message: /did not let the client join/ });
 });
 
 test("a welcome ends the wait for it", async (t) => {

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { cutUTF8, fromUTF8, toUTF8 } from "../src/bytes.js";
 import { sample } from "../src/inputs.js";
 import { Layout } from "../src/layout.js";
+import { Signatures } from "../src/signatures.js";
 import { encodeWrite } from "../src/writes.js";
 import { dial } from "./support.js";
 
@@ -53,6 +54,31 @@ test("so is a field of an input", (t) => {
   const { values } = sample([layoutOf(text)], new Map([["ship", () => ({ Flag: "abcd" })]]));
   assert.deepEqual(values, [["ship", { Flag: "abc" }]]);
   assert.match(mock.calls[0].arguments[1], /field Flag of "ship".*maxlen/);
+});
+
+test("a misspelt field of an input is named in one warning", (t) => {
+  const { mock } = t.mock.method(console, "warn", () => {});
+  const layout = new Layout({ name: "steer", fields: [{ name: "Aim.X", type: digit }, { name: "Fire", type: digit }] });
+  const send = (input) => sample([layout], new Map([["steer", () => input]]));
+  for (const input of [{ Aim: { X: 1 }, Fire: 1 }, {}, undefined]) send(input);
+  assert.equal(mock.callCount(), 0);
+  for (let i = 0; i < 2; i++) send({ Aim: { x: 1 } });
+  assert.equal(mock.callCount(), 1);
+  assert.match(mock.calls[0].arguments[1], /ignores "Aim.x" in "steer".*"Aim.X","Fire"/);
+});
+
+test("so is one of an event or a call", (t) => {
+  const { mock } = t.mock.method(console, "warn", () => {});
+  const struct = (name, shape) => ({ kind: "struct", fields: [{ name, shape }] });
+  const signatures = new Signatures([[2], [2, 0]], [{ kind: "float", bits: 64 }, struct("X", 0), struct("To", 1)]);
+  signatures.checkEvent(0, "move", { To: { X: 1 } });
+  assert.equal(mock.callCount(), 0);
+  for (let i = 0; i < 2; i++) signatures.checkEvent(0, "move", { To: { x: 1 } });
+  signatures.checkRequest(1, "build", { to: {} });
+  assert.deepEqual(mock.calls.map((call) => call.arguments[1]), [
+    'reckon: the server ignores "x" in "move"; the fields that it has are ["X"]',
+    'reckon: the server ignores "to" in "build"; the fields that it has are ["To"]',
+  ]);
 });
 
 test("a credential over the limit is refused before anything is sent", async (t) => {
