@@ -35,6 +35,10 @@ var withPassword = transport.Admission{Password: "sesame"}
 func startUDP(t *testing.T, conditions netsim.Conditions) string {
 	socket, err := udp.Bind("127.0.0.1:0")
 	require.NoError(t, err)
+	return serveUDP(t, socket, conditions)
+}
+
+func serveUDP(t *testing.T, socket transport.Socket, conditions netsim.Conditions) string {
 	listener, err := udp.NewListener(netsim.Wrap(socket, conditions, 1), udp.Config{Admission: withPassword})
 	require.NoError(t, err)
 	serveEchoes(t, listener)
@@ -83,6 +87,17 @@ func TestUDPOnLoopback(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, r runtime) {
 		bad := netsim.Conditions{Latency: 10 * time.Millisecond, Jitter: 5 * time.Millisecond, Loss: 0.1, Duplicate: 0.05, Reorder: 0.05}
 		t.Log(r.run(t, "SocketTests.Udp", startUDP(t, bad), startUDP(t, netsim.Conditions{})))
+	})
+}
+
+func TestUDPOverIPv6(t *testing.T) {
+	t.Parallel()
+	eachRuntime(t, func(t *testing.T, r runtime) {
+		socket, err := udp.Bind("[::1]:0")
+		if err != nil {
+			t.Skip("no IPv6 on loopback: ", err)
+		}
+		r.run(t, "SocketTests.Echoes", serveUDP(t, socket, netsim.Conditions{}))
 	})
 }
 

@@ -16,7 +16,6 @@ namespace Reckon.Transport
     internal sealed class UdpDialer : IDisposable
     {
         private static readonly TimeSpan Stagger = Milliseconds(250);
-        private static readonly TimeSpan WaitAfterRefusal = Seconds(2);
 
         private readonly string? pinnedKey;
         private readonly bool loopbackOnly;
@@ -29,7 +28,6 @@ namespace Reckon.Transport
         private TimeSpan nextStart;
         private ConnectionException? failure; // why an address could not be tried
         private ConnectionException? refusal; // why a server that answered would not do
-        private TimeSpan giveUpAt;
 
         public UdpDialer(UdpAddress address, DialOptions options)
         {
@@ -49,8 +47,7 @@ namespace Reckon.Transport
             {
                 StartAttempt();
             }
-            bool allStarted = lookups.Count == 0 && untried.Count == 0;
-            if ((allStarted && attempts.Count == 0) || (refusal != null && (timeIsUp || (allStarted && Clock.Now >= giveUpAt))))
+            if (lookups.Count + untried.Count + attempts.Count == 0 || (refusal != null && timeIsUp))
             {
                 throw refusal ?? failure ?? new ConnectionException(CloseReason.Timeout, "connection timed out: the host has no address");
             }
@@ -74,9 +71,8 @@ namespace Reckon.Transport
                 }
                 catch (ConnectionException e)
                 {
-                    // Whoever answered may be an impostor, so the other addresses get a little longer.
+                    // Whoever answered may be an impostor, so the other addresses are still tried.
                     refusal ??= e;
-                    giveUpAt = Max(giveUpAt, Clock.Now + WaitAfterRefusal);
                     attempts.Remove(attempt);
                     attempt.Socket.Dispose();
                 }
@@ -124,7 +120,7 @@ namespace Reckon.Transport
             try
             {
                 attempts.Add(new Attempt(server));
-                (nextStart, giveUpAt) = (Clock.Now + Stagger, Clock.Now + WaitAfterRefusal);
+                nextStart = Clock.Now + Stagger;
             }
             catch (SocketException e)
             {
