@@ -309,6 +309,25 @@ func TestARefusedShotGoes(t *testing.T) {
 	})
 }
 
+func TestAShotThatIsTakenBackBeforeItIsDrawnNeverEnters(t *testing.T) {
+	atEachFrameRate(t, func(t *testing.T, c *court) {
+		entered := 0
+		Arrows.OnEnter(c.Client, func(_ netid.ID, arrow *Prop) {
+			entered++
+			require.NotZero(t, *arrow)
+		})
+		for wait := range 8 { // At one of these, the client shoots just as it hears that it cannot.
+			c.runner.Reload = 30
+			c.ticks(wait)
+			c.pad.Shoot = 1
+			c.ticks(2)
+			c.pad.Shoot = 0
+			c.run(2 * time.Second)
+		}
+		require.Positive(t, entered)
+	})
+}
+
 func TestARequestedSpawnTakesOverWithoutAJump(t *testing.T) {
 	for _, missile := range missiles[2:] {
 		t.Run(missile.Name(), func(t *testing.T) {

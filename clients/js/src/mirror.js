@@ -177,6 +177,15 @@ export class Mirror {
     this.hooks(ghost).shown.set(ghost.id, ghost);
   }
 
+  /** Undoes show for a stand-in of which the game has yet to be told, and returns whether it did. @param {Ghost} ghost */
+  withdraw(ghost) {
+    const at = this.#entered.indexOf(ghost);
+    if (at < 0) return false;
+    this.#entered.splice(at, 1);
+    this.hooks(ghost).shown.delete(ghost.id);
+    return true;
+  }
+
   /**
    * Applies the updates that are due. If the game is to be told of a change, it returns the entity as it was.
    * @param {Ghost} ghost @param {number} horizon @param {boolean} fresh whether it is entering

@@ -117,6 +117,7 @@ export function retireStandIn(scene, { ghost, standIn, at }) {
     takeOver(mirror, standIn.real, ghost.value, ghost.attachment);
   } else if (!standIn.real && at.model === 0) {
     ghost.why = "destroyed";
+    if (mirror.withdraw(ghost)) return true;
   } else if (mirror.clock.now - standIn.shownAt <= patience(scene)) {
     return false;
   }

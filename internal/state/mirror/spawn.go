@@ -167,6 +167,12 @@ func (s *scene) retireStandIn(g *Ghost) bool {
 		s.m.takeOver(in.real, &g.Item, g.attachment)
 	case in.real == nil && e.liveAt == 0:
 		g.Why = store.Destroyed
+		if i := slices.Index(s.m.entered, g); i >= 0 {
+			// It was made in this frame and never drawn, so the game is not told of it.
+			s.m.entered = slices.Delete(s.m.entered, i, i+1)
+			s.m.store.Remove(&g.Item)
+			return true
+		}
 	case s.m.Clock.now-in.shownAt <= s.patience():
 		return false
 	}
