@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -144,6 +147,27 @@ func freezeTheGame(t *testing.T, page tab) {
 	thaw()
 	page.shows("#status", "Live")
 	page.has("#problem", "textContent", "")
+}
+
+func failRequests(t *testing.T, page tab) {
+	g := newGame(t, inspect.Config{})
+	var handler atomic.Pointer[http.HandlerFunc]
+	handler.Store(new(http.HandlerFunc(g.in.ServeHTTP)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load())(w, r) }))
+	t.Cleanup(server.Close)
+	page.Tolerate("status of 401", "status of 502", "ERR_EMPTY_RESPONSE")
+	page.open(server.URL+"/", "bans")
+	for advice, fail := range map[string]http.HandlerFunc{
+		"Open its link again":      inspect.New(g.m, inspect.Config{}).ServeHTTP, // as after a restart with a new token
+		"any proxy in front of it": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) },
+		"Check that it is running": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		handler.Store(&fail)
+		page.shows("#problem", advice)
+		page.shows("#status", "Not live")
+	}
+	handler.Store(new(http.HandlerFunc(g.in.ServeHTTP)))
+	page.shows("#status", "Live")
 }
 
 func useTheKeyboard(t *testing.T, page tab) {

@@ -35,6 +35,7 @@ func TestThePage(t *testing.T) {
 		{"a ban asks first and names everyone at the address", banASharedAddress},
 		{"a second click lifts no second ban", liftABanTwice},
 		{"it says when the game is frozen", freezeTheGame},
+		{"a failed request says what happened and what to do", failRequests},
 		{"the keyboard reaches everything and a reload keeps it", useTheKeyboard},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, tab{shared.For(t), t}) })
