@@ -16,5 +16,6 @@ func TestClientConforms(t *testing.T) {
 	}
 	// Reading the scripts tells go test that its cached result depends on them. Those of src are embedded.
 	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS("test/conformance")))
-	conformance.Run(t, "node", "test/conformance/runner.js")
+	// In so short a run, inlining takes more time than it saves.
+	conformance.Run(t, "node", "--no-turbo-inlining", "test/conformance/runner.js")
 }
