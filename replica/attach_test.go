@@ -362,6 +362,44 @@ func TestAttachmentsMoveBetweenRooms(t *testing.T) {
 	require.InDelta(t, 0, placeOf(t, p, hatID).Dist(horse.carry(seat).Add(at(0, 1))), .01)
 }
 
+func TestAPassengerStaysWhenTheDriverLeavesOrMoves(t *testing.T) {
+	t.Parallel()
+	for _, moves := range []bool{false, true} {
+		r := newSerialRig(t, ranch, replica.Config{}, linkTimeout)
+		other, cart := r.open("other"), &Beast{Pos: at(10, 0), Yaw: 1}
+		driver, passenger := r.visit(cleanLink), r.visit(cleanLink)
+		cartID := Horses.Spawn(r.m, cart)
+		benchID := r.attach(Horses.Spawn(r.m, new(Beast)), cartID)
+		riderID := r.attach(Sailors.Spawn(r.m, &Beast{Pos: seat}), benchID)
+		hatID := r.attach(Horses.Spawn(r.m, &Beast{Pos: at(0, 1)}), riderID)
+		parrotID := r.attach(Horses.Spawn(r.m, new(Beast)), hatID)
+		r.peer(driver).Own(cartID)
+		r.peer(driver).Own(parrotID)
+		r.peer(passenger).Own(riderID)
+		r.converge(driver, passenger)
+		riderAt, hatAt := placeOf(t, r.m, riderID), placeOf(t, r.m, hatID)
+
+		if moves {
+			r.peer(driver).Move("nowhere", func(error) {})
+			r.run(time.Second)
+			require.Equal(t, seat, Sailors.Get(r.m, riderID).Pos, "a move that fails changes nothing")
+			r.peer(driver).Move("other", nil)
+		} else {
+			require.NoError(t, driver.Close())
+		}
+		r.until(func() bool { return Horses.Get(r.m, cartID) == nil })
+		r.converge(passenger)
+		require.True(t, passenger.Owns(riderID))
+		require.Equal(t, riderAt, Sailors.Get(r.m, riderID).Pos)
+		require.Equal(t, hatAt, placeOf(t, r.m, hatID))
+		require.Equal(t, 1, Horses.Len(r.m), "the bench and the driver's parrot have gone")
+		if moves {
+			require.Equal(t, []int{3, 0}, []int{Horses.Len(other), Sailors.Len(other)})
+			require.NotNil(t, other.Owner(parrotID))
+		}
+	}
+}
+
 func TestARiderThatIsSavedAloneLoadsWhereItWas(t *testing.T) {
 	r := newRanch(t)
 	horse := &Beast{Pos: at(10, 0), Yaw: 1}

@@ -155,7 +155,7 @@ func (p *Peer) handleClosed(reason error, now time.Time) {
 	}
 }
 
-// leave tells the game that a peer has gone, and despawns what it still owns.
+// leave tells the game that a peer has gone, and despawns what it still owns. Passengers stay.
 func (p *Peer) leave(reason error) {
 	r := p.room
 	p.left = true
@@ -163,6 +163,9 @@ func (p *Peer) leave(reason error) {
 	p.link.FailCalls(reason)
 	for _, f := range r.onLeave {
 		f(p, reason)
+	}
+	for _, e := range p.passengers(p.ownedRoots()) {
+		r.world.Detach(e)
 	}
 	for id := range p.Owned() {
 		r.Despawn(id)

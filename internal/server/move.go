@@ -72,13 +72,30 @@ func (m *move) Contents() (a session.Arrival, err error) {
 		return a, fmt.Errorf("it is in room %q already", m.to)
 	}
 	for _, root := range m.roots {
+		staying := map[*world.Entity]bool{}
+		for _, passenger := range m.passengers(root) {
+			for _, e := range passenger.Family(nil) {
+				staying[e] = true
+			}
+		}
 		for _, e := range root.Family(nil) {
+			if staying[e] {
+				continue
+			}
 			a.Entities = append(a.Entities, e.Record())
 			a.Owned = append(a.Owned, m.peer != nil && e.Owner == &m.peer.player)
 		}
 	}
 	m.listed = a.Entities
 	return a, nil
+}
+
+// passengers returns the entities of other peers that ride on roots, and stay behind.
+func (m *move) passengers(roots ...*world.Entity) []*world.Entity {
+	if m.peer == nil {
+		return nil
+	}
+	return m.peer.passengers(roots)
 }
 
 func (m *move) MoveLocally() error {
@@ -105,6 +122,9 @@ func (m *move) Remove() (data any) {
 	if m.peer != nil {
 		m.from.entityEvents.sendByRule(m.peer)
 	}
+	for _, passenger := range m.passengers(m.roots...) {
+		m.from.world.Detach(passenger)
+	}
 	for _, root := range m.roots {
 		if root.Attached() {
 			// Its parent stays behind. OnLeave finds it detached, and can still set its position.
@@ -128,10 +148,30 @@ func (m *move) Finish(err error) {
 	}
 }
 
-// ownedRoots returns the peer's entities that have no ancestor which the peer also owns.
+// isPassenger reports whether e is attached to its parent, and belongs to a peer other than p.
+func (p *Peer) isPassenger(e *world.Entity) bool {
+	return e.Attached() && e.Owner != nil && e.Owner != &p.player
+}
+
+// passengers returns the topmost descendants of roots that are passengers. A player who leaves must not take
+// another player's character along.
+func (p *Peer) passengers(roots []*world.Entity) (found []*world.Entity) {
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		for _, child := range queue[0].Children {
+			if p.isPassenger(child) {
+				found = append(found, child)
+			} else {
+				queue = append(queue, child)
+			}
+		}
+	}
+	return found
+}
+
+// ownedRoots returns the peer's entities that do not leave as a descendant of another that the peer owns.
 func (p *Peer) ownedRoots() []*world.Entity {
 	return slices.DeleteFunc(slices.Clone(p.player.Owned), func(e *world.Entity) bool {
-		for ancestor := e.Parent; ancestor != nil; ancestor = ancestor.Parent {
+		for ancestor := e.Parent; ancestor != nil && !p.isPassenger(ancestor); ancestor = ancestor.Parent {
 			if ancestor.Owner == &p.player {
 				return true
 			}
