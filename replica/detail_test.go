@@ -73,7 +73,17 @@ func TestAGroupOfFieldsGoesOnlyToThePeersThatAreShownIt(t *testing.T) {
 	Coffers.OnChange(opener, func(_ netid.ID, _, now *Coffer) { require.Empty(t, now.Items) })
 	r.converge(players...)
 	require.Empty(t, Coffers.Get(opener, id).Items)
-	require.PanicsWithValue(t, `reckon: Show of "loot": type "chest" has no field tagged group=loot`, func() { r.peer(opener).Show(id, "loot") })
+}
+
+func TestShowPanicsOnAMisspeltGroupAndNeverOnAnID(t *testing.T) {
+	r, players := newDetailedRig(t, 1)
+	peer, ranger := r.peer(players[0]), Rangers.Spawn(r.m, &Ranger{HP: 5})
+	for _, id := range []netid.ID{Coffers.Spawn(r.m, new(Coffer)), ranger, netid.None} {
+		require.PanicsWithValue(t, `reckon: Peer.Show was given the group "loot", but no type has a field tagged group=loot`, func() { peer.Show(id, "loot") })
+		require.NotPanics(t, func() { peer.Show(id, "contents") })
+	}
+	r.converge(players...)
+	require.Equal(t, 5, Rangers.Get(players[0], ranger).HP)
 }
 
 func TestAMistakeInAGroupOrAMarkerIsNamed(t *testing.T) {

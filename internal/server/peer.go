@@ -133,17 +133,20 @@ func (p *Peer) Tune(id netid.ID, change func(*schema.Tuning)) {
 
 // Show replaces the groups of an entity's fields that the peer is shown.
 func (p *Peer) Show(id netid.ID, groups []string) {
+	// Whether this panics must not depend on the ID, which may come from a client.
+	for _, name := range groups {
+		hasGroup := func(t *schema.Type) bool { return t.Binding.Layout.Group(name) != 0 }
+		if !slices.ContainsFunc(p.room.server.schema.Types(), hasGroup) {
+			panic(fmt.Sprintf("reckon: Peer.Show was given the group %q, but no type has a field tagged group=%[1]s", name))
+		}
+	}
 	e := p.room.world.Get(id)
 	if e == nil || p.left {
 		return
 	}
 	var shown codec.Access
 	for _, name := range groups {
-		group := e.Kind.Layout.Group(name)
-		if group == 0 {
-			panic(fmt.Sprintf("reckon: Show of %q: type %q has no field tagged group=%[1]s", name, e.Kind.Name))
-		}
-		shown |= group
+		shown |= e.Kind.Layout.Group(name)
 	}
 	p.room.world.ShowGroups(e, &p.player, shown)
 }
