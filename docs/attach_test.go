@@ -57,7 +57,7 @@ func Example_rewindNear() {
 		if !in.Fire {
 			return
 		}
-		aim := entity.Vec3{X: in.Aim.X, Y: in.Aim.Y}
+		aim := in.Aim.Vec3()
 		p.RewindNear(aim, 1, func() {
 			for id, s := range Ships.Within(m, aim, 1) {
 				if m.Owner(id) != p {

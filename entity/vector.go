@@ -41,6 +41,12 @@ func (v Vec2) Len() float64 { return math.Sqrt(v.Dot(v)) }
 // Dist returns the distance from v to o.
 func (v Vec2) Dist(o Vec2) float64 { return v.Sub(o).Len() }
 
+// Vec3 returns v with a Z of zero, for functions that take a Vec3, such as [Type.Within].
+func (v Vec2) Vec3() Vec3 { return Vec3{X: v.X, Y: v.Y} }
+
+// Vec2 returns v without its Z. In a 2D game, use it on the result of WorldPosition.
+func (v Vec3) Vec2() Vec2 { return Vec2{X: v.X, Y: v.Y} }
+
 // Add returns v + o.
 func (v Vec3) Add(o Vec3) Vec3 {
 	return Vec3{float64(v.X) + float64(o.X), float64(v.Y) + float64(o.Y), float64(v.Z) + float64(o.Z)}

@@ -20,6 +20,11 @@ func TestSpaceArithmetic(t *testing.T) {
 	require.Equal(t, 7.0, a.Dist(b))
 }
 
+func TestAPointGoesBetweenThePlaneAndSpace(t *testing.T) {
+	require.Equal(t, Vec3{1, 2, 0}, Vec2{1, 2}.Vec3())
+	require.Equal(t, Vec2{1, 2}, Vec3{1, 2, 3}.Vec2())
+}
+
 // These are variables, so that the compiler cannot work the product out. It is 1 - 2^-60, which
 // rounds to 1 unless it is fused with an addition.
 var justOverOne, justUnderOne = 1 + 0x1p-30, 1 - 0x1p-30

@@ -55,7 +55,7 @@ func resolveHits(m *replica.Manager) { // in the server's step function
 			m.Despawn(id)
 			continue
 		}
-		for target, archer := range Archers.Within(m, entity.Vec3{X: arrow.Pos.X, Y: arrow.Pos.Y}, 0.5) {
+		for target, archer := range Archers.Within(m, arrow.Pos.Vec3(), 0.5) {
 			if m.Owner(target) != m.Owner(id) {
 				archer.HP = max(archer.HP-25, 0)
 				m.Despawn(id)

@@ -25,7 +25,7 @@ func (r *room) landArrows() {
 			r.m.Despawn(id)
 			continue
 		}
-		tip := space(r.placeOf(id))
+		tip := r.placeOf(id).Vec3()
 		archer.peer.RewindNear(tip, hitRadius, func() {
 			for victim, skeleton := range skeletons.Within(r.m, tip, hitRadius) {
 				r.m.Despawn(id)
@@ -43,7 +43,7 @@ func (r *room) landArrows() {
 // chooseTarget picks the nearest skeleton in range, and has it sent to that player alone in full detail.
 func (r *room) chooseTarget(p *player) {
 	target := netid.None
-	for id := range skeletons.Within(r.m, space(r.placeOf(p.id)), bowRange) {
+	for id := range skeletons.Within(r.m, r.placeOf(p.id).Vec3(), bowRange) {
 		target = id
 		break
 	}
@@ -62,7 +62,7 @@ func (r *room) stepSkeletons(dt time.Duration) {
 	}
 	for _, s := range skeletons.All(r.m) {
 		goal := s.home.Add(unit(float64(tick) * dt.Seconds()).Scale(2))
-		for id, hero := range heroes.Within(r.m, space(s.Pos), chaseRange) {
+		for id, hero := range heroes.Within(r.m, s.Pos.Vec3(), chaseRange) {
 			if hero.Footing == onGround {
 				goal = hero.Pos
 				r.strike(s, r.playerOf(r.m.Owner(id)))

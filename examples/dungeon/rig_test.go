@@ -105,7 +105,7 @@ func (g *rig) use(u *user, footing Footing) {
 func (g *rig) drawn(u *user, id netid.ID) entity.Vec2 {
 	at, ok := u.WorldPosition(id)
 	require.True(g.t, ok, "entity %v is not drawn", id)
-	return entity.Vec2{X: at.X, Y: at.Y}
+	return at.Vec2()
 }
 
 // gauge is the range of some measure, over the frames in which it was taken.

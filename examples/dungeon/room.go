@@ -87,7 +87,7 @@ func (r *room) setUp() {
 	})
 	enter.Handle(m, r.enter)
 	m.OnJoin(func(peer *replica.Peer) {
-		peer.See(scope.Near(space(entrance), sight))
+		peer.See(scope.Near(entrance.Vec3(), sight))
 		for id := range peer.Owned() {
 			if heroes.Get(m, id) != nil { // it has come by the stairs
 				r.welcome(peer, id)
@@ -181,10 +181,8 @@ func raftAt(t time.Duration) entity.Vec2 {
 // placeOf returns where an entity is in the world, attached or not.
 func (r *room) placeOf(id netid.ID) entity.Vec2 {
 	at, _ := r.m.WorldPosition(id)
-	return entity.Vec2{X: at.X, Y: at.Y}
+	return at.Vec2()
 }
-
-func space(p entity.Vec2) entity.Vec3 { return entity.Vec3{X: p.X, Y: p.Y} }
 
 // report logs an error that the game can play on after.
 func report(err error) {

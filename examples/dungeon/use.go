@@ -25,17 +25,17 @@ func (r *room) use(p *player) {
 		r.takeStairs(p)
 		return
 	}
-	for id, chest := range chests.Within(r.m, space(here), reach) {
+	for id, chest := range chests.Within(r.m, here.Vec3(), reach) {
 		if !chest.Locked {
 			r.search(p, id, chest)
 			return
 		}
 	}
-	for id, raft := range rafts.Within(r.m, space(here), halfDeck+reach) {
+	for id, raft := range rafts.Within(r.m, here.Vec3(), halfDeck+reach) {
 		r.getOn(p, id, onRaft, onDeck(here.Sub(raft.Pos)))
 		return
 	}
-	for id := range horses.Within(r.m, space(here), reach) {
+	for id := range horses.Within(r.m, here.Vec3(), reach) {
 		if r.m.Owner(id) == nil {
 			r.getOn(p, id, onHorse, saddle)
 			p.peer.Own(id) // so that the player's inputs steer it
