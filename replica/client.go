@@ -149,6 +149,15 @@ func (c *Client) WorldPosition(id netid.ID) (entity.Vec3, bool) {
 // on every tick, and otherwise behind it by their period less one tick.
 func (c *Client) Tick() float64 { return c.core().Tick() }
 
+// TickDuration returns the length of the server's ticks. It is 0 until the client has joined.
+func (c *Client) TickDuration() time.Duration {
+	rate := c.core().Welcome().TickRate
+	if rate == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / rate)
+}
+
 // ServerTime returns the server's clock at the local time now.
 func (c *Client) ServerTime(now time.Time) time.Time { return c.core().Conn().ServerTime(now) }
 

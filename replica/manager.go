@@ -98,6 +98,9 @@ func (m *Manager) Name() string { return m.room().Name() }
 // Tick returns the number of the tick that the game is now making, which the next Send sends.
 func (m *Manager) Tick() int64 { return m.room().Tick() }
 
+// TickDuration returns the length of a tick, which is the dt that step functions are given.
+func (m *Manager) TickDuration() time.Duration { return m.room().World().Interval() }
+
 // Seed returns a number that every client of this world is told, for effects that each computes
 // for itself.
 func (m *Manager) Seed() uint64 { return m.room().Seed() }

@@ -43,3 +43,12 @@ func TestAHostingPlayerRunsOnTheTimeThatItIsGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestBothEndsKnowTheLengthOfATick(t *testing.T) {
+	r := newRigOf(t, ranch, replica.Config{TickRate: 50}, linkTimeout)
+	p := r.dial(cleanLink, ranch, replica.ClientConfig{})
+	require.Zero(t, p.TickDuration())
+	r.synced(p)
+	require.Equal(t, 20*ms, r.m.TickDuration())
+	require.Equal(t, 20*ms, p.TickDuration())
+}

@@ -26,15 +26,14 @@ func play(m *replica.Manager, f *Fighter, clip string) {
 	f.Clip, f.Started = clip, m.Tick()
 }
 
-const tickRate = 30
-
 // secondsIntoClip says which moment of its clip a fighter should be drawn at.
 func secondsIntoClip(c *replica.Client, f *Fighter) float64 {
-	return max(c.Tick()-float64(f.Started), 0) / tickRate
+	return max(c.Tick()-float64(f.Started), 0) * c.TickDuration().Seconds()
 }
 
 func TestALateJoinerSeesAnAnimationAtTheSameFrame(t *testing.T) {
-	w := replicatest.New(t, dojo, replica.Config{})
+	const tickRate = 50
+	w := replicatest.New(t, dojo, replica.Config{TickRate: tickRate})
 	m, fighter := w.Server, &Fighter{Clip: "idle"}
 	id := Fighters.Spawn(m, fighter)
 	early := w.Join(far)
