@@ -72,9 +72,6 @@ type Room struct {
 	// Restored is set if the room already holds the entities of an earlier host's. Their players join at
 	// the first tick, with their IDs, their Data and what they own.
 	Restored bool
-	// Fence is higher for each host of the game. Have a store of the game's own refuse writes that carry
-	// a lower one than it has seen.
-	Fence uint64
 }
 
 // MemberID names a member within its game. It is never zero, and never used again.
@@ -128,7 +125,7 @@ func (c Config) forNode() node.Config {
 	}
 	if c.Open != nil {
 		config.Open = func(ctx context.Context, r *node.Room) (func(time.Duration), error) {
-			return c.Open(ctx, &Room{Manager: (*replica.Manager)(r.World()), Restored: r.Restored(), Fence: r.Fence()})
+			return c.Open(ctx, &Room{Manager: (*replica.Manager)(r.World()), Restored: r.Restored()})
 		}
 	}
 	if c.MaySucceed != nil {

@@ -130,7 +130,6 @@ func TestAHostThatQuitsLosesNothing(t *testing.T) {
 			require.NoError(t, <-closed)
 			require.Equal(t, cy.Self(), next(t, bo, mesh.HostChanged).Member)
 			require.True(t, r.latestRoom().Restored && !firstRoom.Restored)
-			require.Greater(t, r.latestRoom().Fence, firstRoom.Fence)
 			id, mine := players[0].purse()
 			require.Equal(t, []any{playerID, purseID, "account of bo", 3}, []any{players[0].ID(), id, mine.Owner, purses.Len(players[0].Client)})
 			require.ErrorIs(t, leaver.Update(time.Now()), transport.ErrClosed)
@@ -154,7 +153,7 @@ func TestPlayGoesOnWhileTheDirectoryIsAwayAndItLearnsTheGameAgain(t *testing.T) 
 	start := time.Now()
 	earnWhile(t, func() bool { return time.Since(start) < 2500*time.Millisecond }, p) // longer than any promise
 	require.NoError(t, first.Close())
-	earnWhile(t, func() bool { return r.latestRoom().Fence == 0 || second.Status().Paused }, p)
+	earnWhile(t, func() bool { return !r.latestRoom().Restored || second.Status().Paused }, p)
 	require.Equal(t, second.Self().ID, second.Status().Host)
 
 	r.start()

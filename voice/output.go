@@ -33,10 +33,9 @@ type Speaker struct {
 
 // ClientStats describes what a client has played since Join.
 type ClientStats struct {
-	Frames    uint64        // of all speakers, the concealed ones included
-	Concealed uint64        // those that were lost, late or damaged
-	Margin    time.Duration // how much later than the average a frame of the latest speaker may arrive
-	Err       error         // why the Codec last failed to make a decoder, if it has
+	Frames    uint64 // frames played, of all speakers, including the concealed ones
+	Concealed uint64 // frames that were lost, late or damaged, and were replaced by made-up sound
+	Err       error  // the latest error from Codec.NewDecoder, or nil
 }
 
 // output is the speakers that a client hears.
@@ -116,9 +115,7 @@ func (c *Client) Stats() ClientStats {
 	o := &c.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	stats := o.stats
-	stats.Margin = time.Duration(o.margin) * time.Second / SampleRate
-	return stats
+	return o.stats
 }
 
 // play calls f without holding mu, so that f may use the Client.
