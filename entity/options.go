@@ -9,15 +9,16 @@ import (
 	"github.com/reckon/reckon/internal/proto/schema"
 )
 
-// Option is an argument to Define.
+// Option is an optional argument of [Define]. It is a [Setting], a [Smoothing], or the result of [Tier] or
+// [Simulate].
 type Option interface{ define(*schema.Type) error }
 
 type option func(*schema.Type) error
 
 func (o option) define(t *schema.Type) error { return o(t) }
 
-// Setting is an Option that can also change while the game runs: for a type with Type.Tune, and
-// for one entity with the Manager's Tune.
+// Setting is an [Option] that can also be changed while the game runs. Use [Type.Tune] to change it for a
+// type, and Manager.Tune for one entity.
 type Setting schema.Setting
 
 func (s Setting) define(t *schema.Type) error { //nolint:unparam // Option needs the error
@@ -27,49 +28,53 @@ func (s Setting) define(t *schema.Type) error { //nolint:unparam // Option needs
 
 func setting(change func(*schema.Tuning)) Setting { return Setting(schema.NewSetting(change)) }
 
-// Rate sets the most updates a second. Zero, the default, is one every tick. It panics on a
-// negative rate.
+// Rate sets the most updates a second that an entity is sent. The default, zero, allows one in every tick. It
+// panics if hz is negative.
 func Rate(hz float64) Setting {
 	mustBeAtLeast("Rate", hz, 0)
 	return setting(func(t *schema.Tuning) { t.Rate = &hz })
 }
 
-// Tolerance sets how far a client's position may stray before the server corrects it, in place of
-// the position tag's. Zero is exact to the step. It panics on a negative distance.
+// Tolerance sets how far a client's estimate of a position may be from the truth before the server sends a
+// new position. It overrides the tolerance in the position's tag. With zero, a position is as exact as the
+// tag's step. It panics if distance is negative.
 func Tolerance(distance float64) Setting {
 	mustBeAtLeast("Tolerance", distance, 0)
 	return setting(func(t *schema.Tuning) { t.Tolerance = &distance })
 }
 
-// MaxTolerance sets the worst precision to which an entity may fall when a client's budget or link
-// is short. Beyond it, only the rate falls. Zero keeps the Tolerance as it is. The default is an
-// eighth of the furthest that any entity of the type has roamed, so that pieces on a small board
-// are not drawn off it. It panics on a negative distance.
+// MaxTolerance limits the precision that an entity loses when a client is short of bandwidth. The server then
+// raises the entity's [Tolerance] for that client, but not beyond this distance. After that it only lowers
+// the rate. With zero, the tolerance is never raised.
+//
+// The default is an eighth of the furthest that any entity of the type has roamed, so that pieces on a small
+// board are not drawn off it. It panics if distance is negative.
 func MaxTolerance(distance float64) Setting {
 	mustBeAtLeast("MaxTolerance", distance, 0)
 	return setting(func(t *schema.Tuning) { t.MaxTolerance = &distance })
 }
 
-// Priority sets how well an entity is kept when a client's budget or link is short. The default is
-// 1. An entity of 2 keeps about half the tolerance of its neighbours, and if updates have to wait,
-// it waits half as long. It panics below 0.001, since nothing may starve.
+// Priority says how much an entity matters when a client is short of bandwidth. The default is 1. An entity
+// of priority 2 is sent about twice as precisely as its neighbours, and if updates have to wait, it waits
+// half as long. It panics if weight is below 0.001, because every entity must get its turn.
 func Priority(weight float64) Setting {
 	mustBeAtLeast("Priority", weight, 0.001)
 	return setting(func(t *schema.Tuning) { t.Priority = &weight })
 }
 
-// AlwaysVisible puts an entity in every client's scope, whatever its rule says.
+// AlwaysVisible has an entity sent to every client, whatever that client's scope rule says.
 func AlwaysVisible(always bool) Setting {
 	return setting(func(t *schema.Tuning) { t.Always = &always })
 }
 
-// Dormant stops the server looking at an entity, so that it costs no CPU. After changing it, call
-// the Manager's Wake, or clients will not hear of the change.
+// Dormant stops the server from checking an entity for changes on each tick, which saves CPU time. After you
+// change a dormant entity, call Manager.Wake, or the change is not sent.
 func Dormant(dormant bool) Setting {
 	return setting(func(t *schema.Tuning) { t.Dormant = &dormant })
 }
 
-// Reset undoes earlier tuning: an entity follows its type again, and a type its definition.
+// Reset undoes earlier calls of Tune. An entity goes back to the settings of its type, and a type to those
+// that were given to [Define].
 func Reset() Setting { return setting(func(t *schema.Tuning) { *t = schema.Tuning{} }) }
 
 func mustBeAtLeast(name string, value, least float64) {
@@ -78,9 +83,12 @@ func mustBeAtLeast(name string, value, least float64) {
 	}
 }
 
-// Tier slows and loosens updates for clients further away than beyond: they get at most hz updates
-// a second (zero slows nothing), within at least the given tolerance. Give up to three, nearest first.
-// A Rate or a Tolerance that the Manager's Tune gives one entity holds at every distance.
+// Tier saves bandwidth on distant entities. A client that is further than beyond from an entity gets at most
+// hz updates a second for it, with a [Tolerance] of at least tolerance. An hz of zero leaves the rate as it
+// is.
+//
+// A type can have up to three tiers. Give them nearest first. A [Rate] or a Tolerance that Manager.Tune gives
+// to one entity overrides the tiers.
 func Tier(beyond, hz, tolerance float64) Option {
 	for _, value := range [...]float64{beyond, hz, tolerance} {
 		mustBeAtLeast("Tier", value, 0)
@@ -99,17 +107,19 @@ func Tier(beyond, hz, tolerance float64) Option {
 	})
 }
 
-// Smoothing is the Option that says how a client draws a type between updates.
+// Smoothing is the [Option] that says how a client draws a type's entities between updates.
 type Smoothing uint8
 
 // The kinds of Smoothing.
 const (
-	// Interpolate, the default, draws a little in the past, where the path is known. The slower an
-	// entity is sent, the further in the past it is drawn.
+	// Interpolate, the default, draws an entity slightly in the past, between two positions that have
+	// arrived. The lower the entity's rate, the further in the past it is drawn.
 	Interpolate = Smoothing(schema.Interpolate)
-	// Extrapolate draws the present as predicted, smooth fields too, and blends corrections in.
+	// Extrapolate draws an entity where it probably is now, by continuing its last known motion, and blends
+	// corrections in. Fields tagged smooth are extrapolated too.
 	Extrapolate = Smoothing(schema.Extrapolate)
-	// Snap draws the newest tick before which no packet is missing, with no smoothing and no guess.
+	// Snap draws the newest state, with no smoothing and no guessing. While a packet is missing, it keeps to
+	// the last tick before that packet.
 	Snap = Smoothing(schema.Snap)
 )
 
@@ -121,12 +131,16 @@ func (s Smoothing) define(t *schema.Type) error {
 	return nil
 }
 
-// Simulate has clients move a type themselves, by calling step once a tick. The server runs the
-// same step on a copy and speaks only when the real entity departs from it, so step must depend on
-// nothing but the fields that every viewer sees. The game still moves the real entity, usually
-// with the same function. Both ends step exact values, whatever their declared precision.
+// Simulate has clients move the entities of a type themselves, by calling step once in each tick. It suits
+// motion that follows a rule, such as the arc of a shell. The game must still move the real entity on the
+// server, usually with the same function.
 //
-// A Rate only spaces the corrections out. Owner and team fields are sent as those of any type are.
+// The server also runs step on a private copy, and sends an update only when the real entity departs from
+// that copy. So step must depend only on the fields that every viewer is sent. On both ends it is given their
+// exact values, whatever precision their tags declare.
+//
+// A [Rate] only spaces the corrections out. Fields tagged owner or team are sent as they are for any other
+// type.
 func Simulate[T any](step func(value *T, dt time.Duration)) Option {
 	return option(func(t *schema.Type) error {
 		if _, ok := t.New().(*T); !ok {

@@ -12,7 +12,8 @@ type Vec2 struct{ X, Y float64 }
 // every processor.
 type Vec3 struct{ X, Y, Z float64 }
 
-// Quat is a rotation, as a unit quaternion. A field of this type needs no quat option in its tag.
+// Quat is a rotation, as a unit quaternion. A field of this type is sent as a rotation even without the tag
+// option quat.
 type Quat struct{ X, Y, Z, W float64 }
 
 // The float64 conversions below look redundant, but each forces a rounding, which stops the compiler

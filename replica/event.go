@@ -8,21 +8,25 @@ import (
 	"github.com/reckon/reckon/internal/rpc"
 )
 
-// Event is a typed message with no reply, which either end can send. Its value travels as msgpack.
+// Event is a message that gets no reply. Either the server or a client can send it. Its value is encoded as
+// msgpack, so net tags have no effect on it.
 //
-// Unless it is Unreliable, an event whose Send returned nil reaches its handler once, in order with the
-// sender's other events, through any resume, move, handoff or kick. Those that a server sends About an
-// entity keep step with that entity, so they are in order with the others about it. Only the end of the
-// session or a server's crash can lose one: see Unconfirmed and OnEventsLost, on either end.
+// An event is reliable unless it is defined as [Unreliable]. If Send returns nil, a reliable event reaches
+// its handler once, and in order with the sender's other events. That holds even if the player resumes, moves
+// to another room or server, or is kicked. An event that the server sends [About] an entity waits for that
+// entity, so it is in order only with the other events about it.
+//
+// A reliable event can be lost when a session ends or a server crashes. The methods Unconfirmed and
+// OnEventsLost report such losses, on both ends.
 type Event[T any] struct{ def *rpc.Type }
 
-// DefineEvent declares an event. It panics on a name that is taken, an impossible option, or a
-// type that msgpack cannot carry.
+// DefineEvent adds an event to a schema. It panics if the name is taken, if an option is invalid, or if
+// msgpack cannot encode the type.
 func DefineEvent[T any](s *entity.Schema, name string, options ...Option) *Event[T] {
 	return &Event[T]{define(s, name, wire.KindEvent, options, reflect.TypeFor[T]())}
 }
 
-// Send queues the event and does not wait.
+// Send queues the event for a [Target], and does not wait.
 func (e *Event[T]) Send(to Target, value T) error {
 	message, err := e.def.Encode(value)
 	if err != nil {
@@ -31,10 +35,12 @@ func (e *Event[T]) Send(to Target, value T) error {
 	return to.post(e.def, message, nil)
 }
 
-// Handle sets the function that takes this event on one end. A client holds an event back until
-// it draws the tick at which it was sent, so that it is seen together with its effects: those on the
-// entity that it is About, and others as their rates allow. After a loss either may be late, and
-// From.Entity may have exited, or never have entered.
+// Handle sets the function that receives this event, on the server or on a client.
+//
+// A client holds an event until it draws the tick at which the event was sent, so that the event matches the
+// picture. The entity that the event is [About] then shows its changes of that tick, and other entities do so
+// as far as their rates allow. After a packet is lost, the event or the changes may be late. From.Entity may
+// already have exited, or may never have entered.
 func (e *Event[T]) Handle(w entity.World, f func(from From, value T)) {
 	setHandler(w, e.def, rpc.EventHandler(e.def, f))
 }

@@ -14,9 +14,11 @@ import (
 type From struct {
 	// Peer is the sender, on a server. On a client it is nil.
 	Peer *Peer
-	// Entity is what it was addressed to with About, or None. On a server, Peer owns it.
+	// Entity is the entity that the message is [About], or netid.None. On a server, it has been checked that
+	// Peer owns it.
 	Entity netid.ID
-	// Tick is, on a client, the tick at which the server sent it, and on a server the present one.
+	// Tick is the current tick on a server. On a client, it is the tick at which the server sent the
+	// message.
 	Tick int64
 }
 

@@ -13,16 +13,18 @@ import (
 	"github.com/reckon/reckon/internal/state/store"
 )
 
-// Input is the state of a player's controls, which a client sends once a tick. The server applies
-// each once, in order, and never more of them than it has run ticks. Of a long backlog, as after it
-// has stood still, it drops some. Every exported field of T travels, packed as net tags say.
+// Input is the state of a player's controls, which a client sends once in each tick. Every exported field of
+// T is sent. Fields may have net tags that set their range and precision.
+//
+// The server applies each input once, in order. It never applies more of a player's inputs than it has run
+// ticks. If many have piled up, as after the server has stalled, it drops some.
 type Input[T any] struct {
 	schema *schema.Schema
 	name   string
 	index  int
 }
 
-// DefineInput declares an input. It panics on a bad tag or a name that is taken.
+// DefineInput adds an input to a schema. It panics if the name is taken, or if a tag has a mistake.
 func DefineInput[T any](s *entity.Schema, name string) *Input[T] {
 	binding, err := codec.CompileInput(name, reflect.TypeFor[T]())
 	if err != nil {
@@ -31,27 +33,36 @@ func DefineInput[T any](s *entity.Schema, name string) *Input[T] {
 	return &Input[T]{(*schema.Schema)(s), name, (*schema.Schema)(s).AddInput(binding)}
 }
 
-// Sample sets the function from which a client's Update reads the controls, once for each tick
-// that has passed, whatever the frame rate. A stall of eight ticks or more is not made up. One Update
-// may call read several times or not at all, so keep a brief press until read has taken it.
+// Sample sets the function that reads the controls on a client. Update calls it once for each tick that has
+// passed, whatever the frame rate, except that it skips a stall of eight ticks or more.
+//
+// So one Update may call read several times, or not at all. To avoid missing a brief press, remember it until
+// read has returned it.
 func (in *Input[T]) Sample(c *Client, read func() T) {
 	in.onClient(c.core()).Sample = func() any { return new(read()) }
 }
 
-// Handle sets the function that a Manager's Receive calls with each input, after any step function
-// has had it. Peer.InputTick and Peer.Rewind then refer to this input.
+// Handle sets the function that the server calls with each input, during Receive. It runs after any step
+// function of [Predict] or [PredictTicks] has had that input. Inside f, [Peer.InputTick] and [Peer.Rewind]
+// refer to this input.
+//
+// An input stands for one tick of play, whose length is [Manager.TickDuration].
 func (in *Input[T]) Handle(m *Manager, f func(p *Peer, value T)) {
 	in.onServer(m.room()).Handle = func(p *server.Peer, value any) { f((*Peer)(p), *value.(*T)) }
 }
 
-// Predict makes an input move the entities of one type that its sender owns. Call it on the server
-// and on the client, with the same step. The client then shows the result at once, and blends in
-// the server's word when that differs. The server logs a Predict that only one end has called.
+// Predict makes a player's own entities answer the controls at once. For each input, step runs on every
+// entity of type t that the sender owns. Call Predict on both the server and the client, with the same step.
+// The server logs it if only one end has done so.
 //
-// The step is given exact values on both ends, whatever their declared precision, so the two agree while
-// it depends only on its arguments and on what both know alike, such as the level's walls.
-// It runs again for inputs that are replayed, so effects such as shots belong in Input.Handle.
-// For a step that also runs without input, or that touches or spawns other entities, see PredictTicks.
+// The client runs step as soon as it reads an input, and draws the result. If the server's result turns out
+// to differ, the client takes that one, and blends the difference in. On both ends step is given exact
+// values, whatever precision the tags declare. So the two agree as long as step depends only on its
+// arguments, and on data that both ends have, such as the walls of the level.
+//
+// The client runs step again for an input whenever it gets a newer state from the server. So put side
+// effects, such as firing a shot, in [Input.Handle]. For a step that also runs without input, or that changes
+// or spawns other entities, use [PredictTicks].
 func Predict[T, In any](w entity.World, t *entity.Type[T], in *Input[In], step func(value *T, input In, dt time.Duration)) {
 	def := predictable(w, t, false)
 	untyped := func(value, input any, dt time.Duration) { step(value.(*T), *input.(*In), dt) }

@@ -14,8 +14,9 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// Rooms is many independent worlds behind the same listeners. Each is a Manager, which the game
-// runs on a goroutine of its own. IDs are unique across them. Rooms is safe for concurrent use.
+// Rooms is a server that has many independent worlds behind the same listeners. Each world, or room, is a
+// [Manager] that the game runs on a goroutine of its own. An entity's ID is unique across all the rooms.
+// Rooms is safe for concurrent use.
 type Rooms server.Server
 
 func (r *Rooms) server() *server.Server { return (*server.Server)(r) }
@@ -26,23 +27,24 @@ func NewRooms(s *entity.Schema, config Config) (*Rooms, error) {
 	return (*Rooms)(rooms), err
 }
 
-// Serve takes over a listener, beside any others. After Close, it closes the listener.
+// Serve accepts clients from a listener, in addition to any earlier listeners. The Rooms then owns the
+// listener, and closes it. If the Rooms is already closed, it closes the listener at once.
 func (r *Rooms) Serve(l transport.Listener) { r.server().Acceptor().Serve(l) }
 
-// Addr returns the address of the first listener, or nil.
+// Addr returns the address of the first listener, or nil if there is none.
 func (r *Rooms) Addr() net.Addr { return r.server().Acceptor().Addr() }
 
-// Open makes an empty room. Peers that ask for it wait until its first Receive, so there is time
-// to set it up. The Manager's Close closes it.
+// Open makes an empty room. Clients that ask for it wait until its first tick, so you have time to set it up.
+// To close the room, call the Manager's Close.
 func (r *Rooms) Open(name string) (*Manager, error) {
 	room, err := r.server().Open(name)
 	return (*Manager)(room), err
 }
 
-// Get returns the open room of a name, or nil.
+// Get returns the open room with the given name, or nil if there is none.
 func (r *Rooms) Get(name string) *Manager { return (*Manager)(r.server().Room(name)) }
 
-// All yields the open rooms, by name.
+// All yields the open rooms, sorted by name.
 func (r *Rooms) All() iter.Seq[*Manager] {
 	var all []*Manager
 	for _, room := range r.server().Rooms() {
@@ -51,16 +53,19 @@ func (r *Rooms) All() iter.Seq[*Manager] {
 	return slices.Values(all)
 }
 
-// HandleMissing sets the function that Receive calls when a new client, of the given Peer.Identity,
-// asks for a room that is not open. It may Open it. The name is the client's to choose, so bound how
-// many rooms it opens. An error is the reason that the client is given.
+// HandleMissing sets the function that is called when a new client asks for a room that is not open. It gets
+// the room's name and the client's [Peer.Identity], and may Open the room. If it returns an error, the client
+// is refused with that reason.
+//
+// Clients can ask for any name, so limit the number of rooms that f opens. It is called from [Rooms.Receive].
 func (r *Rooms) HandleMissing(f func(name, identity string) error) { r.server().HandleMissing(f) }
 
-// Receive hands new connections to the rooms that they ask for. Run calls it; a game with a loop
-// of its own calls it there, from one goroutine.
+// Receive hands new connections to the rooms that they ask for. Call it only if you use a loop of your own
+// instead of [Rooms.Run], and then always from the same goroutine.
 func (r *Rooms) Receive(now time.Time) { r.server().Receive(now) }
 
-// Run calls Receive until ctx ends or Close is called, and then closes everything.
+// Run calls Receive regularly until ctx ends or Close is called, and then closes every room and listener. It
+// does not run the rooms: call each Manager's Run for that.
 func (r *Rooms) Run(ctx context.Context) error { return loop.RunServer(ctx, r.server()) }
 
 // Close closes every room and every listener.

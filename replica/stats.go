@@ -7,54 +7,61 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// Stats is a Manager's present figures.
+// Stats holds the current statistics of a [Manager].
 type Stats struct {
 	Peers, Entities int
 	Visible         int           // the entities in scope, summed over the peers
-	TickTime        time.Duration // that Run's last tick took, the game's step included
-	SkippedTicks    int64         // that Run has given up, after overruns
+	TickTime        time.Duration // how long Run's last tick took, including the game's step function
+	SkippedTicks    int64         // the ticks that Run has skipped because it fell behind
 }
 
-// Stats returns the present figures.
+// Stats returns the current statistics.
 func (m *Manager) Stats() Stats { return Stats(m.room().Stats()) }
 
-// Traffic is the state sent for one entity type, and how precisely it is being sent.
+// Traffic says how many bytes one entity type has cost, and how precisely it is being sent.
 type Traffic struct {
+	// Type is the name of the entity type.
 	Type string
-	// Bytes is the whole. What Fields leaves of it went on saying which entity and which fields.
+	// Bytes is the total. The part that is not in Fields went on saying which entity and which fields each
+	// update was for.
 	Bytes int64
-	// Fields is the bytes by field name, the position included.
+	// Fields holds the bytes for each field, including the position, by the field's name.
 	Fields map[string]int64
-	// Updates counts the times that a peer was sent an entity's enter, motion or fields. Dead
-	// reckoning keeps it below what the rates of the Levels allow.
+	// Updates counts the times that a peer was sent a new entity, a position or changed fields. It is
+	// usually below what the rates in Levels allow, because an entity that keeps its course needs no update.
 	Updates int64
-	// Levels is those in use now: the declared one, the tiers, and then the steps, each if it has entities.
+	// Levels lists the levels that have entities on them now. The declared level comes first, then the
+	// distance tiers, and then the coarser steps.
 	Levels []Level
-	// Waiting is how many of their entities now wait for bytes, either to enter or to be updated.
+	// Waiting is how many of those entities are waiting for bandwidth, either to enter or to be updated.
 	Waiting int
 }
 
-// Level is one precision at which entities of a type are sent. With a Step and a Tier of 0, it is what
-// the game has declared or tuned.
+// Level is a rate and a tolerance at which some entities of a type are sent. The level whose Step and Tier
+// are both 0 is the one that the game declared or tuned.
 type Level struct {
-	// Step is from 1 to 12 for a level that Peer.Pressure has led to. A higher one is coarser.
+	// Step is from 1 to 12 if the level is in use because a peer is short of bandwidth. A higher step is
+	// coarser. See [Peer.Pressure].
 	Step int
-	// Tier counts from 1 for a level that is one of the type's distance tiers.
+	// Tier is from 1 to 3 if the level is one of the type's distance tiers. See entity.Tier.
 	Tier int
-	// Entities is how many are on it. An entity counts once for each peer that has it so.
+	// Entities is the number of entities on this level. An entity counts once for each peer that gets it on
+	// this level.
 	Entities int
-	// Rate is the most updates a second, and Tolerance how far a position may stray. Each is the
-	// mean over those entities.
+	// Rate is the most updates a second, and Tolerance is how far a position may be from the truth. Each is
+	// the mean over those entities.
 	Rate, Tolerance float64
 }
 
-// Traffic returns what is sent to all peers together, by type, in the order of definition. Counting
-// slows Send, so it starts only with the first call: the bytes and the updates are those since then.
-// Each call visits every entity in every peer's scope.
+// Traffic returns what has been sent to all peers together. It has one element for each entity type, in the
+// order in which the types were defined.
+//
+// Counting slows the server down, so it begins only with the first call, and the bytes and updates are those
+// since then. Each call visits every entity in every peer's scope.
 func (m *Manager) Traffic() []Traffic { return trafficFrom(m.room().Traffic()) }
 
-// Traffic is Manager.Traffic for this peer alone. It counts from its own first call, and slows only
-// the sending to this peer.
+// Traffic is like [Manager.Traffic], for this peer alone. It counts from its own first call, and slows down
+// only the sending to this peer.
 func (p *Peer) Traffic() []Traffic { return trafficFrom(p.peer().Traffic()) }
 
 func trafficFrom(counted []server.Traffic) []Traffic {
@@ -68,15 +75,15 @@ func trafficFrom(counted []server.Traffic) []Traffic {
 	return all
 }
 
-// ClientStats is a Client's present figures.
+// ClientStats holds the current statistics of a [Client].
 type ClientStats struct {
 	transport.Stats
-	// Delay is how far behind the newest state Client.Tick runs.
+	// Delay is how far [Client.Tick] runs behind the newest state that has arrived.
 	Delay time.Duration
-	// Corrections counts the times, in this room, that the server moved an entity from where a
-	// step function had put it.
+	// Corrections counts the times, in this room, that the server's result differed from where a step
+	// function on the client had put an entity.
 	Corrections uint64
 }
 
-// Stats returns the present figures.
+// Stats returns the current statistics.
 func (c *Client) Stats() ClientStats { return ClientStats(c.core().Stats()) }

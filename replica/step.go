@@ -13,29 +13,33 @@ import (
 	"github.com/reckon/reckon/netid"
 )
 
-// Step tells a function of PredictTicks where it is. It is good only until that function returns.
+// Step describes one call of a step function of [PredictTicks]. It is valid only until that function returns.
 type Step struct {
-	// ID is the entity's. On a client, one that Spawn made has its stand-in's ID until the server's has come.
+	// ID is the ID of the entity that is being stepped. On a client, an entity that [Spawn] made has a
+	// temporary ID until the server's entity has arrived.
 	ID netid.ID
-	// Tick is the server's tick that the step is part of, and DT its length.
+	// Tick is the server's tick that this step is part of, and DT is the length of a tick.
 	Tick int64
 	DT   time.Duration
-	// Replay is set on a client that has run this input before. Play sounds only while it is not.
+	// Replay is true if the client has run this input before, and is running it again on a newer state. Play
+	// sounds only when it is false.
 	Replay bool
-	// Missing is set if there is no input for this tick: it is late or lost, or the entity has no owner.
-	// The input is then the zero value.
+	// Missing is true if there is no input for this tick, because it is late or lost, or because the entity
+	// has no owner. The step is then given the zero value as its input.
 	Missing bool
 
 	world entity.World
 	scene schema.Scene
 }
 
-// PredictTicks is Predict for a step that runs exactly once in every tick, input or not, on every
-// entity of the type, owned or not. So gravity does not wait for packets, and a ball rolls by the same
-// function on both ends. The step can use Touch and Spawn.
+// PredictTicks is like [Predict], but step runs exactly once in every tick, on every entity of type t. It
+// runs even if there is no input, or if the entity has no owner. So gravity does not wait for packets, and a
+// ball rolls by the same function on both ends. The step can change other entities with [Touch], and create
+// them with [Spawn].
 //
-// The server runs these steps in Receive. It holds each player's inputs back by a few ticks, as many as
-// the link needs, so that they are rarely late. A late one is run in a later tick, once.
+// The server runs these steps in Receive. It holds each player's inputs back by as many ticks as that
+// player's link needs, so that they are rarely late. An input that is late all the same is run once, in a
+// later tick.
 func PredictTicks[T, In any](w entity.World, t *entity.Type[T], in *Input[In], step func(value *T, input In, s Step)) {
 	def := predictable(w, t, true)
 	untyped := func(value, input any, s schema.Step) {
@@ -53,13 +57,16 @@ func PredictTicks[T, In any](w entity.World, t *entity.Type[T], in *Input[In], s
 	}
 }
 
-// Touch yields the other entities of a type whose positions are within radius of the stepped entity's,
-// by rising ID. The step may change them: it can push a crate, or kick a ball. The player's client then
-// predicts them together with its own entities, and hands them back to the server's timeline once they are
-// out of reach. It sees no more of them than before, so a field that is hidden from it is zero there.
-// It reaches only those that are attached to the same parent as the stepped entity, or like it to none.
+// Touch lets a step of [PredictTicks] change other entities, to push a crate or kick a ball. It yields the
+// other entities of type t that are within radius of the stepped entity, in order of rising ID. If the
+// stepped entity is attached, it yields only those attached to the same parent. Otherwise it yields only
+// those that are not attached.
 //
-// Touch panics if the type is simulated. Give such a type its motion with PredictTicks instead.
+// The player's client predicts the touched entities together with its own. Once they are out of reach, it
+// goes back to drawing them as usual. Touching reveals nothing, so a field that is hidden from the client is
+// still zero there.
+//
+// Touch panics if t is defined with entity.Simulate. Move such a type with PredictTicks instead.
 func Touch[T any](s Step, t *entity.Type[T], radius float64) iter.Seq2[netid.ID, *T] {
 	s.mustBeRunning("Touch")
 	def := typeOf(s.world, t)
@@ -76,13 +83,19 @@ func Touch[T any](s Step, t *entity.Type[T], radius float64) iter.Seq2[netid.ID,
 	}
 }
 
-// Spawn adds an entity from within a step, with the same owner as the stepped entity, and returns its ID.
-// If that is attached, so is the new one, to the same parent.
+// Spawn adds an entity from inside a step of [PredictTicks], and returns its ID. The new entity has the same
+// owner as the stepped entity. If the stepped entity is attached, the new one is attached to the same parent.
 //
-// The owner's client shows a stand-in at once, however often the step is replayed, and the ID is the
-// stand-in's. That exits as Matched when the server's entity takes its place, as Destroyed if the server's
-// step spawned none, and as OutOfScope if the server's never comes. A client shows no stand-in for a
-// step of an entity that it only touches, and the ID is then None.
+// The owner's client does not wait for the server. It shows a temporary entity, the stand-in, and Spawn
+// returns the stand-in's ID there. There is only one stand-in, however often the step is replayed. It exits
+// for one of these reasons:
+//
+//   - entity.Matched, when the server's entity takes its place
+//   - entity.Destroyed, if the server's step spawned nothing
+//   - entity.OutOfScope, if the server's entity never arrives
+//
+// If the client only touches the stepped entity, and does not own it, there is no stand-in and Spawn returns
+// netid.None.
 func Spawn[T any](s Step, t *entity.Type[T], value *T) netid.ID {
 	s.mustBeRunning("Spawn")
 	if value == nil {
@@ -97,8 +110,9 @@ func (s Step) mustBeRunning(function string) {
 	}
 }
 
-// PredictedTick returns the server's tick at which the entities of PredictTicks are drawn. It lies
-// within the tick that ends with the newest step. It is 0 while the client predicts none.
+// PredictedTick returns the server's tick at which the client draws the entities of [PredictTicks], with a
+// fraction. It lies within the tick that the newest step completes. It is 0 while the client predicts no such
+// entity.
 func (c *Client) PredictedTick() float64 { return c.core().PredictedTick() }
 
 // predictable returns the definition of a type that is to be given a step, or panics if it cannot be.

@@ -12,32 +12,38 @@ import (
 	"github.com/reckon/reckon/netid"
 )
 
-// Target is where an event or a call goes:
+// Target says who gets an event or a call:
 //
-//	*Client       from that client to its server
-//	*Peer         to that peer
-//	Group         to those peers
-//	*Manager      to all of its peers
-//	About(c, id)  to the server, about an entity that the client owns
-//	About(m, id)  to the peers that see an entity, or as a call to its owner
+//	*Client       that client's server
+//	*Peer         that peer
+//	Group         those peers
+//	*Manager      all of its peers
+//	About(c, id)  the server, which checks that the client owns the entity
+//	About(m, id)  for an event, the peers that see the entity; for a call, its owner
 //
-// A call needs a target that is one end. Calls and reliable events wait for a peer that is away, and
-// for a client that is resuming. An Unreliable event to such an end alone fails with ErrNotJoined.
+// A call needs a single receiver, so it cannot go to a Group or a Manager.
 //
-// If one end's queue is full, Send fails with transport.ErrQueueFull, and can be tried again.
-// An event for many cannot, so a peer with no room for a reliable one is disconnected instead.
+// While a client is reconnecting, calls and reliable events wait, in both directions. An [Unreliable] event
+// does not. Sending one from that client, or to its peer alone, fails with [ErrNotJoined].
+//
+// If a single receiver's queue is full, Send fails with transport.ErrQueueFull, and you can try again later.
+// A Send to many peers cannot be retried for just one of them. So a peer whose queue has no room for such a
+// reliable event is disconnected.
 type Target interface {
 	// post sends an event or, if done is not nil, a call.
 	post(t *rpc.Type, message wire.Message, done rpc.ReplyFunc) error
 }
 
-// Group is some peers, as a Target.
+// Group is a list of peers that can be used as a [Target].
 type Group []*Peer
 
-// About addresses an entity. From a server, an event goes at the end of the tick to the peers that
-// have the entity in scope, even if it is despawned on that tick or they are still loading. It is handled
-// there when the entity is drawn at this tick. It waits for the entity to enter, unless that will not
-// happen, as for one whose whole life was in a lost packet.
+// About returns a [Target] that ties an event or a call to an entity. The handler gets the entity's ID in
+// From.Entity. A client can send only about an entity that it owns.
+//
+// From the server, an event goes at the end of the tick to the peers that have the entity in scope. It is
+// sent even if the entity is despawned in that tick, or if a peer is still loading. A client handles it when
+// it draws the entity at that tick. The event waits for the entity to enter, unless that will never happen,
+// as when the entity lived so briefly that the client never got it.
 func About(w entity.World, id netid.ID) Target { return about{store.Unwrap(w).(end), id} }
 
 // end is a server's room or a client.

@@ -1,9 +1,15 @@
-// Package scope says which entities a client sees. Give a Rule to a peer's See.
+// Package scope has the rules that decide which entities each client is sent. That set of entities is the
+// client's scope, and a client is said to see them. Give a [Rule] to replica.Peer.See, usually when the
+// player joins:
 //
-// Whatever the rule, a client also sees the entities that it owns and those that are always
-// visible. A child entity is visible when its parent is, unless a Where rejects the child. Scope
-// follows motion within three ticks. What the game hides by a call, such as SetZone or Teleport,
-// exits at once.
+//	p.See(scope.Any(scope.Around(ship, 50), scope.Zones("beacons")))
+//
+// Whatever its rule, a client also sees the entities that it owns, and those that are set to
+// entity.AlwaysVisible. A child entity is seen whenever its parent is, unless a [Where] or a [Not] rejects
+// the child itself.
+//
+// When entities move, a scope catches up within three ticks. When the game hides an entity with a call such
+// as SetZone or Teleport, the entity exits at once.
 package scope
 
 import (
@@ -17,45 +23,48 @@ import (
 	"github.com/reckon/reckon/netid"
 )
 
-// Rule picks entities. It never changes, and can be shared by any number of peers. The zero Rule
-// picks nothing.
+// Rule picks the entities that a client sees. A Rule is immutable, so any number of peers can share one. The
+// zero Rule picks nothing.
 type Rule interest.Rule
 
 // leaveMargin keeps an entity at the edge from entering and leaving over and over.
 const leaveMargin = 1.1
 
-// Everything picks every entity. It is the rule with which a peer starts.
+// Everything picks every entity. It is a peer's rule until See gives it another.
 func Everything() Rule { return All() }
 
-// Around picks the entities within radius of the given one. They exit at 1.1 times that. If the
-// entity goes, the rule stays where it last was. Entities with no position are not picked.
+// Around picks the entities within radius of the entity id. They exit at 1.1 times the radius, so that one at
+// the edge does not flicker in and out. If the entity id is despawned, the centre stays where that entity
+// last was. Entities that have no position are never picked.
 func Around(id netid.ID, radius float64) Rule {
 	mustBeDistance("Around", radius)
 	return Rule(interest.Around(id, radius, radius*leaveMargin))
 }
 
-// Near is Around for a fixed point. In a 2D game, leave Z zero.
+// Near is like [Around], with a fixed point as the centre. In a 2D game, make the point with
+// entity.Vec2.Vec3.
 func Near(point entity.Vec3, radius float64) Rule {
 	mustBeDistance("Near", radius)
 	return Rule(interest.Near([3]float64{point.X, point.Y, point.Z}, radius, radius*leaveMargin))
 }
 
-// ExitAt returns r with the distance at which entities exit set for each Around and Near in it. It
-// is never less than the distance at which they enter.
+// ExitAt returns a copy of r in which every [Around] and [Near] lets entities exit at the given radius,
+// instead of at 1.1 times its own. They never exit nearer than they enter.
 func (r Rule) ExitAt(radius float64) Rule {
 	mustBeDistance("ExitAt", radius)
 	return Rule(interest.Rule(r).WithLeave(radius))
 }
 
-// Flat returns r with each Around and Near in it measuring along the ground, whatever the height.
+// Flat returns a copy of r in which every [Around] and [Near] measures distance along the ground, and ignores
+// height.
 func (r Rule) Flat() Rule { return Rule(interest.Rule(r).Flattened()) }
 
-// Zones picks the entities in any of the named zones. The Manager's SetZone puts them there.
+// Zones picks the entities in any of the named zones. Manager.SetZone puts an entity in a zone.
 func Zones(names ...string) Rule { return Rule(interest.Zones(slices.Clone(names))) }
 
-// Cells divides the ground into squares of the given size, with a corner at the origin. It picks
-// the entities in the square that holds the given one, and in those up to reach squares away: a
-// reach of 1 is a block of nine.
+// Cells divides the ground into squares of the given size, with a corner at the origin. It picks the entities
+// in the same square as the entity id, and in the squares up to reach away from it. A reach of 1 gives a
+// block of nine squares.
 func Cells(id netid.ID, size float64, reach int) Rule {
 	if !(size > 0) || math.IsInf(size, 0) || reach < 0 {
 		panic(fmt.Sprintf("reckon: scope.Cells(%v, %v): give a size above 0 and a reach of at least 0", size, reach))
@@ -63,11 +72,15 @@ func Cells(id netid.ID, size float64, reach int) Rule {
 	return Rule(interest.Cells(id, size, reach))
 }
 
-// Where picks the entities for which visible returns true: use it for walls and stealth. It is
-// called during every Send, on that goroutine, perhaps twice for an entity, and must not change the world. Despawn and Kick call it
-// too, about an entity that an event of that tick is About. Combine it by All with a rule of distance or
-// zone, and it is asked only about what that rule picks, and about the
-// children of what is in view. A child counts as being at its parent's place, and in its zone.
+// Where picks the entities for which visible returns true. Use it for walls, stealth or fog of war.
+//
+// The function must not change the world. It is called on the Manager's goroutine during every Send,
+// sometimes twice for one entity. Despawn and Kick may also call it, for an entity that is the subject of an
+// event sent with replica.About in that tick.
+//
+// By itself, Where asks about every entity of every type. Put it in an [All] with a rule of distance or zone,
+// and it asks only about what that rule picks, and about the children of the entities that are seen. For
+// this, a child counts as being at its parent's position and in its parent's zone.
 func Where(visible func(id netid.ID) bool) Rule { return Rule(interest.Where(visible)) }
 
 // Types picks the entities of the given types.
@@ -79,18 +92,24 @@ func Types(types ...entity.AnyType) Rule {
 	return Rule(interest.Types(definitions))
 }
 
-// Entities picks the given entities, such as the members of a party. Unlike other rules, it picks one that
-// is attached to another too, so a member who mounts a horse stays in sight.
+// Entities picks the entities with the given IDs, such as the members of a party. Unlike other rules, it
+// picks an attached entity even if the parent is not seen, so a member who mounts a horse stays in sight.
 func Entities(ids ...netid.ID) Rule { return Rule(interest.Entities(ids)) }
 
-// Not picks what the rule does not. Combine it by All with a rule of distance or zone, or it goes through
-// every entity in the world. It also leaves out a child that the rule picks by its type or its ID.
+// Not picks every entity that rule does not pick. If rule picks a child by its type or its ID, Not hides that
+// child even when its parent is seen.
+//
+// By itself, Not has to go through every entity in the world. To avoid that, put it in an [All] with a rule
+// of distance or zone.
 func Not(rule Rule) Rule { return Rule(interest.Not(interest.Rule(rule))) }
 
-// Markers picks what the rule does, but only as markers, such as dots on a map. A marker has a coarse
-// position and the fields that are tagged marker, and nothing else: no other fields, no children and no
-// events. Combine it by Any with the rule for what is seen whole. An entity that changes between the two
-// exits and enters again, and the client's IsMarker tells which it is. A simulated type is never a marker.
+// Markers picks the same entities as rule, but has them sent only as markers. A marker is enough for a dot on
+// a map: it has a coarse position and the fields that are tagged marker. Its other fields, its children and
+// its events are not sent.
+//
+// Put Markers in an [Any] with the rule for what is seen in full. When an entity changes from a marker to a
+// full entity or back, it exits and enters again. Client.IsMarker tells which it is. An entity of a simulated
+// type is never a marker.
 func Markers(rule Rule) Rule { return Rule(interest.Markers(interest.Rule(rule))) }
 
 // Any picks what at least one of the rules picks.

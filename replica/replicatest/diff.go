@@ -18,10 +18,13 @@ import (
 // maxProblems keeps the report on a large world readable.
 const maxProblems = 10
 
-// Diff compares a client's structs with those of the server that are in its scope: the fields that
-// it may see, to their declared precision, and positions to one step. The error names the entity
-// and the field of the first few differences. Entities that move always differ, since a client
-// draws them in the past. Neither end may be in use on another goroutine.
+// Diff compares a client's entities with the server's entities in that client's scope, and returns nil if
+// they are equal. It compares only the fields that the client may see, at the precision that their tags
+// declare. Positions may differ by one step of their tag. The error names the entity and the field for the
+// first few differences.
+//
+// An entity that is moving always differs, because a client draws it in the past. No other goroutine may be
+// using m or c.
 func Diff(m *replica.Manager, c *replica.Client) error {
 	p := peerOf(m, c)
 	if p == nil {

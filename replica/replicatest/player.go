@@ -29,8 +29,8 @@ type player struct {
 // maxFrameRate bounds the work of a second of virtual time.
 const maxFrameRate = 10_000
 
-// SetFrameRate has a client's Update called hz times a second from now on, which may be more or less
-// often than the server ticks. With 0 it is once in each tick, as at first.
+// SetFrameRate has a client's Update called hz times a second from now on. That may be more or less often
+// than the server ticks. Zero restores the default, which is once in each tick.
 func (w *World) SetFrameRate(c *replica.Client, hz float64) {
 	w.t.Helper()
 	p := w.playerOf(c, "SetFrameRate")
@@ -45,8 +45,9 @@ func (w *World) SetFrameRate(c *replica.Client, hz float64) {
 	}
 }
 
-// OnFrame adds a function that is called after each Update of a client, with the time that Update was
-// given. That is where a game would draw, or write its fields. It must not call a method that lets time pass.
+// OnFrame adds a function that is called after each Update of a client, with the time that Update was given.
+// That is where a game would draw, or write the fields that are tagged client. f must not call a method of
+// the World that lets time pass.
 func (w *World) OnFrame(c *replica.Client, f func(now time.Time)) {
 	w.t.Helper()
 	p := w.playerOf(c, "OnFrame")

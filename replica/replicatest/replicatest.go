@@ -1,5 +1,12 @@
-// Package replicatest tests a game on a simulated network. The real UDP protocol runs on virtual
-// time, so a minute of play over a bad link takes milliseconds, and a seed always gives the same run.
+// Package replicatest tests a game's server and clients together, on a simulated network with latency and
+// packet loss. They speak the real UDP protocol, but time is simulated, so a test never waits. The same seed
+// always gives the same run.
+//
+//	w := replicatest.New(t, schema, replica.Config{})
+//	w.Step = setUpGame(w.Server)
+//	c := w.Join(netsim.Conditions{Latency: 75 * time.Millisecond, Loss: 0.2})
+//	w.Run(10 * time.Second)
+//	w.Converge() // fails the test unless c comes to equal the server
 package replicatest
 
 import (
@@ -30,19 +37,23 @@ type T interface {
 }
 
 // World is a server, its clients and the network between them. Time passes only inside its methods.
-// Each tick is every room's Receive, then Step, then every room's Send. Half a tick later comes one Update
-// of every client that has no frame rate of its own. A client that is disconnected over the protocol or a
-// limit fails the test.
+//
+// In each tick it calls every room's Receive, then Step, and then every room's Send. Half a tick later, it
+// calls Update on each client for which SetFrameRate has not set another rate. If a client is disconnected
+// for breaking the protocol or a limit, the test fails.
 type World struct {
-	// Server is the world that clients join unless ClientConfig names a room. Closing it closes all.
+	// Server is the room that clients join, unless ClientConfig names another. Closing it closes all the
+	// rooms.
 	Server *replica.Manager
-	// Rooms has Server as its room with the empty name. The World ticks every room that is opened in it.
+	// Rooms lets a test open more rooms, which the World then ticks too. Server is its room with the empty
+	// name.
 	Rooms *replica.Rooms
-	// Step, if set, is the game's work for one tick, in all of its rooms.
+	// Step, if set, is the game's step function. It is called once in each tick, so it must step all the
+	// rooms.
 	Step func(dt time.Duration)
 	// ClientConfig is given to the clients that Join adds from now on.
 	ClientConfig replica.ClientConfig
-	// Identity is their Peer.Identity.
+	// Identity is the Peer.Identity of the clients that Join adds from now on.
 	Identity string
 
 	t       T
@@ -56,8 +67,8 @@ type World struct {
 	others  []*replica.Manager // the rooms other than Server, as of the last tick
 }
 
-// New returns a World with no clients, which is closed when the test ends. The config's Seed, 1
-// unless given, also decides what the network loses and delays.
+// New returns a World with no clients, which is closed when the test ends. config.Seed also decides which
+// packets the network loses and delays. Its default here is 1.
 func New(t T, s *entity.Schema, config replica.Config) *World {
 	t.Helper()
 	config.Seed, config.TickRate = cmp.Or(config.Seed, 1), cmp.Or(config.TickRate, 30)
@@ -81,8 +92,8 @@ func New(t T, s *entity.Schema, config replica.Config) *World {
 	return w
 }
 
-// Join adds a client behind a link, and runs until its first whole view has arrived. Each setup is
-// called before the client connects: add its callbacks and inputs there.
+// Join adds a client whose link has the given conditions, and plays until the entities in its scope have
+// arrived. Each setup function is called before the client connects, so add callbacks and inputs there.
 func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *replica.Client {
 	w.t.Helper()
 	p := &player{identity: w.Identity, link: link}
@@ -98,8 +109,9 @@ func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *re
 	return p.client
 }
 
-// SetLink changes the link of a client that Join returned. A Loss of 1 cuts it, and after 15
-// seconds the connection times out. Within a Config.Grace the client then dials again and resumes.
+// SetLink changes the conditions of a client's link. A Loss of 1 cuts the link, and the connection times out
+// after 15 seconds. If the server has a Config.Grace, the client then keeps dialling, and resumes once you
+// restore the link.
 func (w *World) SetLink(c *replica.Client, link netsim.Conditions) {
 	w.t.Helper()
 	p := w.playerOf(c, "SetLink")
@@ -107,8 +119,8 @@ func (w *World) SetLink(c *replica.Client, link netsim.Conditions) {
 	p.socket.SetConditions(link)
 }
 
-// Peer returns the server's end of a client, in whichever room it is. It returns nil if the client
-// has left, and for the tick in which it is between two rooms.
+// Peer returns a client's Peer on the server, in whichever room it is. It returns nil if the client has left,
+// and during the one tick in which it is between two rooms.
 func (w *World) Peer(c *replica.Client) *replica.Peer { return peerOf(w.roomOf(c), c) }
 
 // roomOf returns the room that has a client among its peers, or else Server.
@@ -121,14 +133,14 @@ func (w *World) roomOf(c *replica.Client) *replica.Manager {
 	return w.Server
 }
 
-// Run plays for the whole number of ticks that is nearest to d, and at least one.
+// Run plays for the time d, rounded to the nearest number of ticks. It plays at least one tick.
 func (w *World) Run(d time.Duration) {
 	for range max((d+w.dt/2)/w.dt, 1) {
 		w.tick(w.Step)
 	}
 }
 
-// Until plays until done returns true, and fails the test if that takes a minute of virtual time.
+// Until plays until done returns true. It fails the test if that takes more than a minute of simulated time.
 func (w *World) Until(done func() bool) {
 	w.t.Helper()
 	if w.wait(w.Step, done) {
@@ -143,10 +155,12 @@ func (w *World) Until(done func() bool) {
 	w.t.Fatalf("replicatest: %v", errors.Join(problems...))
 }
 
-// Converge runs without Step until [Diff] finds nothing between any client and its room, and fails the test
-// with what it finds if that takes a minute of virtual time. Inputs and simulated types go on meanwhile, so
-// bring those to rest first. A client that was closed or kicked is left out; one that lost its
-// connection in any other way fails the test.
+// Converge plays without calling Step, until every client equals its room according to [Diff]. If that takes
+// more than a minute of simulated time, it fails the test and lists the differences.
+//
+// An entity that keeps moving never converges. Inputs, tick steps and simulated types still run, so bring
+// them to rest first. A client that was closed or kicked is left out. One that lost its connection in any
+// other way fails the test.
 func (w *World) Converge() {
 	w.t.Helper()
 	var err error
@@ -160,7 +174,7 @@ func (w *World) Converge() {
 		return err == nil
 	})
 	if err != nil {
-		w.t.Fatalf("replicatest: no convergence within %v:\n%v", waitLimit, err)
+		w.t.Fatalf("replicatest: no convergence within %v; if something is still moving, stop its inputs or steps first:\n%v", waitLimit, err)
 	}
 }
 
