@@ -11,11 +11,13 @@ import (
 
 const maxEventSize = 64 << 10
 
-// Event is a typed message between rooms, wherever they run. Its value travels as msgpack, of at
-// most 64 KiB. Its methods belong to the goroutine of the room that they are given, and never wait.
+// Event is a message from one room to another, on the same server or a different one. Its value is encoded as
+// msgpack, and can have up to 64 KiB. Call each method on the goroutine of the room that you pass to it. None
+// of them waits.
 type Event[T any] struct{ name string }
 
-// DefineEvent declares an event. It panics on an empty name, or a type that msgpack cannot carry.
+// DefineEvent declares an event between rooms. It panics if the name is empty, or if msgpack cannot encode
+// the type.
 func DefineEvent[T any](name string) *Event[T] {
 	if name == "" {
 		panic("reckon: a cluster's event needs a name")
@@ -26,13 +28,14 @@ func DefineEvent[T any](name string) *Event[T] {
 	return &Event[T]{name}
 }
 
-// Handle sets the function that takes this event in a room, at the start of a tick.
+// Handle sets the function that receives this event in a room. It is called at the start of a tick, with the
+// name of the room that sent the event.
 func (e *Event[T]) Handle(room *Room, f func(from string, value T)) {
 	room.lease.HandleEvent(e.name, e.decoding(room, f))
 }
 
-// OnUndelivered sets the function that is given back an event that this room sent to one that is closed
-// or was never opened. Without it, the first such event is logged.
+// OnUndelivered sets the function that gets an event back if this room sent it to a room that is closed, or
+// was never opened. Without such a function, the first undelivered event is logged.
 func (e *Event[T]) OnUndelivered(room *Room, f func(to string, value T)) {
 	room.lease.HandleUndelivered(e.name, e.decoding(room, f))
 }
@@ -48,9 +51,12 @@ func (e *Event[T]) decoding(room *Room, f func(other string, value T)) func(stri
 	}
 }
 
-// Send queues the event for another room. It arrives once and in order, even if it has to wait for
-// NATS or for that room's next server. If the room is closed or was never opened, it comes back to OnUndelivered.
-// One that a room sends to itself is handled at its next tick, on whichever server that is.
+// Send queues the event for another room. It arrives once and in order, even if it has to wait for NATS, or
+// for that room to reopen on another server. If the room is closed or was never opened, the event comes back
+// through [Event.OnUndelivered].
+//
+// A room can send an event to itself. It then handles the event in its next tick, on whichever server it is
+// by then.
 func (e *Event[T]) Send(from *Room, to string, value T) error {
 	body, err := e.encode(value)
 	if err != nil {
@@ -59,8 +65,8 @@ func (e *Event[T]) Send(from *Room, to string, value T) error {
 	return from.lease.SendEvent(e.name, to, body)
 }
 
-// Broadcast queues the event for every room that is running, the sender included. Nothing is
-// stored, so a room that is between servers or cut off from NATS misses it.
+// Broadcast queues the event for every room that is running, including the sender. The event is not stored,
+// so a room misses it while it is changing servers or is cut off from NATS.
 func (e *Event[T]) Broadcast(from *Room, value T) error {
 	body, err := e.encode(value)
 	if err != nil {

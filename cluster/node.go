@@ -31,8 +31,8 @@ type Node struct {
 	forgets bool // it embeds a NATS that keeps nothing once it stops
 }
 
-// Join connects a server to its cluster. rooms must be new. Give it listeners with Serve, then
-// call Run.
+// Join connects a server to its cluster. rooms must be new, with no room opened. Next, give the Node its
+// listeners with [Node.Serve], and call [Node.Run].
 func Join(ctx context.Context, rooms *replica.Rooms, config Config) (*Node, error) {
 	config, err := config.complete()
 	if err != nil {
@@ -94,16 +94,20 @@ func wait(ctx context.Context, start func(done func(error))) error {
 	}
 }
 
-// NATSURL returns the address of the node's NATS, by which other servers can join an embedded one.
+// NATSURL returns the address of the NATS that this node uses. If that is embedded, other servers can join
+// the cluster through this address.
 func (n *Node) NATSURL() string { return n.bus.URL() }
 
-// Admit returns the rules to give each listener in place of the game's own. They also let in the
-// players that another server has admitted, under the same identity. Bans and MaxClients still apply.
+// Admit wraps the game's admission rules. Give the result to each listener. It also lets in the players that
+// another server of the cluster has admitted, with the same identity. Bans and MaxClients still apply to
+// them.
 func (n *Node) Admit(rules transport.Admission) transport.Admission { return n.logic.Admit(rules) }
 
-// Serve takes over a listener, before Run, and says how clients reach it: "host:port" for UDP, or a
-// ws:// or wss:// URL. With "", a UDP listener is reached at its own address. If a UDP listener is
-// wrapped, add its key: "host:port#key".
+// Serve accepts clients from a listener. Call it before Run. The Node then owns the listener, and closes it.
+//
+// address is where other servers send clients to reach this listener: "host:port" for UDP, or a ws:// or
+// wss:// URL. If it is empty, a UDP listener's own address is used. If you have wrapped a UDP listener, add
+// its public key, as in "host:port#key".
 func (n *Node) Serve(l transport.Listener, address string) error {
 	address = strings.TrimPrefix(address, "udp://")
 	if !strings.Contains(address, "://") {
@@ -127,9 +131,11 @@ func (n *Node) Serve(l transport.Listener, address string) error {
 	return nil
 }
 
-// Run serves, in place of the Rooms' own Run, until ctx ends. It then drains: every room is
-// checkpointed and reopened on another server, its players follow, and the node closes. The error names
-// each room that could not be saved, or that no server took: see ErrNotReopened.
+// Run runs the server until ctx ends. Call it instead of the Run method of the Rooms.
+//
+// It then hands its work over. Each room is saved and reopened on another server, the players follow, and the
+// node closes. The error names each room that could not be saved, or that no other server took. See
+// [ErrNotReopened].
 func (n *Node) Run(ctx context.Context) error {
 	err := wait(context.Background(), n.logic.Start)
 	if err == nil {
@@ -146,7 +152,8 @@ func (n *Node) Run(ctx context.Context) error {
 	return errors.Join(err, n.bus.Close())
 }
 
-// Open returns once a room is open on some server. It waits for Run to start.
+// Open has a room opened on some server, unless it is open already, and waits until it is. It also waits for
+// Run to start.
 func (n *Node) Open(ctx context.Context, room string) error {
 	select {
 	case <-n.started:

@@ -22,8 +22,8 @@ const (
 	answersAll  = 300
 )
 
-// Announce answers the probes of a LAN until Close. Servers on one machine share the port, and each
-// answers a broadcast. Unless the LAN's address is loopback, it listens on every interface.
+// Announce answers the queries of [LAN.List] until Close. Several servers on one machine can share the port,
+// and each of them answers a broadcast. It listens on every interface, unless the LAN's address is loopback.
 func (l *Listing) Announce(n LAN) error {
 	if err := l.announce(n); err != nil {
 		return fmt.Errorf("lobby: announce: %w", err)

@@ -28,25 +28,27 @@ const (
 	busyPause      = time.Second
 )
 
-// Directory is a client of a directory, for game servers and for their players.
+// Directory is the address of a directory, and the settings for talking to it. Both game servers and players
+// use it.
 type Directory struct {
-	// URL is where it is, as in "https://lobby.example.com". Over plain http, anyone on the path can
-	// swap the keys that it lists.
+	// URL is the directory's address, such as "https://lobby.example.com". Over plain http, anyone on the
+	// path can replace the servers' keys in its list.
 	URL string
-	// Credential is, on a server, the directory's secret. On a client it is whatever the directory's
-	// Identify function reads, such as a player's session token, and is empty if there is none. It
-	// needs https, a directory on loopback, or AllowInsecure. Otherwise a request that would carry it
-	// fails with transport.ErrInsecure, and nothing is sent.
+	// Credential is the directory's secret, on a game server. On a client, it is whatever the directory's
+	// Identify function expects, such as a player's session token, or empty if there is no such function.
+	//
+	// It is sent only over https, to a directory on loopback, or if AllowInsecure is set. Otherwise a
+	// request that needs it fails with transport.ErrInsecure, and nothing is sent.
 	Credential string
 	// HTTPClient makes the requests. Nil means http.DefaultClient.
 	HTTPClient *http.Client
-	// AllowInsecure lets the credential cross a network that you trust over plain http.
+	// AllowInsecure lets the credential be sent over plain http. Set it only on a network that you trust.
 	AllowInsecure bool
 }
 
-// List yields the servers that match, and fetches a page at a time as the loop goes on. A server
-// that is listed and matches all the while is yielded exactly once, whichever others come and go.
-// An error is the last thing yielded.
+// List yields the servers that match the filter. It fetches them a page at a time, as the loop goes on. A
+// server that stays listed and matching throughout is yielded exactly once, even if others come and go. If
+// there is an error, it is yielded last.
 func (d Directory) List(ctx context.Context, f Filter) iter.Seq2[Server, error] {
 	return func(yield func(Server, error) bool) {
 		if err := d.list(ctx, wire.Filter(f), yield); err != nil {
@@ -97,9 +99,11 @@ func (d Directory) Dial(ctx context.Context, s Server) (transport.Conn, error) {
 	return udp.Dial(ctx, s.URL(), config)
 }
 
-// Ticket returns what it takes to dial s: its key, pinned, and a ticket as the credential, which
-// is text and good for any transport. Use it at once: it works one time, within 15 to 30 seconds.
-// It fails with ErrNotListed, or with transport.ErrDenied if the directory does not know the player.
+// Ticket returns the settings with which to dial s. They pin the server's key, and have a ticket as the
+// credential. The ticket is text, and works with any transport. Use it at once, because it can be used only
+// one time, and expires after 15 to 30 seconds.
+//
+// It fails with [ErrNotListed], or with transport.ErrDenied if the directory does not know the player.
 func (d Directory) Ticket(ctx context.Context, s Server) (udp.DialConfig, error) {
 	var reply wire.TicketReply
 	if err := d.call(ctx, http.MethodPost, wire.TicketsPath, "", wire.TicketRequest{Addr: s.Addr, Key: wire.Key(s.Key)}, &reply); err != nil {

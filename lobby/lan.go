@@ -23,18 +23,19 @@ const (
 	maxFound    = 4096
 )
 
-// LAN is where probes go. The zero value is UDP port 7776 on every IPv4 network that this machine is
-// on. Anyone there can answer, so a key learned this way is only as trustworthy as that network.
+// LAN says where on a local network to look for servers. The zero value uses UDP port 7776, on every IPv4
+// network that this machine is on. Anyone on that network can answer, so trust a key that you learn this way
+// only as far as you trust the network.
 type LAN struct {
-	// Addr is ":port" for every network, or "ip:port" for one broadcast address or one host. With a
-	// loopback address, nothing leaves this machine or is received from outside it.
+	// Addr is ":port" for every network, or "ip:port" for one broadcast address or one host. With a loopback
+	// address, nothing leaves this machine, and nothing from outside is received.
 	Addr string
-	// Wait is how long List listens. Zero means one second.
+	// Wait is how long List listens for answers. The default is one second.
 	Wait time.Duration
 }
 
-// List broadcasts a probe, and yields each server that matches, once, as its answer arrives. An
-// error is the last thing yielded. To join, dial the server's URL.
+// List broadcasts a query, and yields each server that matches the filter, once, as its answer arrives. If
+// there is an error, it is yielded last. To join a server, dial its [Server.URL].
 func (n LAN) List(ctx context.Context, f Filter) iter.Seq2[Server, error] {
 	return func(yield func(Server, error) bool) {
 		if err := n.list(ctx, wire.Filter(f), yield); err != nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/reckon/reckon/lobby/internal/wire"
 )
 
-// Listing makes one server known. Call Set, and then Announce, Register or both. The zero value is
-// ready, so Check can be given to a listener before its address is known. It is safe for concurrent
-// use, and must not be copied.
+// Listing advertises one game server. Call Set, and then Announce, Register or both. The zero value is ready
+// to use, so you can give its Check to a listener before that listener's address is known. It is safe for
+// concurrent use, and must not be copied.
 type Listing struct {
 	mu           sync.Mutex
 	server       *wire.Server // replaced, never changed
@@ -21,8 +21,8 @@ type Listing struct {
 	closed       bool
 }
 
-// Set describes the server. Call it again when anything changes, such as the number of players: it
-// does not wait for the network. After an error the description is as it was.
+// Set sets the description of the server. Call it again whenever something changes, such as the number of
+// players. It does not wait for the network. If it returns an error, the earlier description stays.
 func (l *Listing) Set(s Server) error {
 	next := s.toWire()
 	if err := next.Check(); err != nil {
@@ -41,8 +41,9 @@ func (l *Listing) Set(s Server) error {
 	return nil
 }
 
-// Close stops answering probes and accepting tickets, and waits up to three seconds to leave the
-// directory. If that fails it returns the error, and the listing expires when its heartbeats stop.
+// Close stops answering queries and accepting tickets. It waits up to three seconds for the directory to
+// remove the server. If that fails, it returns the error, and the directory removes the server once it stops
+// hearing from it.
 func (l *Listing) Close() (err error) {
 	l.mu.Lock()
 	sockets, r := l.sockets, l.registration

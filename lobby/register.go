@@ -49,9 +49,11 @@ type registration struct {
 	ledger ticket.Ledger
 }
 
-// Register lists the server in a directory, whose Credential it needs, and keeps it there until Close.
-// ctx bounds the first heartbeat. If that fails, Register returns the error and can be called again.
-// Later failures are logged with slog and retried until Close. A Listing can be in one directory.
+// Register lists the server in a directory, and keeps it listed with regular heartbeats until Close.
+// d.Credential must be the directory's secret. A Listing can be in only one directory.
+//
+// ctx limits only the first heartbeat. If that one fails, Register returns the error, and can be called
+// again. Later failures are logged with slog, and retried until Close.
 func (l *Listing) Register(ctx context.Context, d Directory) error {
 	life, stop := context.WithCancel(context.Background())
 	r := &registration{
@@ -103,9 +105,9 @@ func (l *Listing) detach(r *registration) {
 	}
 }
 
-// Check is for transport.Admission.Check. It admits the holder of an unused ticket from the
-// directory in which the server is registered, under the identity that the directory put in it.
-// It does not call the directory.
+// Check is a function to use as transport.Admission.Check. It admits a player who has an unused ticket from
+// the directory in which this server is registered. The player's identity is the one that the directory put
+// in the ticket. Check makes no request to the directory.
 func (l *Listing) Check(ctx context.Context, credential []byte, _ net.Addr) (identity string, err error) {
 	l.mu.Lock()
 	r, server := l.registration, l.server

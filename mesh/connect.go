@@ -18,7 +18,8 @@ const (
 	othersTimeout = 3 * time.Second
 )
 
-// Host makes a new game, and returns once its room is running. ctx bounds that, and not the game.
+// Host starts a new game with this program as its host, and returns once the room is running. ctx limits only
+// that wait, and not the life of the game.
 func Host(ctx context.Context, config Config) (*Game, error) {
 	g, err := host(ctx, config)
 	if err != nil {
@@ -56,9 +57,10 @@ func host(ctx context.Context, config Config) (*Game, error) {
 	return g, g.closeIfFailed(g.await(ctx, func(s node.Status) bool { return s.Playing }))
 }
 
-// Join joins the game that has a code, in any letter case and with or without its hyphen. It returns once
-// this member is connected to the host, and to every other member that answers within three seconds more.
-// ctx bounds that, and not the game.
+// Join joins the game that has the given code. Letter case and the hyphen do not matter in a code.
+//
+// It waits until this member is connected to the host, and then up to three more seconds for the other
+// members. ctx limits only that wait, and not the life of the game.
 func Join(ctx context.Context, code string, config Config) (*Game, error) {
 	g, err := join(ctx, code, config)
 	if err != nil {

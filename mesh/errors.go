@@ -10,50 +10,52 @@ import (
 	"github.com/reckon/reckon/transport"
 )
 
-// Why Host or Join failed. Test for them with errors.Is. They may also fail with transport.ErrFull,
-// ErrVersion, ErrDenied, ErrBanned or ErrInsecure, with an error that ends a game, or with the context's.
+// [Host] and [Join] return these errors. Test for them with errors.Is. They can also return
+// transport.ErrFull, ErrVersion, ErrDenied, ErrBanned or ErrInsecure, one of the errors that end a game, or
+// the context's error.
 var (
-	// ErrBadCode says that the text cannot be a code.
+	// ErrBadCode means that the text does not have the form of a game's code.
 	ErrBadCode = errors.New("that is not a game's code")
-	// ErrNoGame says that no game has the code. It was mistyped, or the game is over.
+	// ErrNoGame means that no game has the code. It was mistyped, or the game is over.
 	ErrNoGame = errors.New("no game has that code")
-	// ErrLocked says that the host lets nobody else join at present.
+	// ErrLocked means that the host has locked the game. See [Game.SetLocked].
 	ErrLocked = errors.New("the game is locked")
-	// ErrTooManyTries says that this address has asked the directory for too much, or has too many games in
-	// it, and should wait.
+	// ErrTooManyTries means that this address has made too many requests to the directory, or has created
+	// too many games there. Wait, and try again.
 	ErrTooManyTries = errors.New("too many tries")
-	// ErrDirectory says that the directory does not answer, is full, or does not let players host.
+	// ErrDirectory means that the directory does not answer, is full, or does not let players host.
 	ErrDirectory = node.ErrDirectory
-	// ErrLAN says that the local network cannot be used to announce a game, or to look for one.
+	// ErrLAN means that the local network cannot be used to announce a game, or to look for one.
 	ErrLAN = errors.New("the local network cannot be used")
-	// ErrNoAnswer says that the host does not answer. It may have just died.
+	// ErrNoAnswer means that the host does not answer. It may have just crashed.
 	ErrNoAnswer = errors.New("the host does not answer")
-	// ErrNoPath says that the host answers through the directory, but neither a direct path to it works
-	// nor a relayed one.
+	// ErrNoPath means that the host answers through the directory, but that no connection to it works,
+	// either directly or through a relay.
 	ErrNoPath = traverse.ErrNoPath
-	// ErrNoRelay says that a relay is needed, and the directory names none.
+	// ErrNoRelay means that a relay is needed, and the directory offers none.
 	ErrNoRelay = traverse.ErrNoRelay
-	// ErrRelay says that a relay is needed, and it cannot be reached, is full or refuses this member.
+	// ErrRelay means that a relay is needed, and it is unreachable, is full or refuses this member.
 	ErrRelay = errors.New("the relay cannot be used")
 )
 
-// Why a game ended for this member. It may also end with transport.ErrKicked, with transport.ErrClosed
-// after Close, or on a host with ErrDirectory or the error of its room.
+// These errors say why a game has ended for this member. It can also end with transport.ErrKicked, or with
+// transport.ErrClosed after Close. On the host, it can end with [ErrDirectory] or with the error of its room.
 var (
-	// ErrEnded says that the host closed its room, or left a game that had no successor. It wraps
+	// ErrEnded means that the host closed its room, or left a game that had no successor. It wraps
 	// transport.ErrShutdown.
 	ErrEnded = node.ErrEnded
-	// ErrHostLost says that the host fell silent, and no other was heard from in time.
+	// ErrHostLost means that the host fell silent, and nobody took over in time.
 	ErrHostLost = node.ErrHostLost
-	// ErrDropped says that the host could not reach this member for too long.
+	// ErrDropped means that the game has gone on without this member, because the host could not reach it
+	// for too long.
 	ErrDropped = node.ErrDropped
 )
 
-// Why a call of a Game's failed.
+// The methods of [Game] return these errors.
 var (
-	// ErrNotMember says that no member with that ID is connected.
+	// ErrNotMember means that no member with that ID is connected.
 	ErrNotMember = node.ErrNotMember
-	// ErrNotHost says that only the host may do that.
+	// ErrNotHost means that only the host may do that.
 	ErrNotHost = node.ErrNotHost
 )
 

@@ -1,12 +1,23 @@
-// Package mesh lets players host a game, with no server of the game's own and no port forwarded.
+// Package mesh lets one player's program run a game for the others. The game needs no servers of its own, and
+// nobody has to forward a port.
 //
-// One player calls [Host], and tells the others a short code, which they give to [Join]. Each process is
-// then a member of the [Game]. All members are connected to each other, directly where their routers
-// allow that and otherwise through a relay, and always encrypted from end to end. The host runs the game's
-// room. If it quits or dies, a member that the game trusts takes over, and the players resume by themselves.
+// One player calls [Host], and gives the game's short code to the others, who pass it to [Join]. Each program
+// is then a member of the [Game], and plays through an ordinary client:
 //
-// docs/hosting.md says what a host and a successor are trusted with, and docs/host-migration.md says what
-// survives which failure.
+//	game, err := mesh.Join(ctx, code, config)
+//	...
+//	client := game.NewClient(replica.ClientConfig{})
+//
+// Members find each other through a directory, which is a small web service that you run with "reckon lobby".
+// On a single local network they need none. Every member is connected to every other, directly if their
+// routers allow that, and otherwise through the directory's relay. Either way, the traffic is encrypted from
+// end to end.
+//
+// The host is the member that runs the game's room. A successor is a member that the game trusts to take over
+// if the host quits or crashes. The players then resume by themselves.
+//
+// docs/hosting.md is the manual, and says what a host and a successor are trusted with.
+// docs/host-migration.md says what survives each kind of failure.
 package mesh
 
 import (
@@ -27,63 +38,69 @@ import (
 	"github.com/reckon/reckon/replica"
 )
 
-// Config sets up one member. Every member can use the same one. The zero value makes a game on the local
-// network that has no room, and only messages between members.
+// Config holds the settings of one member. Every member can use the same Config. The zero value makes a game
+// on the local network that has no room, and only carries messages between members.
 type Config struct {
-	// Directory is where games are found. Its Credential is the player's token, if the directory asks for
-	// one, and never the directory's own secret. Beyond loopback its URL must be https, unless
-	// AllowInsecure is set. Without a URL the game is on the LAN, and ends with its host.
+	// Directory is the directory through which members find each other. Unless it is on loopback, its URL
+	// must be https, or AllowInsecure must be set. Its Credential is the player's token, if the directory
+	// asks for one. Never put the directory's own secret there.
+	//
+	// Without a URL, the game is on the local network, and ends when its host leaves.
 	Directory lobby.Directory
-	// LAN is where a game without a directory is announced and looked for.
+	// LAN is where a game that has no directory is announced and looked for.
 	LAN lobby.LAN
 	// Name is what the other members see as Member.Name: up to 96 bytes of printable text.
 	Name string
-	// RelayOnly sends everything through the directory's relay, so that no other member learns this one's
-	// address. If the first host sets it, it holds for every member.
+	// RelayOnly sends everything through the directory's relay, so that no other member learns this member's
+	// address. If the first host sets it, it applies to every member.
 	RelayOnly bool
-	// MaxMembers is how many members the game takes, its host included. It is the first host's that
-	// counts. The default, and the most, is 16.
+	// MaxMembers is the most members that the game can have, including its host. Only the first host's
+	// setting counts. The default, and the most, is 16.
 	MaxMembers int
 
-	// Schema is the game's. Without one there is no room.
+	// Schema is the game's schema. Without one, the game has no room.
 	Schema *entity.Schema
-	// Replica sets up the room. Its Logger is also told of a member that cannot be a successor.
+	// Replica holds the settings of the room. Its Logger is also told when a member cannot be a successor.
 	Replica replica.Config
-	// Open sets up the room whenever this member becomes the host, and returns the step for its Run,
-	// which the Game calls on a goroutine of its own. ctx ends when the room stops here. A member that
-	// has a Schema and no Open never hosts.
+	// Open sets up the room whenever this member becomes the host, and returns the room's step function. The
+	// Game then runs the room on a goroutine of its own. ctx ends when the room stops on this member. A
+	// member that has a Schema and no Open never becomes the host.
 	Open func(ctx context.Context, room *Room) (step func(dt time.Duration), err error)
-	// NewData returns a pointer to an empty value of the type that Peer.Data holds, so that it can be
-	// carried to the next host. Without it only plain values are, such as strings, numbers and maps of them.
+	// NewData returns a pointer to an empty value of the type that Peer.Data holds, so that the next host
+	// can restore each player's Data. Without it, only plain values can be restored, such as strings,
+	// numbers and maps of them.
 	NewData func() any
 
-	// MaySucceed says whether a member may become the host. A successor is sent the whole world, hidden
-	// fields too. Nil allows nobody, and the game then ends with its host. It is called on the host, ten
-	// times a second for each member and on a goroutine of the Game's, so it must be quick.
+	// MaySucceed reports whether a member may be a successor. A successor is sent the whole world, including
+	// hidden fields. If MaySucceed is nil, there are no successors, and the game ends when its host leaves.
+	//
+	// It is called on the host, ten times a second for each member, so it must be quick. It does not run on
+	// the room's goroutine.
 	MaySucceed func(Member) bool
-	// MaxUndo is the most play that the death of the host may undo. The room is copied to its successors
-	// four times in that span. The default is a second, and the least is half of that.
+	// MaxUndo is the most play that can be lost when the host crashes. The host sends its successors four
+	// copies of the world in that time. The default is a second, and the least is half a second.
 	MaxUndo time.Duration
 }
 
-// Room is the game's room, on its host. Its Close ends the game for everyone.
+// Room is the game's world, on the member that is the host. Calling its Close ends the game for everyone.
 type Room struct {
 	*replica.Manager
-	// Restored is set if the room already holds the entities of an earlier host's. Their players join at
-	// the first tick, with their IDs, their Data and what they own.
+	// Restored is true if the room already holds the entities from an earlier host, so the level must not be
+	// spawned again. The players join in the first tick, with the same IDs, Data and entities as before.
 	Restored bool
 }
 
-// MemberID names a member within its game. It is never zero, and never used again.
+// MemberID identifies a member within its game. It is never zero, and is never given to another member.
 type MemberID uint32
 
-// Member is one process in a game. Its text is safe to print. In a web page it still needs escaping.
+// Member is one program that takes part in a game. Its strings are safe to print, but still need escaping in
+// a web page.
 type Member struct {
 	ID MemberID
-	// Name is what the member calls itself.
+	// Name is the name that the member chose for itself, so do not trust it.
 	Name string
-	// Identity is what the directory's Identify says of the member, and otherwise "guest" and its ID.
-	// It is also the Peer.Identity of the member's clients.
+	// Identity is what the directory's Identify function returned for the member. Without such a function,
+	// it is "guest" followed by the ID. It is also the Peer.Identity of the member's clients.
 	Identity string
 }
 

@@ -18,16 +18,19 @@ import (
 	"github.com/reckon/reckon/patch/internal/manifest"
 )
 
-// Config is the settings of [Apply]. Only Trust is required.
+// Config holds the settings of [Apply]. Only Trust is required.
 type Config struct {
-	// Trust is the content of the publisher's root.json. Ship it with the launcher, and never
-	// download it from the repository. It stays good when the publisher replaces keys.
+	// Trust is the content of the publisher's root.json, which has its public keys. Ship it with the
+	// launcher, and never download it from the repository. It remains valid when the publisher replaces its
+	// keys.
 	Trust []byte
-	// Progress is called often, from any goroutine, but one call at a time. It should return quickly.
+	// Progress, if set, is called often. The calls come from any goroutine, but never two at once. It should
+	// return quickly.
 	Progress func(Progress)
-	// Timeout is how long a download may take to advance by 4 KiB. Zero means 20 seconds.
+	// Timeout is how long a download may take to advance by 4 KiB before it counts as stalled. The default
+	// is 20 seconds.
 	Timeout time.Duration
-	// Client makes the requests. Nil means one that heeds the proxy settings of the environment.
+	// Client makes the HTTP requests. The default is one that uses the proxy settings in the environment.
 	Client *http.Client
 
 	system system
@@ -37,23 +40,25 @@ type Config struct {
 type Result struct {
 	// Release is the number of the release that the folder now holds.
 	Release int64
-	// Written and Removed count files and links.
+	// Written and Removed are the numbers of files and links that were written and removed.
 	Written, Removed int
-	// Downloaded counts the bytes received, metadata included and HTTP headers not.
+	// Downloaded is the number of bytes received. It includes the signed metadata, but not HTTP headers.
 	Downloaded int64
-	// Kept lists the files that stood where the release needed to write, and that were not as any
-	// release had left them: the player's own, or damaged ones. They have been moved, and these are
-	// their new paths from the game's folder, such as ".reckon/kept/1/maps/mine.map" or
-	// ".reckon/changed/2/settings.ini". It includes those that an interrupted run moved.
+	// Kept lists the files that were moved aside instead of being overwritten, because no release had left
+	// them as they were. They are the player's own files, or damaged ones. It includes those that an
+	// earlier, interrupted run moved.
+	//
+	// Each is given by its new path from the game's folder, such as ".reckon/kept/1/maps/mine.map" or
+	// ".reckon/changed/2/settings.ini".
 	Kept []string
 }
 
-// Apply makes the folder dir hold the current release of the repository at url. It installs, updates
-// or repairs, as needed, and leaves the player's own files alone.
+// Apply brings the folder dir up to the current release of the repository at url. It installs, updates or
+// repairs the game, as needed, and leaves the player's own files alone.
 //
-// The game's files do not change until everything has been downloaded and verified. If Apply fails
-// or is killed after that, [Installed] reports [ErrIncomplete] until a later call has succeeded. If
-// another call is at work on the folder, in any process, Apply waits for it.
+// The game's files do not change until everything has been downloaded and verified. If Apply fails or is
+// killed after that point, [Installed] reports [ErrIncomplete] until a later call succeeds. If another call
+// is working on the folder, even in another process, Apply waits for it.
 func Apply(ctx context.Context, url, dir string, config Config) (Result, error) {
 	root, err := parseRoot(config.Trust)
 	if err != nil {

@@ -1,11 +1,16 @@
-// Package patch brings a game's folder up to date from any static web server.
+// Package patch installs and updates a game's files from any static web server.
 //
-// A [Publisher] turns the game's folder into a repository of compressed chunks, and signs it with
-// The Update Framework (TUF). [Apply] checks the signatures, downloads the chunks that the player
-// lacks, and changes the game's files only once all of the new ones are ready. [Installed] tells a
-// launcher whether the game may be started.
+// The developer uses a [Publisher] to turn the game's folder into a repository, which is a folder to put on
+// the web server. A repository holds the files as compressed chunks, and is signed with The Update Framework
+// (TUF).
 //
-// The manual is docs/patch.md.
+// The player's launcher calls [Apply]. That checks the signatures, and downloads only the chunks that the
+// player lacks. It changes the game's files only once all of the new ones are ready.
+//
+//	result, err := patch.Apply(ctx, url, dir, patch.Config{Trust: rootJSON})
+//
+// [Installed] tells a launcher whether the game may be started. The command "reckon patch" does the same
+// jobs, and docs/patch.md is the manual.
 package patch
 
 import (
@@ -18,34 +23,35 @@ import (
 
 // Test for these errors with [errors.Is].
 var (
-	// ErrUntrusted means that a download was changed or cut, or was not signed with the trusted keys.
+	// ErrUntrusted means that a download was altered or cut short, or was not signed with the trusted keys.
 	ErrUntrusted = errors.New("the download is not what the publisher signed")
-	// ErrExpired means that the repository's signatures have run out, or that this computer's clock is ahead.
+	// ErrExpired means that the repository's signatures have expired, or that this computer's clock is
+	// ahead.
 	ErrExpired = errors.New("the repository's signatures have expired")
 	// ErrRollback means that the server offers something older than this install has already seen.
 	ErrRollback = errors.New("the repository has been rolled back")
-	// ErrIncomplete means that a folder does not hold one whole release. [Apply] completes it.
+	// ErrIncomplete means that a folder does not hold a complete release. Call [Apply] to complete it.
 	ErrIncomplete = errors.New("the install is incomplete")
 )
 
 // parallel is how many files are worked on at once, and how many chunks.
 const parallel = 16
 
-// Stage is a part of the work. Its value is a word that can be shown to the user.
+// Stage is one part of the work. Its value is a word that can be shown to the user.
 type Stage string
 
-// The stages of [Apply] and of a [Publisher]. Those with nothing to do may be left out.
+// The stages of [Apply] and of a [Publisher]. A stage that has nothing to do may be skipped.
 const (
-	Waiting     Stage = "waiting"     // for another run to finish with the folder
-	Checking    Stage = "checking"    // the installed files
-	Searching   Stage = "searching"   // the installed files for chunks to reuse
-	Downloading Stage = "downloading" // and putting the new files together
-	Installing  Stage = "installing"  // the new files in their places
-	Publishing  Stage = "publishing"  // the game's files
+	Waiting     Stage = "waiting"     // waiting for another run to finish with the folder
+	Checking    Stage = "checking"    // checking the installed files
+	Searching   Stage = "searching"   // searching the installed files for chunks to reuse
+	Downloading Stage = "downloading" // downloading chunks, and putting the new files together
+	Installing  Stage = "installing"  // moving the new files into their places
+	Publishing  Stage = "publishing"  // adding the game's files to the repository
 )
 
-// Progress says how far a stage has come. Done and Total count the bytes of files, whether they are
-// downloaded or reused. Total is zero in a stage that has no measure.
+// Progress says how far the current stage has come. Done and Total count the bytes of the game's files,
+// whether those are downloaded or reused. Total is zero if the stage's progress cannot be measured.
 type Progress struct {
 	Stage       Stage
 	Done, Total int64

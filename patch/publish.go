@@ -23,16 +23,17 @@ const (
 	publisherLock   = ".lock"
 )
 
-// Publisher signs the releases of one game. The repository may be served while its methods run, and
-// each can be run again if it was interrupted. They wait for each other, in any process.
+// Publisher publishes and signs the releases of one game. The web server may keep serving the repository
+// while its methods run. A method that was interrupted can be run again. Calls on the same repository wait
+// for each other, even from different processes.
 type Publisher struct {
-	// Keys is the folder of private keys. It also has root.json, which is public. It must not be
-	// inside Repo.
+	// Keys is the folder that holds the private keys, and the public file root.json. It must not be inside
+	// Repo.
 	Keys string
-	// Repo is the repository: the folder that a web server serves.
+	// Repo is the folder of the repository, which the web server serves.
 	Repo string
-	// Lifetime is how long the signatures last, from a second to five years. Zero means 30 days. It
-	// is also how long someone who controls the server can hide a newer release from players.
+	// Lifetime is how long the signatures stay valid, from a second to five years. The default is 30 days.
+	// It is also the longest that someone who controls the web server can hide a newer release from players.
 	Lifetime time.Duration
 	// Progress is as in [Config].
 	Progress func(Progress)
@@ -44,14 +45,14 @@ type Publisher struct {
 type Release struct {
 	// Number counts a repository's releases, from 1.
 	Number int64
-	// Expires is when [Apply] begins to refuse it, unless it is renewed or replaced.
+	// Expires is when [Apply] begins to refuse the release, unless it is renewed or replaced first.
 	Expires time.Time
 }
 
-// Publish makes the content of the folder game the current release. On first use it makes the
-// repository, the keys and root.json. If nothing has changed, the release keeps its number.
+// Publish makes the files in the folder game the current release. On first use it creates the repository, the
+// keys and root.json. If no file has changed, the release keeps its number.
 //
-// If Keys or Repo is inside game, it is left out.
+// If Keys or Repo is inside the game's folder, it is left out of the release.
 func (p Publisher) Publish(ctx context.Context, game string) (Release, error) {
 	source, err := p.system.open(game)
 	if err != nil {
@@ -97,8 +98,8 @@ func (p Publisher) Publish(ctx context.Context, game string) (Release, error) {
 	return s.finish(next.Number, func(now, expires time.Time) error { return s.repo.publish(next, now, expires) })
 }
 
-// Renew signs the current release again, even if it has expired. Of the private keys it needs only
-// the timestamp key, which cannot sign a release.
+// Renew signs the current release again, which extends its lifetime even if it has expired. The only private
+// key that it needs is the timestamp key, which cannot sign a new release.
 func (p Publisher) Renew(ctx context.Context) (Release, error) {
 	s, err := p.begin(ctx, "")
 	if err != nil {
@@ -108,9 +109,9 @@ func (p Publisher) Renew(ctx context.Context) (Release, error) {
 	return s.finish(s.repo.current.Number, s.repo.renew)
 }
 
-// RotateKeys replaces all four keys, and signs the current release with the new ones. Of the old
-// keys it needs only the root key. Clients follow by themselves from any earlier root.json, and then
-// refuse what was signed with the old keys alone.
+// RotateKeys replaces all four private keys, and signs the current release with the new ones. The only old
+// key that it needs is the root key. Players switch to the new keys by themselves, whichever earlier
+// root.json they have. After that they refuse anything that is signed only with the old keys.
 func (p Publisher) RotateKeys(ctx context.Context) (Release, error) {
 	s, err := p.begin(ctx, "")
 	if err != nil {

@@ -9,9 +9,11 @@ import (
 	"github.com/reckon/reckon/patch/internal/disk"
 )
 
-// Installed returns the number of the release in a folder. It fails with [ErrIncomplete] if there is
-// none, if an update stopped while it was changing the game's files, or if [Apply] found damage
-// that it has yet to repair. It reads one small file, and needs no network.
+// Installed returns the number of the release that is installed in a folder. It reads one small file, and
+// needs no network.
+//
+// It fails with [ErrIncomplete] if nothing is installed, if an update was interrupted while it was changing
+// the game's files, or if [Apply] found damage and has not repaired it yet.
 func Installed(dir string) (int64, error) {
 	d, s, err := openInstalled(dir)
 	if err != nil {
@@ -20,8 +22,8 @@ func Installed(dir string) (int64, error) {
 	return s.Release, d.Close()
 }
 
-// Verify is [Installed], and also reads every file of the release. It fails with [ErrIncomplete] if
-// one is missing or has changed.
+// Verify is like [Installed], but also reads every file of the release. It fails with [ErrIncomplete] if one
+// is missing or has changed.
 func Verify(ctx context.Context, dir string) (int64, error) {
 	d, s, err := openInstalled(dir)
 	if err != nil {

@@ -5,21 +5,24 @@ import (
 	"net"
 )
 
-// Admission decides who may join a server. The zero value lets anyone in.
+// Admission decides who may connect to a server. The zero value lets anyone in.
 //
-// A client presents one credential. If both Password and Check are set, it must pass both.
+// A client presents one credential, which is a password or a token. If both Password and Check are set, that
+// credential must pass both.
 type Admission struct {
 	// Password, unless empty, is the credential that clients must present. Others get ErrDenied.
 	Password string
 
-	// Check, unless nil, judges a credential and names its holder, for Conn.Identity. It runs off
-	// the tick, for several clients at once, and may be slow, but must return once ctx is done.
+	// Check, unless nil, decides whether a credential is valid, and returns the player's identity for
+	// Conn.Identity. It does not run on the game's goroutine, and is called for several clients at once. It
+	// may be slow, but must return once ctx is done.
 	//
-	// An error that wraps one of this package's reaches the client with its text. Any other reaches
-	// it as a bare ErrDenied, so that a database's complaint stays on the server.
+	// If its error wraps one of this package's errors, the client gets that error with its text. For any
+	// other error the client gets only ErrDenied, so that a database's message stays on the server.
 	Check func(ctx context.Context, credential []byte, addr net.Addr) (identity string, err error)
 
-	// MaxClients caps the open connections of a listener. Others get ErrFull. Zero means 16,384.
+	// MaxClients is the most open connections that a listener has. Further clients get ErrFull. The default
+	// is 16,384.
 	MaxClients int
 
 	// Bans, unless nil, lists the addresses that get ErrBanned. A new ban also ends the open

@@ -22,12 +22,16 @@ func (b Ban) holds(now time.Time) bool { return b.Until.IsZero() || now.Before(b
 
 func (b Ban) outlasts(other Ban) bool { return !other.Until.IsZero() && b.holds(other.Until) }
 
-// Bans is a list of bans. The zero value is empty and ready. It is safe for concurrent use.
+// Bans is a list of bans. The zero value is an empty list. It is safe for concurrent use.
 //
-// Its methods name a target as an operator would type it: an address ("203.0.113.7"), an address
-// with a port, which is ignored (so Conn.RemoteAddr().String() will do), or a prefix
-// ("2001:db8::/48"). A public IPv6 address stands for its /64, since its holder can use any address
-// in that. To ban one alone, add "/128".
+// Its methods take a target in any of these forms:
+//
+//   - an address, such as "203.0.113.7"
+//   - an address with a port, which is ignored, so that Conn.RemoteAddr().String() can be used
+//   - a prefix, such as "2001:db8::/48"
+//
+// A public IPv6 address stands for its whole /64, because one subscriber holds all of those addresses. To ban
+// only the one address, add "/128".
 type Bans struct {
 	mu      sync.RWMutex
 	bans    map[netip.Prefix]Ban
@@ -59,8 +63,8 @@ func (b *Bans) put(ban Ban) {
 	}
 }
 
-// Remove lifts the ban of exactly this target. For an IPv6 address, that is the ban of its /64, and
-// any of the address alone. It fails if there is none.
+// Remove lifts the ban whose target is exactly this one, and fails if there is none. For an IPv6 address, it
+// lifts both the ban of its /64 and any ban of that address alone.
 func (b *Bans) Remove(target string) error {
 	prefix, err := ipaddr.ParseTarget(target)
 	if err != nil {
@@ -95,7 +99,8 @@ func (b *Bans) Find(now time.Time, addr netip.Addr) (Ban, bool) {
 	return Ban{}, false
 }
 
-// List forgets the bans that have run out by now, and returns the rest, sorted by prefix.
+// List returns the bans that are in force at the time now, sorted by prefix. It also removes those that have
+// expired.
 func (b *Bans) List(now time.Time) []Ban {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -18,8 +18,8 @@ var banFiles sync.Mutex
 
 var errBanFileChanged = errors.New("the file keeps changing")
 
-// Load replaces the list with that of a file in the format of Save. If it fails, the list is as it
-// was. A missing file gives an error that matches fs.ErrNotExist.
+// Load replaces the list with the bans in a file, whose format is described at [Bans.Save]. If it fails, the
+// list does not change. If the file is missing, the error matches fs.ErrNotExist.
 func (b *Bans) Load(path string) error {
 	banFiles.Lock()
 	defer banFiles.Unlock()
@@ -42,9 +42,11 @@ func (b *Bans) Load(path string) error {
 	return nil
 }
 
-// Save writes the bans that have not run out to a text file, whole or not at all. For a file that
-// this list has loaded or saved before, it is Sync, and so loses no edit. Any other file is replaced.
-// The file is meant to be edited:
+// Save writes the bans that have not expired to a text file. If it fails, the file does not change. If this
+// list has loaded or saved the file before, Save acts as [Bans.Sync] does, so that no edit is lost. Any other
+// file is replaced.
+//
+// The file is meant to be edited by hand:
 //
 //	reckon-bans 1
 //	# address or prefix, then "forever", a UTC date or an RFC 3339 time, then the reason
@@ -53,13 +55,15 @@ func (b *Bans) Load(path string) error {
 //	198.51.100.0/24 2031-05-01 flooding the chat
 func (b *Bans) Save(path string) error { return b.save(path, false) }
 
-// Sync makes the list and a file in the format of Save agree, and loses no ban of either. What was
-// added, changed or deleted in the file since the list last saw it is done to the list too. The
-// list's own changes are then written, and the file's other lines and comments stay as they are. If
-// both have changed one ban, the longer stands.
+// Sync merges the list with a file, whose format is described at [Bans.Save], so that the two agree and no
+// ban is lost.
 //
-// A missing or empty file lifts no ban. A file with a mistake in it is left alone, and the error
-// names the line.
+// First, whatever was added, changed or deleted in the file since the list last read it is done to the list
+// too. Then the list's own changes are written to the file, whose other lines and comments stay as they are.
+// If both have changed the same ban, the longer ban is kept.
+//
+// A missing or empty file lifts no ban. A file with a mistake in it is left alone, and the error names the
+// line.
 func (b *Bans) Sync(path string) error { return b.save(path, true) }
 
 func (b *Bans) save(path string, adopt bool) error {

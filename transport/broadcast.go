@@ -6,8 +6,9 @@ import (
 	"iter"
 )
 
-// Broadcast sends a message to each of conns but except, which may be nil. A send that fails does
-// not stop the rest: the result joins the errors, each with its peer's address.
+// Broadcast sends a message to every connection in conns other than except, which may be nil. If a send
+// fails, it still sends to the rest. It returns all the errors joined together, each with the address of its
+// connection.
 func Broadcast(conns iter.Seq[Conn], except Conn, data []byte, how Delivery) error {
 	var errs []error
 	for c := range conns {

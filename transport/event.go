@@ -25,7 +25,7 @@ type Event struct {
 	Err      error
 }
 
-// Channels is the number of independent ordering channels.
+// Channels is the number of channels. Messages on different channels do not wait for each other.
 const Channels = 32
 
 // Delivery says how a message travels. The zero value is reliable and ordered, on channel 0.
@@ -35,7 +35,7 @@ type Delivery struct {
 	Priority Priority
 }
 
-// Mode is a promise about a message's arrival. No mode delivers a message twice.
+// Mode says whether a message is sure to arrive, and in what order. No mode delivers a message twice.
 type Mode uint8
 
 // The delivery modes.
@@ -47,7 +47,7 @@ const (
 	UnreliableSequenced             // a message may be lost, and none arrives after a later one
 )
 
-// Priority decides which queued messages go first when the link is short of room.
+// Priority decides which queued messages go first when the link cannot carry them all at once.
 type Priority int8
 
 // The priorities.

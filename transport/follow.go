@@ -5,8 +5,9 @@ import (
 	"errors"
 )
 
-// Follower is a client's Conn that can reach the other servers of a cluster. Those of packages udp
-// and ws are. A Conn that wraps another should pass the method on.
+// Follower is an optional interface of a client's [Conn]. It lets the client follow its room to another
+// server of a cluster. The connections of packages udp and ws implement it. A Conn that wraps another should
+// forward the method.
 type Follower interface {
 	// Follow dials another server as this connection was dialled, even after it has ended. address
 	// is a URL: "udp://host:port#key", "ws://…" or "wss://…". One that is not for this transport

@@ -2,25 +2,25 @@ package transport
 
 import "time"
 
-// Hook lets an add-on watch a connection of any transport, and take messages for itself. Either
-// function may be nil. Each runs on the goroutine that called Receive or sent, and must not keep
-// an event's Data. Hooks stack: wrap a wrapped connection.
+// Hook lets an add-on watch a connection of any transport, and consume messages that are meant for it. Either
+// function may be nil. Each runs on the goroutine that is receiving or sending, and must not keep an event's
+// Data. To use several hooks, wrap a connection that is already wrapped.
 //
-// Only a Message can be consumed. For other kinds the result is ignored, since the game relies on
+// Only a Message can be consumed. For other kinds of event the result is ignored, because the game needs
 // every one of them.
 type Hook struct {
 	// Receive sees each event before the game does. It returns true to hide a message from the game.
 	Receive func(c Conn, e Event) (consume bool)
 
-	// Send sees each Message before it is queued, and returns true to drop it. It also sees each
-	// State packet once that has its number. What it sends on c passes through it again.
+	// Send sees each Message before it is queued, and returns true to drop it. It also sees each State
+	// packet, once that has a number. Anything that this function sends on c passes through it again.
 	Send func(c Conn, e Event) (consume bool)
 }
 
-// Conn returns c with the hook on it. The hook's functions are handed that same value.
+// Conn wraps c so that the hook sees its traffic. The hook's functions are passed the wrapped connection.
 func (h Hook) Conn(c Conn) Conn { return &hookedConn{c, h} }
 
-// Listener returns l with the hook on each connection that it accepts.
+// Listener wraps l so that the hook sees the traffic of each connection that it accepts.
 func (h Hook) Listener(l Listener) Listener { return &hookedListener{l, h} }
 
 type hookedListener struct {

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Socket carries datagrams and keeps the time for a protocol above it. With both behind one
+// Socket carries datagrams for a protocol, and is also that protocol's clock. Because both are behind one
 // interface, the protocol runs unchanged on a real socket and on a simulated network.
 //
-// It is safe for concurrent use. No method calls back before it returns, so a caller may hold the
-// locks that its callbacks take.
+// It is safe for concurrent use. No method calls a callback before it returns, so the caller may hold locks
+// that its callbacks take.
 type Socket interface {
 	// Addr returns the local address.
 	Addr() netip.AddrPort

@@ -1,12 +1,16 @@
-// Package transport defines how Reckon's bytes travel: the interface that every transport
-// implements, and the errors with which a connection ends.
+// Package transport defines the interfaces that every way of carrying Reckon's bytes implements, and the
+// errors with which a connection ends. Its subpackages, such as udp and ws, have the implementations.
 //
-// A connection carries two things. Messages have a delivery mode. State packets are sent once and
-// never again, and the sender is told the fate of each, so that it can send what is current in
-// place of what was lost.
+// Most games need only three things from it: the errors, [Admission] to decide who may connect, and [Bans].
+// They get a [Listener] or a [Conn] from a subpackage, and pass it to package replica. A game can also use a
+// Conn directly, without replication.
 //
-// No method waits for the network. Those that depend on time are handed it, so the same code runs
-// on a simulated clock.
+// A connection carries two kinds of data. A message has a [Mode], which says whether it is resent and kept in
+// order. A state packet is never resent. Instead the sender is told whether each one arrived, so that it can
+// send current data in place of what was lost.
+//
+// No method waits for the network. A method that needs the time takes it as an argument, so that the same
+// code runs on a simulated clock. docs/transport.md is the manual.
 package transport
 
 import (
@@ -27,42 +31,44 @@ type Listener interface {
 	Close() error
 }
 
-// Conn is one end of a connection. It is safe for concurrent use, but only one goroutine at a
-// time may call Receive. It stays alive while none of its methods is called.
+// Conn is one end of a connection. It is safe for concurrent use, but only one goroutine at a time may call
+// Receive. It keeps itself alive, even while none of its methods is called.
 type Conn interface {
-	// Receive returns the next event, or false if none is waiting. The first is Connected, unless
-	// the attempt fails, and the last is Closed. An event's Data is valid until the next Receive.
+	// Receive returns the next event, or false if none is waiting. The first event is Connected, unless the
+	// attempt to connect fails. The last is Closed. An event's Data is valid only until the next Receive.
 	Receive() (Event, bool)
 
 	// Send copies a message into the send queue. It fails with ErrQueueFull, ErrTooLarge, or the
 	// reason for which the connection ended. Messages sent before Connected wait for it.
 	Send(data []byte, how Delivery) error
 
-	// SendState sends a state packet of at most MaxState bytes and returns its number. Numbers
-	// start above zero and rise, not always by one. Each gets exactly one Delivered or Lost event,
-	// in the order sent, even if nothing more is sent.
+	// SendState sends a state packet of at most MaxState bytes, and returns its number. Numbers start above
+	// zero and rise, although not always by one. For each packet, Receive later returns exactly one
+	// Delivered or Lost event. These come in the order of sending, and come even if nothing more is sent.
 	//
-	// Delivered promises that the other end's Receive yields the packet, once, and before any
-	// packet sent after the notice. A packet reported Lost may still arrive. Packets can overtake
-	// each other.
+	// Delivered guarantees that the other end's Receive returns the packet exactly once, and before any
+	// packet that is sent after that event. A packet that is reported Lost may still arrive. Packets can
+	// overtake each other.
 	SendState(now time.Time, data []byte) (seq uint64, err error)
 
-	// Flush sends what is queued or owed, as far as the link allows. Call it at the end of a tick.
+	// Flush sends the queued messages and acknowledgements, as far as the link allows. Call it at the end of
+	// each tick.
 	Flush(now time.Time)
 
-	// Allowance returns how many bytes of state can be sent now, in packets filled to MaxState,
-	// without passing the budget, congesting the link or starving queued messages. While the link
-	// works, an allowance that is left unspent grows to at least MaxState.
+	// Allowance returns how many bytes of state can be sent now, assuming packets of MaxState bytes. Sending
+	// that much does not exceed the budget, congest the link, or crowd out queued messages. As long as the
+	// link works, an allowance that is not used grows to at least MaxState.
 	Allowance(now time.Time) int
 
-	// SetBudget caps the bytes per second that this end sends, its own headers and resends
-	// included. Zero lifts the cap.
+	// SetBudget limits the bytes a second that this end sends, including the transport's headers and
+	// resends. Zero removes the limit.
 	SetBudget(bytesPerSecond int)
 
 	// ServerTime returns the server's clock at the local time now. It never runs backwards.
 	ServerTime(now time.Time) time.Time
 
-	// Identity returns what the server's check of the credential yielded. It is empty on a client.
+	// Identity returns the identity that the server's Admission.Check gave the client. It is empty on a
+	// client.
 	Identity() string
 
 	// RemoteAddr returns the other end's present address.
@@ -71,14 +77,14 @@ type Conn interface {
 	// Stats returns the connection's counters.
 	Stats() Stats
 
-	// Close delivers the reliable messages already queued, within a deadline, and ends the
-	// connection. The other end's Closed event matches reason under errors.Is if that wraps one of
-	// this package's errors, and carries its text. A nil reason is ErrClosed.
+	// Close ends the connection. It first delivers the reliable messages that are already queued, unless
+	// that takes too long. The error in the other end's Closed event has the text of reason. If reason wraps
+	// one of this package's errors, so does that error. A nil reason stands for ErrClosed.
 	Close(reason error)
 }
 
-// Stats counts what a connection, or all those of a listener, has carried. Bytes include the
-// transport's headers, and leave out those of UDP, TCP and IP.
+// Stats counts what one connection, or all the connections of a listener, have carried. The bytes include the
+// transport's headers, but not those of UDP, TCP and IP.
 type Stats struct {
 	RTT, Jitter                  time.Duration // smoothed, and its mean deviation
 	Loss                         float64       // the recent share of packets lost, from 0 to 1

@@ -35,10 +35,10 @@ type capture struct {
 	sent                 bool      // a frame of this speech has been sent
 }
 
-// Speak sends what the microphone has heard: any number of mono samples at SampleRate, as they are recorded.
-// Each full frame leaves at once, without waiting for Update. Silence is not sent.
+// Speak sends what the microphone has recorded. Pass any number of mono samples at [SampleRate], as soon as
+// you have them. Each complete frame is sent at once, without waiting for Update. Silence is not sent.
 //
-// If it returns an error, such as ErrUnavailable or ErrMuted, the samples are dropped.
+// If it returns an error, such as [ErrUnavailable] or [ErrMuted], the samples are dropped.
 func (c *Client) Speak(pcm []float32) error {
 	p := &c.capture
 	p.mu.Lock()
@@ -61,8 +61,9 @@ func (c *Client) Speak(pcm []float32) error {
 	return err
 }
 
-// StopSpeaking sends the last of what Speak was given, and tells the listeners that no more follows. Call it
-// when the player lets go of the key. Without it they take the silence for a loss, and conceal 100 ms.
+// StopSpeaking sends the rest of what Speak was given, and tells the listeners that no more follows. Call it
+// when the player lets go of the talk key. Otherwise the listeners take the silence for lost packets, and
+// fill it with 100 ms of made-up sound.
 func (c *Client) StopSpeaking() {
 	c.capture.mu.Lock()
 	defer c.capture.mu.Unlock()
@@ -85,7 +86,8 @@ func (p *capture) reset() {
 	p.pcm, p.open, p.sent, p.encoder, p.copyEncoder = p.pcm[:0], 0, false, nil, nil
 }
 
-// SetChannel sets the channel of what is spoken from now on, for the server's Channel rule. It starts as 0.
+// SetChannel sets the channel on which the player speaks from now on. The server's [Channel] rule tests it.
+// At first it is 0.
 func (c *Client) SetChannel(channel uint8) {
 	p := &c.capture
 	p.mu.Lock()

@@ -17,17 +17,19 @@ import (
 	"github.com/reckon/reckon/voice/internal/jitter"
 )
 
-// Errors of Speak. Both can pass, so a game may keep calling it.
+// [Client.Speak] returns these errors. Both are temporary, so a game may keep calling it.
 var (
-	// ErrUnavailable means that the room has no voice, or that the client is not in a room. After joining,
-	// moving or resuming, it takes a round trip to learn that there is voice.
+	// ErrUnavailable means that the room has no voice, or that the client is not in a room. It is also
+	// returned for one round trip after the client joins, moves or resumes, until it learns that the room
+	// has voice.
 	ErrUnavailable = errors.New("voice is not available")
 	// ErrMuted means that the server has muted the player: see Config.Muted.
 	ErrMuted = errors.New("muted by the server")
 )
 
-// Client is a player's end of voice. It is safe for concurrent use, so an audio library may call it from
-// its own threads. Frames arrive during the replica.Client's Update: call that at least 30 times a second.
+// Client sends a player's speech, and plays that of the others. It is safe for concurrent use, so an audio
+// library may call it from its own threads. Speech arrives during replica.Client.Update, so call that at
+// least 30 times a second.
 type Client struct {
 	capture capture
 	output  output
@@ -53,8 +55,8 @@ func (r route) send(message voicewire.Message, how transport.Delivery) error {
 	return r.conn.Send(event.Append(nil), how)
 }
 
-// Join has a client hear voice from its next Update on, in every room that has any. Call it on the client's
-// goroutine. It panics if the client has joined already.
+// Join connects a game's client to the voice chat, from its next Update on, in every room that has voice.
+// Call it on the goroutine that calls Update. It panics if that client has already joined the chat.
 func (c *Chat) Join(game *replica.Client, codec Codec) *Client {
 	if codec == nil {
 		panic("reckon: voice needs a Codec, such as that of package voice/opus")
@@ -65,8 +67,9 @@ func (c *Chat) Join(game *replica.Client, codec Codec) *Client {
 	return v
 }
 
-// SetMuted stops a player's voice, or lets it be heard again. The server then sends none of it. That holds
-// through every resume, move and handoff. It fails if 1,024 others are muted already.
+// SetMuted mutes or unmutes another player, for this listener only. The server does not send a muted voice.
+// The setting lasts when the client resumes, or moves to another room or server. It fails if 1,024 players
+// are already muted.
 func (c *Client) SetMuted(player uuid.UUID, muted bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,7 +87,7 @@ func (c *Client) SetMuted(player uuid.UUID, muted bool) error {
 	return nil
 }
 
-// SetDeaf is SetMuted for everyone at once. The player can still speak.
+// SetDeaf mutes or unmutes everyone at once. A deaf player can still speak.
 func (c *Client) SetDeaf(deaf bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

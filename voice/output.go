@@ -20,14 +20,15 @@ const (
 
 // Speaker is a player who is being heard, as the server describes it.
 type Speaker struct {
-	// Player is its Peer.ID.
+	// Player is the speaker's Peer.ID.
 	Player uuid.UUID
-	// Entity is the one that it speaks from, or netid.None if the listener may not see that. The client
-	// may have yet to draw it, so check the result of WorldPosition.
+	// Entity is the entity that the voice comes from, or netid.None if the listener may not see it. It may
+	// not have entered on this client yet, so check the second result of WorldPosition.
 	Entity netid.ID
-	// Channel is what it has given SetChannel.
+	// Channel is the channel that the speaker chose with [Client.SetChannel].
 	Channel uint8
-	// Radio reports that it is heard by a rule that needs no sight. Play it at the same volume wherever it is.
+	// Radio is true if the speaker is heard by a [Rule] that needs no sight. Play such a voice at the same
+	// volume wherever the speaker is.
 	Radio bool
 }
 
@@ -72,8 +73,9 @@ func (c *Client) Speakers() (speakers []Speaker) {
 	return speakers
 }
 
-// SetGain sets how loud Mix plays one of Speakers on the left and on the right. Both start at 1. To place a
-// voice, call it in each frame.
+// SetGain sets the volume at which [Client.Mix] plays one speaker, for the left and the right ear. Both start
+// at 1. To make a voice come from its speaker's direction, call it each time that you draw, for each of
+// [Client.Speakers].
 func (c *Client) SetGain(player uuid.UUID, left, right float32) {
 	o := &c.output
 	o.mu.Lock()
@@ -85,9 +87,9 @@ func (c *Client) SetGain(player uuid.UUID, left, right float32) {
 	}
 }
 
-// Mix fills stereo with what is heard next: left and right samples in turn, at SampleRate. Call it whenever the
-// sound card wants more, through silence too, since it is the clock by which frames are timed. Ask for 20 ms or
-// less at a time, because the size adds to the delay.
+// Mix fills stereo with the next samples to play, alternating between left and right, at [SampleRate]. Call
+// it whenever the sound card wants more. Keep calling it during silence too, because these calls are the
+// clock by which speech is timed. Ask for 20 ms or less at a time, since a larger buffer adds to the delay.
 func (c *Client) Mix(stereo []float32) {
 	clear(stereo)
 	count := len(stereo) / 2
@@ -104,13 +106,14 @@ func (c *Client) Mix(stereo []float32) {
 	}
 }
 
-// Play is Mix for a game that places sounds itself: call one or the other. It calls f with the next count mono
-// samples of each speaker who is not silent in them. pcm is valid until f returns.
+// Play replaces [Client.Mix] in a game whose engine positions sounds itself. Call one or the other, but not
+// both. Play calls f with the next count mono samples of each speaker who is not silent during them. pcm is
+// valid only until f returns.
 func (c *Client) Play(count int, f func(s Speaker, pcm []float32)) {
 	c.output.play(count, func(r *rendered, pcm []float32) { f(r.Speaker, pcm) })
 }
 
-// Stats returns the present figures.
+// Stats returns the current statistics.
 func (c *Client) Stats() ClientStats {
 	o := &c.output
 	o.mu.Lock()

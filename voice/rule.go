@@ -7,11 +7,14 @@ import (
 	"github.com/reckon/reckon/replica"
 )
 
-// Rule says who hears whom. It never changes, and can be shared by any number of rooms.
+// Rule says which speakers a listener hears. A Rule is immutable, so any number of rooms can share one.
 //
-// InSight, Near and SameZone pass only a speaker whose entity the listener sees whole, so they give away
-// nobody who is hidden. That voice comes from the entity. The other rules need no sight, and a voice that
-// passes by them alone comes over the radio: see Speaker.Radio.
+// [InSight], [Near] and [SameZone] need sight. They pass a speaker only if its entity is in the listener's
+// scope, and is not just a marker. So they never give away a hidden player. Such a voice comes from the
+// speaker's entity.
+//
+// The other rules need no sight. A voice that passes only by those is said to come over the radio. See
+// Speaker.Radio.
 type Rule struct {
 	judge func(listener, speaker *member) hearing
 	// The ways of hearing that judge can return.
@@ -49,8 +52,8 @@ func Near(radius float64) Rule {
 	}}
 }
 
-// SameZone passes the speakers in sight whose entity is in the same zone as the listener's: see
-// Manager.SetZone. Entities in no zone count as being in the same.
+// SameZone passes the speakers in sight whose entity is in the same zone as the listener's. See
+// replica.Manager.SetZone. Two entities that are in no zone count as being in the same one.
 func SameZone() Rule {
 	return Rule{inPerson: true, judge: func(l, s *member) hearing {
 		return inPerson.when(l.entity != nil && s.entity != nil && l.entity.FamilyZone() == s.entity.FamilyZone() && l.seesWhole(s))
@@ -69,8 +72,9 @@ func Everyone() Rule {
 	return Rule{byRadio: true, judge: func(_, _ *member) hearing { return byRadio }}
 }
 
-// Channel passes the speakers who have chosen a channel with Client.SetChannel, in sight or not. Any
-// client can choose any, so combine it by All with a rule for who may hear it.
+// Channel passes the speakers who have chosen the given channel with [Client.SetChannel], whether or not they
+// are in sight. Any client can choose any channel, so put it in an [All] with a rule that says who may hear,
+// such as [SameTeam].
 func Channel(channel uint8) Rule {
 	return Rule{byRadio: true, judge: func(_, s *member) hearing { return byRadio.when(s.channel == channel) }}
 }
@@ -87,7 +91,8 @@ func Where(hears func(listener, speaker *replica.Peer) bool) Rule {
 	}}
 }
 
-// Any passes the speakers that one of the rules passes. If that is by radio, so is the result.
+// Any passes the speakers that at least one of the rules passes. If such a rule needs no sight, the voice
+// comes over the radio.
 func Any(rules ...Rule) Rule {
 	rules = withDefaults(rules)
 	return Rule{inPerson: slices.ContainsFunc(rules, passesInPerson), byRadio: slices.ContainsFunc(rules, passesByRadio), judge: func(l, s *member) (best hearing) {
@@ -98,8 +103,8 @@ func Any(rules ...Rule) Rule {
 	}}
 }
 
-// All passes the speakers that every one of the rules passes. If one needs sight, the voice comes from
-// the entity.
+// All passes the speakers that every one of the rules passes. If any of the rules needs sight, the voice
+// comes from the speaker's entity and not over the radio.
 func All(rules ...Rule) Rule {
 	rules = withDefaults(rules)
 	needsSight := slices.ContainsFunc(rules, func(r Rule) bool { return !r.byRadio })

@@ -14,27 +14,30 @@ import (
 // maxSpeakers is the highest Config.MaxSpeakers.
 const maxSpeakers = 32
 
-// Config sets up the voice of a room. The zero value works. Its functions are called on the room's
+// Config holds the voice settings of a room. The zero value works. Its functions are called on the room's
 // goroutine, many times a second, and must not change the world.
 type Config struct {
-	// Rule says who hears whom. The default, and the meaning of a zero Rule, is InSight.
+	// Rule says who hears whom. The default is [InSight].
 	Rule Rule
-	// MaxSpeakers is how many a listener hears at once, from 1 to 32. The default is 4.
+	// MaxSpeakers is the most speakers that a listener hears at once, from 1 to 32. The default is 4.
 	MaxSpeakers int
-	// Bitrate is the bits a second of a voice, from 6,000 to 96,000. The default is 24,000.
+	// Bitrate is the bits a second of one voice, from 6,000 to 96,000. The default is 24,000.
 	Bitrate int
-	// LowBitrate is that of a second copy which each speaker sends, for the listeners who are short of bytes. The
-	// default is 8,000. If it equals Bitrate there is no copy.
+	// LowBitrate is the bitrate of a second, low-quality copy that each speaker sends. Listeners who are
+	// short of bandwidth get that copy. The default is 8,000. If it equals Bitrate, there is no copy.
 	LowBitrate int
-	// FewerPackets has frames wait up to 33 ms on the server, where it is 17. At 30 ticks a second they then
-	// all leave with the state, which saves the server up to half of its packets.
+	// FewerPackets lets frames wait up to 33 ms on the server, instead of 17 ms. At 30 ticks a second they
+	// then share the packets that update the entities, which saves the server up to half of its packets.
 	FewerPackets bool
-	// Muted reports whether the server silences a peer, whose client is then told. Keep the answer in
-	// Peer.Data or under Peer.Identity, and it follows the player from room to room.
+	// Muted reports whether the server has muted a peer. Nobody hears that peer, and its client is told. To
+	// make a mute follow the player from room to room, keep it in Peer.Data or under Peer.Identity.
 	Muted func(p *replica.Peer) bool
-	// Entity returns the entity from which a peer speaks and listens, or netid.None. The default is the
-	// oldest that it owns, preferring one with a position, for as long as it owns that. From another peer's
-	// entity it only listens.
+	// Entity returns the entity from whose position a peer speaks and listens, or netid.None. From an entity
+	// that another peer owns, it can only listen.
+	//
+	// The default is the oldest entity that the peer owns, preferring one with a position. That choice stays
+	// for as long as the peer owns the entity. Set Entity if players also own things that are older than
+	// their characters, such as a vehicle or a turret.
 	Entity func(p *replica.Peer) netid.ID
 }
 
@@ -52,10 +55,10 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-// Server relays the voice of one room. It belongs to the room's goroutine.
+// Server forwards the speech in one room. Use it only on the room's goroutine.
 type Server struct{ relay relay }
 
-// Serve gives a room voice. It panics on an impossible Config, and if the room has voice already.
+// Serve turns voice on in a room. It panics if the Config is invalid, or if the room already has voice.
 func (c *Chat) Serve(m *replica.Manager, config Config) *Server {
 	room := (*server.Room)(m)
 	s := &Server{relay{config: config.withDefaults(), room: room, byPeer: map[*server.Peer]*member{}}}
@@ -72,18 +75,19 @@ func (c *Chat) Serve(m *replica.Manager, config Config) *Server {
 	return s
 }
 
-// Relay passes on the frames that have arrived, without a tick. Manager.Run does so as often as is needed.
-// A game with a loop of its own calls it between Send and the next Receive, so that one of the two is
-// called every 17 ms or so. Otherwise frames wait for the tick.
+// Relay forwards the frames that have arrived, without waiting for a tick. Manager.Run calls it for you.
+//
+// In a loop of your own, call it between Send and the next Receive, often enough that Relay or Send is called
+// about every 17 ms. Otherwise frames wait for the next tick.
 func (s *Server) Relay(now time.Time) { s.relay.room.RelayNow(now) }
 
-// ServerStats counts frames since Serve.
+// ServerStats counts the frames of speech since [Chat.Serve].
 type ServerStats struct {
-	Received  uint64 // from speakers
-	Refused   uint64 // of those: over the rate or the bitrate, from a muted peer, or meant for another room
-	Forwarded uint64 // to listeners, counted once for each
-	Dropped   uint64 // for a listener who had no bytes left for them
+	Received  uint64 // frames received from speakers
+	Refused   uint64 // those that were over the rate or the bitrate, from a muted peer, or meant for another room
+	Forwarded uint64 // frames sent on, counted once for each listener
+	Dropped   uint64 // frames not sent because a listener had no bandwidth left
 }
 
-// Stats returns the present figures.
+// Stats returns the current statistics.
 func (s *Server) Stats() ServerStats { return s.relay.stats }

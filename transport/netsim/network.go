@@ -1,8 +1,9 @@
-// Package netsim is a bad network to test on: latency, jitter, loss, duplication, reordering and
-// bottlenecks, drawn from a seed.
+// Package netsim simulates a bad network for tests, with latency, jitter, loss, duplication, reordering and
+// limited bandwidth. The same seed always gives the same run.
 //
-// It replaces the socket alone, so the real protocol runs above it. A Network is in memory and on
-// virtual time. Wrap puts the same conditions on a real socket.
+// It replaces only the socket, so the real protocol runs on top of it. A [Network] is in memory, and has a
+// simulated clock. [Wrap] applies the same [Conditions] to a real socket. To test a whole game, use package
+// replica/replicatest, which sets up a Network for you.
 package netsim
 
 import (
