@@ -103,7 +103,7 @@ func (c Config) complete() (Config, error) {
 	case c.Lease < time.Second:
 		return c, fmt.Errorf("cluster: a Lease of %v is too short: give at least a second", c.Lease)
 	case c.MaxRooms < 0 || c.Outage < 0 || c.NATS.Replicas < 0:
-		return c, errors.New("cluster: none of MaxRooms, Outage and Replicas can be negative")
+		return c, errors.New("cluster: MaxRooms, Outage and Replicas must not be negative")
 	}
 	return c, nil
 }

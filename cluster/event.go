@@ -44,7 +44,7 @@ func (e *Event[T]) decoding(room *Room, f func(other string, value T)) func(stri
 	return func(other string, body []byte) {
 		var value T
 		if err := msgpack.Unmarshal(body, &value); err != nil {
-			room.lease.Logger().Warn("reckon: an event from another room does not fit its type", "event", e.name, "error", err)
+			room.lease.Logger().Warn("reckon: an event from another room cannot be decoded: check that all servers define it with the same type", "event", e.name, "error", err)
 			return
 		}
 		f(other, value)

@@ -130,7 +130,7 @@ func TestWhileNATSRestartsMatchesGoOnAndTheRestIsOnHold(t *testing.T) {
 	r.until("the room is on hold", func() bool { return slices.Equal(a.ask("status").OnHold, []string{"often"}) && !b.ask("status").Linked })
 	r.playing(q, "match")
 	require.NoError(t, travel.Send(q.Client, "often"))
-	r.until("the move fails", func() bool { return slices.Contains(q.news, "the cluster is unavailable: NATS is away") })
+	r.until("the move fails", func() bool { return slices.Contains(q.news, "the cluster is unavailable: NATS is unreachable") })
 	require.NoError(t, tell.Send(q.Client, [2]string{"often", "held"}))
 
 	r.startNATS(dir, listen)

@@ -81,7 +81,7 @@ func TestALoadedWorldKeepsItsIDsToItselfAndIsCheckpointed(t *testing.T) {
 
 	b, _ := r.runNode()
 	require.Greater(t, b.Status().Server, uint64(id/block))
-	require.ErrorContains(t, b.Open(t.Context(), "seldom huge"), "too high to leave room")
+	require.ErrorContains(t, b.Open(t.Context(), "seldom huge"), "so high that too few would be left")
 	r.until("the servers meet", func() bool { return a.ask("status").Servers == 2 })
 	a.commands.Close()
 	r.until("the player is back", func() bool { return a.hasEnded() && len(p.news) >= 2 && len(seeds) >= 4 })

@@ -145,7 +145,7 @@ func (n *Node) Run(ctx context.Context) error {
 		err = wait(context.Background(), n.logic.Drain)
 	}
 	if errors.Is(err, ErrNotReopened) && n.forgets {
-		err = fmt.Errorf("%w; this server's embedded NATS now forgets them: to keep them, set NATS.Dir", err)
+		err = fmt.Errorf("%w; they are lost, because this server's embedded NATS stops with it: to keep them, set NATS.Dir", err)
 	}
 	err = errors.Join(err, n.rooms.Close())
 	n.shell.Close()

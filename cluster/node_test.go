@@ -33,7 +33,7 @@ func TestAPassAdmitsOnce(t *testing.T) {
 	defer c.Close()
 	require.NoError(t, c.Wait(t.Context()))
 	_, err = conn.(transport.Follower).Follow(t.Context(), redirect.Addresses[0], []byte(redirect.Pass))
-	require.ErrorContains(t, err, "the pass has been used")
+	require.ErrorContains(t, err, "pass for changing servers has been used")
 }
 
 func TestAnEntityMovesAloneToTheServerThatHasCapacity(t *testing.T) {

@@ -224,7 +224,7 @@ func TestAPlayersDataIsNotDroppedByAMoveUnlessThatIsAskedFor(t *testing.T) {
 		"to be discarded":    {source: cluster.Config{Discard: []string{"Peer.Data"}}},
 		"a field less":       {cluster.Config{NewData: newer}, cluster.Config{NewData: older}, `"Peer.Data.score"`},
 		"a discarded field":  {cluster.Config{NewData: newer}, cluster.Config{NewData: older, Discard: []string{"Peer.Data.score"}}, ""},
-		"none at the target": {cluster.Config{NewData: newer}, cluster.Config{}, "has no NewData"},
+		"none at the target": {cluster.Config{NewData: newer}, cluster.Config{}, "set Config.NewData"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -16,17 +16,17 @@ func conflict(t *schema.Type, earlier []*schema.Type) error {
 	case layout.Position == nil && t.Tuning.MaxTolerance != nil && *t.Tuning.MaxTolerance > 0:
 		return errors.New(`a MaxTolerance needs a field tagged net:"position"`)
 	case t.Step != nil && len(t.Tiers) > 0:
-		return errors.New("a simulated type is the same at every distance: remove its Tiers")
+		return errors.New("a type with Simulate cannot have distance tiers: remove Tier or Simulate")
 	case layout.HasSmooth() && t.Step != nil:
-		return errors.New("the step function moves a simulated type's fields: remove the smooth option")
+		return errors.New("a type with Simulate cannot have smooth fields, because its step function moves them: remove the smooth option")
 	case layout.HasSmooth() && t.Smoothing == schema.Snap:
-		return errors.New("Snap smooths nothing: remove the smooth option, or choose another Smoothing") //nolint:staticcheck // Snap is a name
+		return errors.New("Snap turns smoothing off, but a field is tagged smooth: remove the smooth option, or use Interpolate or Extrapolate") //nolint:staticcheck // Snap is a name
 	case layout.Position == nil || layout.Position.Dims < 3:
 		return nil
 	}
 	for _, other := range earlier {
 		if p := other.Binding.Layout.Position; p != nil && p.Dims == 3 && p.YUp != layout.Position.YUp {
-			return fmt.Errorf("it differs from %q in which axis is up: give up=y to every 3D position, or to none", other.Name)
+			return fmt.Errorf("it and type %q disagree about which axis is up: give up=y to every 3D position, or to none", other.Name)
 		}
 	}
 	return nil

@@ -101,7 +101,7 @@ func (t *Type[T]) Name() string { return t.def.Name }
 // already an entity, in this room or in another room of the same server.
 func (t *Type[T]) Spawn(s Server, value *T) netid.ID {
 	if value == nil {
-		panic(fmt.Sprintf("reckon: Spawn of a nil %q", t.def.Name))
+		panic(fmt.Sprintf("reckon: Spawn was given a nil pointer for type %q", t.def.Name))
 	}
 	return store.AuthorityOf(s).Spawn(t.def, value)
 }
@@ -170,7 +170,7 @@ func (t *Type[T]) All(w World) iter.Seq2[netid.ID, *T] {
 func (t *Type[T]) Within(s Server, centre Vec3, radius float64) iter.Seq2[netid.ID, *T] {
 	store.Of(s).Check(t.def.Schema, t.def.Name)
 	if t.def.Binding.Layout.Position == nil {
-		panic(fmt.Sprintf("reckon: Within of type %q, which has no field tagged position", t.def.Name))
+		panic(fmt.Sprintf("reckon: Within needs a position, and type %q has no field tagged position", t.def.Name))
 	}
 	return func(yield func(netid.ID, *T) bool) {
 		for item := range store.AuthorityOf(s).Within(t.def, [3]float64{centre.X, centre.Y, centre.Z}, radius) {

@@ -46,21 +46,21 @@ func TestAMistakePanicsAndSaysWhatItIs(t *testing.T) {
 		return m
 	}
 	for want, mistake := range map[string]func(s *entity.Schema){
-		`typo.*HP.*mx`:       func(s *entity.Schema) { entity.Define[typo](s, "typo") },
-		`hidden.*hp.*export`: func(s *entity.Schema) { entity.Define[hidden](s, "hidden") },
-		`backwards.*HP.*min`: func(s *entity.Schema) { entity.Define[backwards](s, "backwards") },
-		`"x".*taken`:         func(s *entity.Schema) { entity.Define[ship](s, "x"); entity.Define[flag](s, "x") },
-		`already in use`:     func(s *entity.Schema) { server(s); entity.Define[ship](s, "x") },
-		`defined in schema`:  func(s *entity.Schema) { entity.Define[ship](s, "x").Len(server(entity.NewSchema("other"))) },
-		`Spawn of a nil "x"`: func(s *entity.Schema) { entity.Define[ship](s, "x").Spawn(server(s), nil) },
-		`"x".*needs a field`: func(s *entity.Schema) { entity.Define[flag](s, "x", tier(1)) },
-		`nearest first`:      func(s *entity.Schema) { entity.Define[ship](s, "x", tier(2), tier(1)) },
-		`at most 3 Tiers`:    func(s *entity.Schema) { entity.Define[ship](s, "x", tier(1), tier(2), tier(3), tier(4)) },
-		`choose Interpolate`: func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Smoothing(9)) },
-		`function of.*ship`:  func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Simulate(func(*flag, time.Duration) {})) },
-		`"x".*"y".*up=y`:     func(s *entity.Schema) { entity.Define[upright](s, "y"); entity.Define[flat](s, "x") },
-		`Tolerance needs`:    func(s *entity.Schema) { entity.Define[flag](s, "x", entity.Tolerance(1)) },
-		`remove its Tiers`: func(s *entity.Schema) {
+		`typo.*HP.*mx`:             func(s *entity.Schema) { entity.Define[typo](s, "typo") },
+		`hidden.*hp.*export`:       func(s *entity.Schema) { entity.Define[hidden](s, "hidden") },
+		`backwards.*HP.*min`:       func(s *entity.Schema) { entity.Define[backwards](s, "backwards") },
+		`"x".*taken`:               func(s *entity.Schema) { entity.Define[ship](s, "x"); entity.Define[flag](s, "x") },
+		`already in use`:           func(s *entity.Schema) { server(s); entity.Define[ship](s, "x") },
+		`defined in schema`:        func(s *entity.Schema) { entity.Define[ship](s, "x").Len(server(entity.NewSchema("other"))) },
+		`nil pointer for type "x"`: func(s *entity.Schema) { entity.Define[ship](s, "x").Spawn(server(s), nil) },
+		`"x".*needs a field`:       func(s *entity.Schema) { entity.Define[flag](s, "x", tier(1)) },
+		`nearest first`:            func(s *entity.Schema) { entity.Define[ship](s, "x", tier(2), tier(1)) },
+		`at most 3 Tiers`:          func(s *entity.Schema) { entity.Define[ship](s, "x", tier(1), tier(2), tier(3), tier(4)) },
+		`choose Interpolate`:       func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Smoothing(9)) },
+		`function of.*ship`:        func(s *entity.Schema) { entity.Define[ship](s, "x", entity.Simulate(func(*flag, time.Duration) {})) },
+		`"x".*"y".*up=y`:           func(s *entity.Schema) { entity.Define[upright](s, "y"); entity.Define[flat](s, "x") },
+		`Tolerance needs`:          func(s *entity.Schema) { entity.Define[flag](s, "x", entity.Tolerance(1)) },
+		`remove Tier or Simulate`: func(s *entity.Schema) {
 			entity.Define[ship](s, "x", tier(1), entity.Simulate(func(*ship, time.Duration) {}))
 		},
 		`step.*smooth`:     func(s *entity.Schema) { entity.Define[dial](s, "x", entity.Simulate(func(*dial, time.Duration) {})) },

@@ -187,7 +187,7 @@ func (r *registration) sendHeartbeats(ctx context.Context, l *Listing) {
 		case err != nil && !failing:
 			slog.Warn("lobby: a heartbeat failed; retrying", "server", s.Name, "error", err)
 		case err == nil && failing:
-			slog.Info("lobby: listed again", "server", s.Name)
+			slog.Info("lobby: the server is listed in the directory again", "server", s.Name)
 		}
 		failing = err != nil
 	}

@@ -41,7 +41,7 @@ func (g *Game) Self() Member { return memberOf(g.node.Self()) }
 // Only Loads and Delay are used from config. NewClient panics if the game has no Schema.
 func (g *Game) NewClient(config replica.ClientConfig) *replica.Client {
 	if g.schema == nil {
-		panic("reckon: NewClient of a game whose mesh.Config has no Schema")
+		panic("reckon: NewClient needs a game with a room: set mesh.Config.Schema")
 	}
 	return (*replica.Client)(g.node.NewClient(client.Config{Loads: config.Loads, Delay: config.Delay}))
 }

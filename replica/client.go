@@ -195,7 +195,7 @@ func (c *Client) ServerTime(now time.Time) time.Time { return c.core().Conn().Se
 // The real entity is first drawn where the stand-in was, unless its type is set to entity.Snap.
 func RequestSpawn[T, Request any](c *Client, t *entity.Type[T], standIn *T, call *Call[Request, netid.ID], request Request, done func(netid.ID, error)) (netid.ID, error) {
 	if standIn == nil {
-		panic(fmt.Sprintf("reckon: RequestSpawn of a nil %q", t.Name()))
+		panic(fmt.Sprintf("reckon: RequestSpawn was given a nil stand-in for type %q", t.Name()))
 	}
 	return c.core().RequestSpawn(typeOf(c, t), standIn, func(answered func(netid.ID, error)) error {
 		return call.Send(c, request, func(id netid.ID, err error) {

@@ -16,7 +16,7 @@ import (
 
 func TestAnOptionWithNoEffectPanics(t *testing.T) {
 	s := entity.NewSchema("options")
-	require.PanicsWithValue(t, `reckon: event "e" has no reply to time out: use a call`, func() {
+	require.PanicsWithValue(t, `reckon: event "e" cannot have a Timeout, because it gets no reply: remove the option, or use a call`, func() {
 		replica.DefineEvent[int](s, "e", replica.Timeout(time.Second))
 	})
 	require.PanicsWithValue(t, `reckon: call "c" cannot be Unreliable: use an event`, func() {
@@ -35,7 +35,7 @@ func TestAMistakePanicsAndSaysWhatItIs(t *testing.T) {
 		`"c".*Unit.Secret would be`:     func(s *entity.Schema) { replica.DefineCall[int, Unit](s, "c") },
 		`field Why.*fmt.Stringer holds`: func(s *entity.Schema) { replica.DefineCall[struct{ Why fmt.Stringer }, int](s, "c") },
 		`cannot carry a chan int`:       func(s *entity.Schema) { replica.DefineEvent[chan int](s, "e") },
-		`Do of a nil`:                   func(s *entity.Schema) { _ = must(replica.NewManager(s, replica.Config{})).Do(nil) },
+		`Do was given a nil`:            func(s *entity.Schema) { _ = must(replica.NewManager(s, replica.Config{})).Do(nil) },
 		`"unit".*no field tagged client`: func(*entity.Schema) {
 			replica.CheckWrites(must(replica.NewManager(game, replica.Config{})), Units, nil)
 		},
@@ -72,7 +72,7 @@ func TestValuesThatMsgpackCarriesCanBeDefined(t *testing.T) {
 func TestASecondRunFails(t *testing.T) {
 	m := must(replica.NewManager(game, replica.Config{}))
 	require.NoError(t, m.Run(t.Context(), func(time.Duration) {
-		require.ErrorContains(t, m.Run(t.Context(), nil), "run already")
+		require.ErrorContains(t, m.Run(t.Context(), nil), "already been called")
 		m.Close()
 	}))
 }
@@ -86,7 +86,7 @@ func TestAServerThatNeverReceivesIsNamedOnBothEnds(t *testing.T) {
 		r.m.Send(r.network.Now())
 	}
 	require.ErrorIs(t, p.err, transport.ErrTimeout)
-	require.ErrorContains(t, p.err, "not calling Receive")
+	require.ErrorContains(t, p.err, "check that the room is being run")
 	require.Equal(t, 1, strings.Count(log.String(), "never Receive"))
 }
 
@@ -128,7 +128,7 @@ func TestSpawningOnePointerTwicePanics(t *testing.T) {
 	}
 	r.m.Move(id, "cave", nil)
 	r.ticks(2)
-	require.PanicsWithValue(t, `reckon: Spawn of a "drone" whose struct is already entity 1: spawn a copy, so that each entity has its own`,
+	require.PanicsWithValue(t, `reckon: Spawn was given a "drone" that is already entity 1: spawn a copy, so that each entity has its own`,
 		func() { Drones.Spawn(r.m, mover) })
 	require.Equal(t, []int{0, 1}, []int{Drones.Len(r.m), Drones.Len(cave)})
 

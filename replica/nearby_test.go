@@ -33,7 +33,7 @@ func TestWithinYieldsTheNearestFirst(t *testing.T) {
 	require.Empty(t, within(r.m, Horses, at(0, 0), -1))
 	require.Empty(t, within(r.m, Horses, at(0, 0), math.NaN()))
 	require.Empty(t, within(r.m, Horses, at(math.NaN(), 0), 5))
-	require.PanicsWithValue(t, `reckon: Within of type "note", which has no field tagged position`, func() { Notes.Within(r.m, entity.Vec3{}, 1) })
+	require.PanicsWithValue(t, `reckon: Within needs a position, and type "note" has no field tagged position`, func() { Notes.Within(r.m, entity.Vec3{}, 1) })
 
 	var visited []netid.ID
 	for id := range Horses.Within(r.m, entity.Vec3{Z: 100}, 5) {

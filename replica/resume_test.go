@@ -27,7 +27,7 @@ func TestAResumedClientKeepsItsIdentityAndEntities(t *testing.T) {
 	r.until(func() bool { return p.err != nil && !peer.Connected() })
 	require.ErrorIs(t, p.err, transport.ErrTimeout)
 	require.ErrorIs(t, Blip.Send(peer, 1), replica.ErrNotJoined)
-	require.ErrorContains(t, Blip.Send(peer, 1), "the peer is away")
+	require.ErrorContains(t, Blip.Send(peer, 1), "the peer is disconnected")
 	Units.Spawn(r.m, &Unit{})
 	r.run(5 * time.Second)
 

@@ -182,8 +182,8 @@ func TestAConnectionThatSendsNoHelloIsClosed(t *testing.T) {
 	r.connect(rude, cleanLink)
 	rude.forge(t, wire.Message{Kind: wire.KindEvent})
 	r.run(11 * time.Second)
-	require.ErrorContains(t, mute.conn.Send(nil, transport.Delivery{}), "no hello")
-	require.ErrorContains(t, rude.conn.Send(nil, transport.Delivery{}), "expected a hello")
+	require.ErrorContains(t, mute.conn.Send(nil, transport.Delivery{}), "did not ask to join")
+	require.ErrorContains(t, rude.conn.Send(nil, transport.Delivery{}), "not a request to join")
 }
 
 func TestAListenerServedAfterCloseIsClosed(t *testing.T) {

@@ -71,7 +71,7 @@ func Touch[T any](s Step, t *entity.Type[T], radius float64) iter.Seq2[netid.ID,
 	s.mustBeRunning("Touch")
 	def := typeOf(s.world, t)
 	if def.Step != nil {
-		panic(fmt.Sprintf("reckon: type %q is simulated, and cannot be touched: move it with PredictTicks", def.Name))
+		panic(fmt.Sprintf("reckon: type %q is simulated, so Touch cannot be used on it: remove entity.Simulate, and move it with PredictTicks", def.Name))
 	}
 	touched := s.scene.Touch(def, radius)
 	return func(yield func(netid.ID, *T) bool) {
@@ -99,14 +99,14 @@ func Touch[T any](s Step, t *entity.Type[T], radius float64) iter.Seq2[netid.ID,
 func Spawn[T any](s Step, t *entity.Type[T], value *T) netid.ID {
 	s.mustBeRunning("Spawn")
 	if value == nil {
-		panic(fmt.Sprintf("reckon: Spawn of a nil %q", t.Name()))
+		panic(fmt.Sprintf("reckon: Spawn was given a nil pointer for type %q", t.Name()))
 	}
 	return s.scene.Spawn(typeOf(s.world, t), value)
 }
 
 func (s Step) mustBeRunning(function string) {
 	if s.scene == nil || !s.scene.Stepping(s.ID) {
-		panic("reckon: " + function + " needs the Step that a running function of PredictTicks was given")
+		panic("reckon: " + function + " can be called only inside a step function of PredictTicks, with the Step that it was given")
 	}
 }
 
@@ -119,7 +119,7 @@ func (c *Client) PredictedTick() float64 { return c.core().PredictedTick() }
 func predictable[T any](w entity.World, t *entity.Type[T], eachTick bool) *schema.Type {
 	def := typeOf(w, t)
 	if def.Step != nil {
-		panic(fmt.Sprintf("reckon: type %q is simulated, and cannot also be predicted", def.Name))
+		panic(fmt.Sprintf("reckon: type %q is simulated, and cannot also be predicted: remove entity.Simulate, or do not predict it", def.Name))
 	}
 	if !store.Of(w).ClaimSteps(def, eachTick) {
 		panic(fmt.Sprintf("reckon: type %q has both Predict and PredictTicks: use one of them", def.Name))

@@ -419,8 +419,8 @@ func TestStepsNameTheirMisuse(t *testing.T) {
 	var kept replica.Step
 	c.onStep = func(_ bool, _ *Runner, _ Pad, s replica.Step) {
 		kept = s
-		require.PanicsWithValue(t, `reckon: type "bolt" is simulated, and cannot be touched: move it with PredictTicks`, func() { replica.Touch(s, Bolts, 1) })
+		require.PanicsWithValue(t, `reckon: type "bolt" is simulated, so Touch cannot be used on it: remove entity.Simulate, and move it with PredictTicks`, func() { replica.Touch(s, Bolts, 1) })
 	}
 	c.tick()
-	require.PanicsWithValue(t, "reckon: Spawn needs the Step that a running function of PredictTicks was given", func() { replica.Spawn(kept, Arrows, &Prop{}) })
+	require.PanicsWithValue(t, "reckon: Spawn can be called only inside a step function of PredictTicks, with the Step that it was given", func() { replica.Spawn(kept, Arrows, &Prop{}) })
 }

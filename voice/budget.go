@@ -101,7 +101,7 @@ func (r *relay) warnOfBudget(l *member) {
 	if !r.warnedOfBudget {
 		r.warnedOfBudget = true
 		least := int(math.Ceil(float64(messagesCost+speakerCost(r.config.LowBitrate)) / budgetShare))
-		r.room.Server().Logger().Warn("reckon: a peer hears no voice, because its budget is too small", "budget", l.peer.Session().Budget, "least", least)
+		r.room.Server().Logger().Warn("reckon: a peer hears no voice, because its budget is too small: raise the budget, or lower voice.Config.LowBitrate", "budget", l.peer.Session().Budget, "least", least)
 	}
 }
 

@@ -110,7 +110,7 @@ func TestMistakesPanic(t *testing.T) {
 		require.Panics(t, func() { chat.Serve(w.Server, config) }, "%+v", config)
 	}
 	chat.Serve(w.Server, voice.Config{Bitrate: 6000})
-	require.PanicsWithValue(t, `reckon: room "" serves "reckon.voice.1" already`, func() { chat.Serve(w.Server, voice.Config{}) })
+	require.PanicsWithValue(t, `reckon: room "" already serves "reckon.voice.1": call Serve only once`, func() { chat.Serve(w.Server, voice.Config{}) })
 	game := w.Join(steady)
 	require.Panics(t, func() { chat.Join(game, nil) })
 	chat.Join(game, flat{})

@@ -84,7 +84,7 @@ func Channel(channel uint8) Rule {
 // about those that the rules before it pass.
 func Where(hears func(listener, speaker *replica.Peer) bool) Rule {
 	if hears == nil {
-		panic("reckon: voice.Where of a nil function")
+		panic("reckon: voice.Where was given a nil function")
 	}
 	return Rule{byRadio: true, judge: func(l, s *member) hearing {
 		return byRadio.when(hears((*replica.Peer)(l.peer), (*replica.Peer)(s.peer)))

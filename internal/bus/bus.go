@@ -75,7 +75,7 @@ func Open(config Config) (_ *Bus, err error) {
 	}
 	switch {
 	case config.URL == "" && config.CredsFile != "":
-		return nil, errors.New("credentials are for an existing server: give its URL too")
+		return nil, errors.New("NATS credentials apply only to an existing NATS server: give its URL too")
 	case config.URL == "":
 		if err := b.embed(config); err != nil {
 			return nil, err

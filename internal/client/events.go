@@ -65,7 +65,7 @@ func (c *Client) Post(t *rpc.Type, message wire.Message, done rpc.ReplyFunc) err
 	}
 	index, ok := c.messages.remote[t.Index]
 	if !ok {
-		return fmt.Errorf("%w: the server has no %q", session.ErrSchema, t.Name)
+		return fmt.Errorf("%w: the server defines no event or call named %q", session.ErrSchema, t.Name)
 	}
 	if shape, ok := c.narrower[t.Index]; ok {
 		if err := t.CheckRanges(&message, c.epoch.Welcome.Schema.Shapes, shape); err != nil {

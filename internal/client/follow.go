@@ -42,7 +42,7 @@ func (c *Client) handleRedirect(body []byte) error {
 	}
 	f.redirects++
 	if f.redirects > maxRedirects {
-		return fmt.Errorf("more than %d redirects came in a row", maxRedirects)
+		return fmt.Errorf("the client was sent on to another server more than %d times in a row", maxRedirects)
 	}
 	f.search.abandon()
 	f.redirect, f.servers.Wait, c.config.Room = &redirect, redirect.Wait, redirect.Room

@@ -79,7 +79,7 @@ type remoteInput struct {
 
 // warn is told, once for each field, of a value that had to be clamped or cut.
 func (r *remoteInput) warn(field string, problem error) {
-	slog.Warn("reckon: a value in this client's input cannot travel as it is", "input", r.binding.Layout.Name, "field", field, "problem", problem)
+	slog.Warn("reckon: a value in this client's input does not fit its field's net tag", "input", r.binding.Layout.Name, "field", field, "problem", problem)
 }
 
 // restart matches the inputs to those of a new welcome, and forgets the frames of the last epoch.

@@ -51,7 +51,7 @@ func (c *Client) checkWelcomeTimeout() {
 	case c.helloAt.IsZero():
 		c.helloAt = c.link.Now
 	case c.link.Now.Sub(c.helloAt) > welcomeTimeout:
-		c.fail(fmt.Errorf("%w: no welcome in %v: the server's room is not calling Receive", transport.ErrTimeout, welcomeTimeout))
+		c.fail(fmt.Errorf("%w: the server did not let the client join within %v: check that the room is being run, with Run or Receive", transport.ErrTimeout, welcomeTimeout))
 	}
 }
 

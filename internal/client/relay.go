@@ -27,7 +27,7 @@ type relaying struct {
 func (c *Client) SetRelay(t *rpc.Type, relay Relay) {
 	c.store.Check(t.Schema, t.Name)
 	if c.relay.Relay != nil {
-		panic(fmt.Sprintf("reckon: the client has joined %q already", t.Name))
+		panic(fmt.Sprintf("reckon: this client has already joined %q: call Join only once", t.Name))
 	}
 	c.relay = relaying{relay, t.Index}
 }

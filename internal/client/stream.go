@@ -25,7 +25,7 @@ func (c *Client) attachStream(next *wire.Welcome) (loss error) {
 		c.stream.Restart(true)
 		loss = session.ErrRestarted
 	case !c.stream.Align(next.Received):
-		c.failOnError(fmt.Errorf("it claims to have received %d messages, which cannot be", next.Received))
+		c.failOnError(fmt.Errorf("the server claims to have received %d messages, which does not match what was sent", next.Received))
 	}
 	// Another server may number its events and calls differently.
 	c.stream.Rewrite(func(message wire.Message) wire.Message {
@@ -35,7 +35,7 @@ func (c *Client) attachStream(next *wire.Welcome) (loss error) {
 		name := last.Schema.Messages[message.Index]
 		index := slices.Index(next.Schema.Messages, name)
 		if index < 0 {
-			loss = fmt.Errorf("%w: the next server has no %q", session.ErrSchema, name)
+			loss = fmt.Errorf("%w: the server that the client moved to defines no event or call named %q", session.ErrSchema, name)
 			return wire.Filler
 		}
 		message.Index = uint64(index)

@@ -50,7 +50,7 @@ func (w *writer) handleOverride(message *wire.Message) error {
 	w.bytes += len(message.Body) - len(g.encoded)
 	g.number, g.encoded, g.ghost, g.unsure, g.framed = message.Number, slices.Clone(message.Body), nil, false, false
 	if w.bytes > maxOverrideBytes {
-		return fmt.Errorf("the fields that the server has granted are over %d MiB", maxOverrideBytes>>20)
+		return fmt.Errorf("the values that the server has sent for fields tagged client take more than %d MiB", maxOverrideBytes>>20)
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (c *Client) takeOverrides() {
 		c.failOnError(err)
 		if err == nil {
 			g.Report = func(field string, problem error) {
-				slog.Warn("reckon: a value that this client writes cannot travel as it is", "type", ghost.Type.Name, "field", field, "problem", problem)
+				slog.Warn("reckon: a value that this client writes does not fit its field's net tag", "type", ghost.Type.Name, "field", field, "problem", problem)
 			}
 			if !g.framed {
 				g.frame, g.framed = values.Frame, true

@@ -174,7 +174,7 @@ func parse(data []byte, s *schema.Schema, checkDrop func(typeName, field string)
 		}
 		t, tuned := s.Type(e.Type), e.Tuning.Over(schema.Tuned{Priority: 1})
 		if t == nil {
-			return World{}, fmt.Errorf("the saved world has a %q, which the schema lacks: define it, load, and despawn those", e.Type)
+			return World{}, fmt.Errorf("the saved world has a %q, which the schema lacks: define that type again, and after loading despawn the entities that you do not want", e.Type)
 		}
 		if e.ID == netid.None || e.ID > h.LastID || e.Parent == e.ID {
 			return World{}, fmt.Errorf("%w: a %s has the ID %v and the parent %v", errDamaged, e.Type, e.ID, e.Parent)
@@ -193,7 +193,7 @@ func parse(data []byte, s *schema.Schema, checkDrop func(typeName, field string)
 		saved.Entities = append(saved.Entities, world.Record{ID: e.ID, Parent: e.Parent, Type: t, Value: value, Zone: e.Zone, Team: e.Team, Tuning: e.Tuning, Attached: e.Attached})
 	}
 	if h.Root != netid.None && (len(saved.Entities) == 0 || saved.Entities[0].ID != h.Root) {
-		return World{}, fmt.Errorf("%w: it does not begin with entity %v, of which it is a save", errDamaged, h.Root)
+		return World{}, fmt.Errorf("%w: it is a save of entity %v, but does not begin with that entity", errDamaged, h.Root)
 	}
 	return saved, nil
 }

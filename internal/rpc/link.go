@@ -70,7 +70,7 @@ func (l *Link) Post(t *Type, message wire.Message, done ReplyFunc) error {
 		return err
 	}
 	if len(l.pending) >= maxPendingCalls {
-		return fmt.Errorf("%w: %d calls await their reply", transport.ErrQueueFull, maxPendingCalls)
+		return fmt.Errorf("%w: %d calls are already waiting for a reply", transport.ErrQueueFull, maxPendingCalls)
 	}
 	*l.Serial++
 	message.Number = *l.Serial

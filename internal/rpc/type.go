@@ -65,7 +65,7 @@ func Define(s *schema.Schema, name string, kind wire.Kind, configure func(*Type)
 	case kind == wire.KindCall && !t.Reliable():
 		panic(fmt.Sprintf("reckon: call %q cannot be Unreliable: use an event", name))
 	case kind == wire.KindEvent && t.Timeout != defaultTimeout:
-		panic(fmt.Sprintf("reckon: event %q has no reply to time out: use a call", name))
+		panic(fmt.Sprintf("reckon: event %q cannot have a Timeout, because it gets no reply: remove the option, or use a call", name))
 	case t.MaxSize <= 0 || t.MaxSize > MaxSize || !(t.MaxRate > 0 && t.MaxRate <= HighestRate) || t.Timeout <= 0:
 		panic(fmt.Sprintf("reckon: %q: give a MaxSize of 1 to %d, a MaxRate above 0 and up to a million, and a Timeout above 0", name, MaxSize))
 	}

@@ -38,7 +38,7 @@ func (p *pace) tick(now time.Time, config *Config) {
 		config.Logger.Warn("reckon: Send is called, but never Receive, so nobody can join")
 	case math.Abs(rate/config.TickRate-1) > paceSlack:
 		p.warned = true
-		config.Logger.Warn("reckon: Send is not called at Config.TickRate", "measured", math.Round(rate*10)/10, "configured", config.TickRate)
+		config.Logger.Warn("reckon: Send is not called at Config.TickRate, so clients will misjudge time: set TickRate to the rate of your loop", "measured", math.Round(rate*10)/10, "configured", config.TickRate)
 	}
 	p.since, p.ticks = now, 0
 }

@@ -216,7 +216,7 @@ func (p *Peer) endOnError(err error) {
 // sends by itself, where no call of the game's could return the error.
 func explainTooLarge(what string, err error) error {
 	if errors.Is(err, transport.ErrTooLarge) {
-		return fmt.Errorf("%s is over the transport's MaxMessage: %w", what, err)
+		return fmt.Errorf("%s is larger than the transport's MaxMessage: %w", what, err)
 	}
 	return err
 }

@@ -15,7 +15,7 @@ type mismatch struct {
 	onServer bool
 }
 
-var errPredicts = errors.New("it predicts a type or an input that the schema lacks")
+var errPredicts = errors.New("the client predicts a type or an input that the schema lacks")
 
 // handlePredicts compares the step functions that a client says it has with the room's. A difference
 // is logged and no more, since a bot or an older client may well play without them.

@@ -32,7 +32,7 @@ type relaying struct {
 func (r *Room) SetRelay(t *rpc.Type, relay Relay, maxWait time.Duration) {
 	r.world.Store.Check(t.Schema, t.Name)
 	if r.relay.Relay != nil {
-		panic(fmt.Sprintf("reckon: room %q serves %q already", r.name, t.Name))
+		panic(fmt.Sprintf("reckon: room %q already serves %q: call Serve only once", r.name, t.Name))
 	}
 	r.relay = relaying{relay, uint64(t.Index), maxWait}
 }

@@ -75,7 +75,7 @@ func newRoom(s *Server, name string, lease session.Lease) *Room {
 	w := world.New(s.schema, &s.ids, s.config.TickRate)
 	w.Workers, w.Structs = s.config.Workers, &s.structs
 	w.Report = func(typeName, field string, problem error) {
-		s.config.Logger.Warn("reckon: a value cannot travel as it is", "type", typeName, "field", field, "problem", problem)
+		s.config.Logger.Warn("reckon: a value does not fit its field's net tag, so clients get a substitute", "type", typeName, "field", field, "problem", problem)
 	}
 	w.OnHiddenChild = func(child *world.Entity) {
 		w.OnHiddenChild = nil
@@ -138,7 +138,7 @@ func (r *Room) List() {
 // Do has the game's f called at the start of the next Receive. It is safe from any goroutine.
 func (r *Room) Do(f func()) error {
 	if f == nil {
-		panic("reckon: Do of a nil function") // here, rather than on the room's goroutine
+		panic("reckon: Do was given a nil function") // here, rather than on the room's goroutine
 	}
 	return r.inbox.Do(f)
 }

@@ -22,11 +22,11 @@ type From struct {
 }
 
 // ErrManyCallees is the error of a call that is addressed to more than one peer.
-var ErrManyCallees = errors.New("a call goes to one end, not to many")
+var ErrManyCallees = errors.New("a call cannot go to many peers: send it to one Peer, or use an event")
 
 var (
 	errNilPeer  = fmt.Errorf("%w: the peer is nil", session.ErrNotJoined)
-	errPeerAway = fmt.Errorf("%w: the peer is away", session.ErrNotJoined)
+	errPeerAway = fmt.Errorf("%w: the peer is disconnected, and has not resumed yet", session.ErrNotJoined)
 	errPeerLeft = fmt.Errorf("%w: the peer has left", session.ErrNotJoined)
 )
 

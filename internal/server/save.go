@@ -55,7 +55,7 @@ func (r *Room) Load(file io.Reader) error {
 	ids, err := r.add(saved)
 	for old, now := range ids {
 		if old != now && saved.Root == netid.None {
-			r.server.config.Logger.Info("reckon: loaded entities have new IDs, since theirs have been used: Import returns them", "room", r.name)
+			r.server.config.Logger.Info("reckon: the loaded entities have new IDs, because their saved ones were already used: to learn the new IDs, call Import instead of Load", "room", r.name)
 			break
 		}
 	}
@@ -184,7 +184,7 @@ func (r *Room) insertMoved(records []world.Record) {
 	}
 	ids := r.newIDs(records)
 	err := persist.Renumber(records, func(id netid.ID) netid.ID { return cmp.Or(ids[id], id) })
-	r.server.config.Logger.Warn("reckon: moved entities get new IDs, since theirs are in use in the room", "room", r.name, "ids", ids)
+	r.server.config.Logger.Warn("reckon: entities that moved to this room have new IDs, because their old ones are in use here", "room", r.name, "ids", ids)
 	if err := cmp.Or(r.world.Insert(records), err); err != nil {
 		r.server.config.Logger.Error("reckon: moved entities could not be renumbered", "room", r.name, "error", err)
 	}

@@ -23,7 +23,7 @@ type WriteCheck func(from From, current, proposed any) bool
 // CheckWrites sets the check for one type. It panics if the type has no field that a client writes.
 func (r *Room) CheckWrites(t *schema.Type, allow WriteCheck) {
 	if r.world.Kinds[t.Index].Writable == nil {
-		panic(fmt.Sprintf("reckon: CheckWrites of type %q, which has no field tagged client", t.Name))
+		panic(fmt.Sprintf("reckon: CheckWrites has nothing to check, because type %q has no field tagged client", t.Name))
 	}
 	r.writeChecks[t] = allow
 }

@@ -74,7 +74,7 @@ func (a *Acceptor) Receive(now time.Time, p Placement) {
 		case arrived:
 			err = a.route(now, c.conn, event, p)
 		case now.After(c.deadline):
-			err = fmt.Errorf("%w: no hello came in %v", transport.ErrTimeout, helloTimeout)
+			err = fmt.Errorf("%w: the client did not ask to join a room within %v", transport.ErrTimeout, helloTimeout)
 		default:
 			a.keep(c)
 		}
@@ -127,11 +127,11 @@ func (a *Acceptor) route(now time.Time, conn transport.Conn, event transport.Eve
 	switch {
 	case err != nil || event.Kind != transport.Message || message.Kind != wire.KindHello || len(message.Body) > maxHello,
 		msgpack.Unmarshal(message.Body, &hello) != nil:
-		return fmt.Errorf("%w: expected a hello, of at most %d bytes", transport.ErrProtocol, maxHello)
+		return fmt.Errorf("%w: the client's first message was not a request to join, of at most %d bytes", transport.ErrProtocol, maxHello)
 	case hello.Version != wire.Version:
 		return fmt.Errorf("%w: the server speaks replication protocol %d, the client %d", transport.ErrVersion, wire.Version, hello.Version)
 	case hello.Schema != "" && hello.Schema != a.schemaName:
-		return fmt.Errorf("%w: %w: the server's is %q, the client's %q", transport.ErrVersion, ErrSchema, a.schemaName, hello.Schema)
+		return fmt.Errorf("%w: %w: the server's schema is named %q, and the client's %q", transport.ErrVersion, ErrSchema, a.schemaName, hello.Schema)
 	case len(hello.Room) > MaxRoomName:
 		return ErrLongRoomName
 	}

@@ -18,7 +18,7 @@ type Backlog struct {
 // Add copies a message to the end. It fails past what an honest client can have unconfirmed.
 func (b *Backlog) Add(message wire.Message) error {
 	if b.cost+costOf(&message) > MaxUnconfirmed {
-		return fmt.Errorf("over %.1f MiB of its events wait for their MaxRate", MaxUnconfirmed/float64(1<<20))
+		return fmt.Errorf("the client sends events faster than their MaxRate, and over %.1f MiB of them are waiting", MaxUnconfirmed/float64(1<<20))
 	}
 	message.Body = bytes.Clone(message.Body)
 	b.messages = append(b.messages, message)

@@ -17,7 +17,7 @@ import (
 const dataName = "Peer.Data"
 
 // ErrUnreadable is wrapped by the error of a Transfer that this server's types cannot hold.
-var ErrUnreadable = errors.New("the server cannot read it whole")
+var ErrUnreadable = errors.New("this server's types cannot hold all of the data")
 
 // Shape returns a number that is the same on two servers only if each can read all that the other writes.
 func (c *Codec) Shape() uint64 {
@@ -54,8 +54,8 @@ func (c *Codec) encodeData(data any) (encoded []byte, typed bool, err error) {
 	}
 	encoded, err = values.Marshal(pointer)
 	if err != nil && !slices.Contains(c.Discard, dataName) {
-		return nil, typed, fmt.Errorf("a Peer.Data of type %T cannot reach another server: have Config.NewData return one, "+
-			"or in a cluster, to have it nil there, add %q to Config.Discard: %w", data, dataName, err)
+		return nil, typed, fmt.Errorf("a Peer.Data of type %T cannot reach another server: set Config.NewData to return that type, "+
+			"or in a cluster add %q to Config.Discard to let it arrive as nil: %w", data, dataName, err)
 	}
 	return encoded, typed, nil
 }

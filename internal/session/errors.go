@@ -14,7 +14,7 @@ var (
 	ErrSchema    = errors.New("schemas do not match")
 	ErrNoRoom    = errors.New("no such room")
 	ErrMoved     = errors.New("moved to another room")
-	ErrNotJoined = errors.New("not joined")
+	ErrNotJoined = errors.New("not joined to a room")
 )
 
 // Why reliable events may have been lost, while the game goes on.
@@ -27,7 +27,7 @@ var (
 var ErrEnded = fmt.Errorf("%w: the session has ended, and cannot be resumed", transport.ErrDenied)
 
 // ErrLongRoomName refuses a client that asks for a room whose name is over MaxRoomName.
-var ErrLongRoomName = fmt.Errorf("%w: %w: a name has at most %d bytes", transport.ErrDenied, ErrNoRoom, MaxRoomName)
+var ErrLongRoomName = fmt.Errorf("%w: %w: a room's name can have at most %d bytes", transport.ErrDenied, ErrNoRoom, MaxRoomName)
 
 // refusals are the errors that a client can tell apart by a code. A transport carries only its own
 // errors, and for the rest their text.

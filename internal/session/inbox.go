@@ -55,7 +55,7 @@ func (in *Inbox) Do(f func()) error {
 	case in.Closed():
 		return transport.ErrShutdown
 	case len(in.jobs) >= maxJobs:
-		return fmt.Errorf("%w: %d functions are waiting", transport.ErrQueueFull, maxJobs)
+		return fmt.Errorf("%w: %d functions are waiting to be run by the room", transport.ErrQueueFull, maxJobs)
 	}
 	in.jobs = append(in.jobs, Job{Do: f})
 	return nil

@@ -22,7 +22,7 @@ const (
 	ackBytes = 64 << 10
 )
 
-var errStreamFull = fmt.Errorf("%w: the events and calls that the other end has yet to confirm take %.1f MiB", transport.ErrQueueFull, MaxUnconfirmed/float64(1<<20))
+var errStreamFull = fmt.Errorf("%w: the other end has yet to confirm %.1f MiB of events and calls: try again later", transport.ErrQueueFull, MaxUnconfirmed/float64(1<<20))
 
 // Stream is one end of a session's reliable events, calls and replies. It keeps what it sends until
 // the other end acknowledges it, and so outlives any connection. Both a server and a client have one.

@@ -111,7 +111,7 @@ func (c *Codec) DecodeData(player Player) (data any, err error) {
 	case !player.Typed:
 		err = values.Unmarshal(player.Data, &data)
 	case c.NewData == nil:
-		err = errors.New("a player comes with Data, and this server's Config has no NewData")
+		err = errors.New("a player has a Peer.Data that this server cannot restore: set Config.NewData")
 	default:
 		data = c.NewData()
 		err = values.UnmarshalStrict(player.Data, data, func(field string) error { return c.checkDrop(dataName, field) })

@@ -162,7 +162,7 @@ func (d *Directory) keepOpen(ctx context.Context, s *store) {
 		if ctx.Err() != nil {
 			return
 		}
-		slog.Warn("directory: lost its records; listing, registering and tickets are on hold", "error", err)
+		slog.Warn("directory: cannot reach its records in NATS, so listing, registering and tickets are on hold", "error", err)
 		for err != nil {
 			select {
 			case <-time.After(reopenPause):
@@ -172,7 +172,7 @@ func (d *Directory) keepOpen(ctx context.Context, s *store) {
 			}
 		}
 		d.store.Store(s)
-		slog.Info("directory: has its records again")
+		slog.Info("directory: can reach its records again")
 	}
 }
 

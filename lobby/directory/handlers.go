@@ -140,7 +140,7 @@ func (d *Directory) identify(r *http.Request) (string, *refusal) {
 		return "", refusePlayer
 	}
 	if err := printable.Check("the player's identity", identity, ticket.MaxIdentity); err != nil {
-		slog.Error("directory: Identify returned what a ticket cannot hold", "error", err)
+		slog.Error("directory: Identify returned an identity that is too long or not printable", "error", err)
 		return "", &refusal{http.StatusInternalServerError, err.Error()}
 	}
 	return identity, nil

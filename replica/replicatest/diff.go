@@ -28,10 +28,10 @@ const maxProblems = 10
 func Diff(m *replica.Manager, c *replica.Client) error {
 	p := peerOf(m, c)
 	if p == nil {
-		return errors.New("it is not among the server's peers")
+		return errors.New("the client is not one of the server's peers")
 	}
 	if !c.Connected() || !c.Synced() || c.Room() != m.Name() || !p.Connected() {
-		return errors.New("it is away, or its first whole view has not arrived")
+		return errors.New("the client is disconnected, or has not yet received the entities in its scope")
 	}
 	truth, held := (*server.Room)(m).World(), store.Of(c)
 	var problems []error
@@ -78,7 +78,7 @@ func compare(p *replica.Peer, e *world.Entity, copied *store.Item, binding *code
 	player := (*server.Peer)(p).Player()
 	access, owned := (*server.Peer)(p).Access(e), e.Owner == player
 	if marker := access == codec.Marker; marker != copied.Marker {
-		problems = append(problems, fmt.Sprintf("being a marker is %v on the client and %v on the server", copied.Marker, marker))
+		problems = append(problems, fmt.Sprintf("IsMarker is %v on the client and %v on the server", copied.Marker, marker))
 	}
 	if owned != copied.Mine {
 		problems = append(problems, fmt.Sprintf("ownership is %v on the client and %v on the server", copied.Mine, owned))

@@ -58,7 +58,7 @@ func (w *World) playerOf(c *replica.Client, method string) *player {
 	w.t.Helper()
 	i := slices.IndexFunc(w.players, func(p *player) bool { return p.client == c })
 	if i < 0 {
-		w.t.Fatalf("replicatest: %s of a client that did not join this World", method)
+		w.t.Fatalf("replicatest: %s was given a client that did not join this World", method)
 	}
 	return w.players[i]
 }

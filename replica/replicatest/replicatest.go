@@ -104,7 +104,7 @@ func (w *World) Join(link netsim.Conditions, setup ...func(*replica.Client)) *re
 	}
 	w.wait(w.Step, func() bool { return p.client.Synced() || p.err != nil })
 	if !p.client.Synced() {
-		w.t.Fatalf("replicatest: client %d could not join: %v", len(w.players), cmp.Or(p.err, fmt.Errorf("no whole view after %v", waitLimit)))
+		w.t.Fatalf("replicatest: client %d could not join: %v", len(w.players), cmp.Or(p.err, fmt.Errorf("the entities in its scope had not all arrived after %v", waitLimit)))
 	}
 	return p.client
 }

@@ -118,7 +118,7 @@ func TestDiffFailsForAClientThatWasSentNothing(t *testing.T) {
 	Ships.Spawn(w.Server, &Ship{})
 	c := w.Server.Connect(replica.ClientConfig{Loads: true})
 	w.Until(func() bool { return c.Update(time.Now()) == nil && w.Peer(c) != nil })
-	require.ErrorContains(t, replicatest.Diff(w.Server, c), "has not arrived")
+	require.ErrorContains(t, replicatest.Diff(w.Server, c), "has not yet received")
 }
 
 var Shout = replica.DefineEvent[any](schema, "shout")

@@ -94,5 +94,5 @@ func TestABadFrameRateOrAStrangeClientFailsTheTest(t *testing.T) {
 		require.Contains(t, failure(func() { w.SetFrameRate(c, hz) }), "a frame rate of")
 	}
 	stranger := w.Server.Connect(replica.ClientConfig{})
-	require.Contains(t, failure(func() { w.OnFrame(stranger, nil) }), "OnFrame of a client that did not join")
+	require.Contains(t, failure(func() { w.OnFrame(stranger, nil) }), "OnFrame was given a client that did not join")
 }

@@ -19,7 +19,7 @@ import (
 const clientWait = 2 * time.Second
 
 var (
-	errBadPass = fmt.Errorf("%w: the pass has been used, or has expired", transport.ErrDenied)
+	errBadPass = fmt.Errorf("%w: the one-time pass for changing servers has been used, or has expired", transport.ErrDenied)
 	// errServerLeaving is a timeout, so that the client tries another server.
 	errServerLeaving = fmt.Errorf("%w: this server is leaving the cluster", transport.ErrTimeout)
 )

@@ -35,7 +35,7 @@ func (r *Room) lookForArrivals() {
 	}
 	r.collect(func(err error) {
 		if loop.IsFinal(err) && r.isOpen() {
-			r.n.log(slog.LevelError, "arrivals are on hold behind one that this server cannot read", "room", r.name, "error", err)
+			r.n.log(slog.LevelError, "this server cannot read something that was sent to a room, so later moves and events to that room are on hold", "room", r.name, "error", err)
 		}
 	})
 }

@@ -33,7 +33,7 @@ import (
 // forwardFor is how long a room remembers where a player went.
 const forwardFor = 3 * session.Wait
 
-var errNATSAway = fmt.Errorf("%w: NATS is away", ErrUnavailable)
+var errNATSAway = fmt.Errorf("%w: NATS is unreachable", ErrUnavailable)
 
 // departure is where a player went, and when.
 type departure struct {
@@ -81,7 +81,7 @@ func (r *Room) beginMove(m session.Move) (waiting bool, err error) {
 		return false, err
 	}
 	if r.moves[m.Subject()] != nil {
-		return false, errors.New("it is about to move already")
+		return false, errors.New("another move of it is already under way")
 	}
 	target := request{Room: m.Destination()}
 	for _, record := range contents.Entities {

@@ -40,7 +40,7 @@ func (r *Room) dispatch(event, from string, body []byte) {
 // giveBack runs on the room's goroutine. With no function to take the events of a name, the first is logged.
 func (r *Room) giveBack(move journal.Move) {
 	if r.undelivered[move.Event] == nil {
-		r.Logger().Warn("reckon: an event went to a room that is closed or was never opened: see OnUndelivered", "event", move.Event, "room", r.name, "to", move.To)
+		r.Logger().Warn("reckon: an event was sent to a room that is closed or was never opened: to get such events back, use OnUndelivered", "event", move.Event, "room", r.name, "to", move.To)
 		r.undelivered[move.Event] = func(string, []byte) {}
 	}
 	r.undelivered[move.Event](move.To, move.Body)

@@ -52,7 +52,7 @@ func (n *Node) reserve(id netid.ID, done func(error)) {
 func (n *Node) takeBlock(above netid.ID, done func(block uint64, err error)) {
 	least := uint64(above)/BlockSize + 1
 	if least > maxBlock/2 && uint64(above) > n.ids.end {
-		done(0, errors.New("the ID is too high to leave room for others"))
+		done(0, errors.New("an entity's ID is so high that too few would be left for new entities"))
 		return
 	}
 	n.journal.TakeBlock(n.loop.Within(loop.Never, session.Wait), least, func(block uint64, err error) {

@@ -59,9 +59,9 @@ func (n *Node) beat() {
 		n.lease.linked = err == nil
 		switch {
 		case err != nil && wasLinked:
-			n.log(slog.LevelWarn, "NATS is away: moves, events, checkpoints and new rooms are on hold", "error", err)
+			n.log(slog.LevelWarn, "NATS is unreachable, so moves, events, checkpoints and new rooms are on hold", "error", err)
 		case err == nil && !wasLinked:
-			n.log(slog.LevelInfo, "NATS is back")
+			n.log(slog.LevelInfo, "NATS is reachable again")
 		}
 		if err == nil {
 			n.judgeMembers()
@@ -112,7 +112,7 @@ func (n *Node) renewChanged(by loop.Deadline, done func(journal.Server, error)) 
 			next.Seq, next.Term, next.Since = stored.Seq, max(next.Term, stored.Term), max(next.Since, stored.Since)
 			if stored.Phase != journal.Alive {
 				next.Term++
-				n.log(slog.LevelWarn, "this server's lease ran out or was lost, so it gives up the rooms that others may have reopened")
+				n.log(slog.LevelWarn, "this server's lease in NATS has expired or been lost, so it is closing the rooms that other servers may have reopened")
 			}
 			if stored.Phase == journal.Gone {
 				next.Since = next.Term

@@ -18,7 +18,7 @@ import (
 // safe outside the loop too.
 func (n *Node) plan(room string) (every time.Duration, err error) {
 	if len(room) > session.MaxRoomName {
-		err = fmt.Errorf("a name has at most %d bytes", session.MaxRoomName)
+		err = fmt.Errorf("a room's name can have at most %d bytes", session.MaxRoomName)
 	} else if n.config.Plan != nil {
 		every, err = n.config.Plan(room)
 	}

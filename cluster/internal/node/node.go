@@ -29,7 +29,7 @@ const drainTimeout = 30 * time.Second
 var ErrUnavailable = errors.New("the cluster is unavailable")
 
 // ErrNotReopened is wrapped by the error of a drain that saved every room, but found no server for some.
-var ErrNotReopened = errors.New("saved in NATS, but not reopened")
+var ErrNotReopened = errors.New("rooms were saved in NATS, but no other server reopened them")
 
 // Config is cluster.Config with its defaults filled in, and the means to run a room.
 type Config struct {

@@ -107,7 +107,7 @@ func (n *Node) host(name string, done func(*Room, error)) {
 	r := n.rooms[name]
 	if r == nil {
 		if n.state > serving || len(n.rooms) >= n.config.MaxRooms || !n.mayRun(true) {
-			done(nil, fmt.Errorf("server %d takes no room at present", n.lease.Number))
+			done(nil, fmt.Errorf("server %d is not accepting rooms at present", n.lease.Number))
 			return
 		}
 		r = &Room{
@@ -198,7 +198,7 @@ func (r *Room) judge() Verdict {
 		return Tick
 	case r.state != onHold:
 		r.state = onHold
-		n.log(slog.LevelWarn, "a room is on hold until this server reaches NATS", "room", r.name)
+		n.log(slog.LevelWarn, "a room is paused until this server reaches NATS", "room", r.name)
 	}
 	return Hold
 }
@@ -319,7 +319,7 @@ func (r *Room) release(players []*session.Transit, err error) {
 	} else if err != nil {
 		n.log(slog.LevelError, "a room could not be saved", "room", r.name, "error", err)
 		if n.state == draining {
-			n.drainErr = errors.Join(n.drainErr, fmt.Errorf("cluster: room %q goes back to its last checkpoint: %w", r.name, err))
+			n.drainErr = errors.Join(n.drainErr, fmt.Errorf("cluster: room %q could not be saved, and will reopen from its last checkpoint: %w", r.name, err))
 		}
 	}
 	finished := n.errand()

@@ -33,7 +33,7 @@ var (
 
 // Open implements session.Placement.
 func (*Node) Open(string) (session.Lease, error) {
-	return nil, errors.New("in a cluster, rooms are opened by the Node's Open")
+	return nil, errors.New("in a cluster, open a room with cluster.Node.Open, not with Rooms.Open")
 }
 
 // Route implements session.Placement.

@@ -48,7 +48,7 @@ func (n *Node) survey(tidy bool, done func()) {
 		}
 		n.journal.Tidy(rooms, idle, func(err error) {
 			if err != nil && n.state < leaving {
-				n.log(slog.LevelWarn, "old records stay in NATS for now", "error", err)
+				n.log(slog.LevelWarn, "old records could not be deleted from NATS", "error", err)
 			}
 			done()
 		})

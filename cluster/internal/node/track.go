@@ -64,7 +64,7 @@ func (n *Node) trackPast(r request, to string, forwards int, done func(reply, st
 	r.Room = to
 	n.track(r, forwards-1, func(answer reply, room string, err error) {
 		if err != nil || !answer.Known {
-			answer, room, err = reply{}, silent, fmt.Errorf("%w: the server of room %q is silent", ErrUnavailable, silent)
+			answer, room, err = reply{}, silent, fmt.Errorf("%w: the server of room %q does not answer", ErrUnavailable, silent)
 		}
 		done(answer, room, err)
 	})

@@ -49,7 +49,7 @@ func (n *Node) try(t *trial, room string, done func(error)) {
 		return
 	}
 	if t.TooLarge {
-		done(fmt.Errorf("%w: the server of room %q has other types, and the move is too large to be tried on them", session.ErrSchema, room))
+		done(fmt.Errorf("%w: the server of room %q was built with different types, and what is moving is too large to check against them: run the same build on both servers", session.ErrSchema, room))
 		return
 	}
 	var err error

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	errCycle = errors.New("it leads back to itself; refer to entities by netid.ID, " + leaveOut)
+	errCycle = errors.New("its pointers form a cycle; refer to entities by netid.ID, " + leaveOut)
 	errDeep  = fmt.Errorf("it is nested more than %d deep; keep long chains in a slice, %s", maxDepth, leaveOut)
 	errLarge = fmt.Errorf("the state is larger than %d MiB; make it smaller, %s", maxSize>>20, leaveOut)
 )
@@ -96,7 +96,7 @@ func (w *writer) write(v reflect.Value, depth int) error {
 		t := v.Elem().Type()
 		name, ok := heldNames[t]
 		if !ok {
-			return fmt.Errorf("the interface holds a %v, which could not be made again; use a concrete type, %s", t, leaveOut)
+			return fmt.Errorf("the interface holds a %v, which could not be restored when loading; use a concrete type, %s", t, leaveOut)
 		}
 		return cmp.Or(w.enc.EncodeArrayLen(2), w.enc.EncodeString(name), w.write(addressable(v.Elem()), depth+1))
 	}

@@ -183,8 +183,8 @@ func TestWhatCannotBeRestoredIsRefused(t *testing.T) {
 		chain = &ship{next: chain}
 	}
 	for want, s := range map[string]*ship{
-		"field next.next: it leads back to itself":       ring,
-		"field loose: it leads back to itself":           {loose: loop},
+		"field next.next: its pointers form a cycle":     ring,
+		"field loose: its pointers form a cycle":         {loose: loop},
 		"field loose: the interface holds a values.stop": {loose: stop{}},
 		"nested more than 1000":                          chain,
 	} {

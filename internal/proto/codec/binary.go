@@ -50,6 +50,6 @@ func UnmarshalBinary(data []byte, v reflect.Value) (err error) {
 
 func catch(err *error) {
 	if r := recover(); r != nil {
-		*err = fmt.Errorf("the type's own codec panicked: %v", r)
+		*err = fmt.Errorf("the type's own marshalling method panicked: %v", r)
 	}
 }

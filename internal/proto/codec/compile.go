@@ -112,7 +112,7 @@ func (c *compiler) addField(name string, n node, o options) error {
 		f.Rate = rate.number
 	}
 	if f.Once && f.Client {
-		return errors.New("what a client writes to a field sent once would never be relayed; remove once or client")
+		return errors.New("a field tagged once is never sent again, so nobody would see what a client writes to it; remove once or client")
 	}
 	c.Layout.Fields, c.nodes = append(c.Layout.Fields, f), append(c.nodes, n)
 	return nil
@@ -212,7 +212,7 @@ func (c *compiler) allow(own options, at place) error {
 		return fmt.Errorf("%s has no meaning in an input; remove it", name)
 	}
 	if name := own.first("position", "owner", "team", "group", "marker", "rate", "once", "client", "smooth", "orientation"); name != "" && at.element {
-		return fmt.Errorf("%s cannot be honoured inside a slice, map or pointer; move the option to the outer field, or this field out to the entity", name)
+		return fmt.Errorf("%s cannot be used inside a slice, map or pointer; move the option to the outer field, or this field out to the entity", name)
 	}
 	return nil
 }
@@ -226,7 +226,7 @@ func (c *compiler) position(t reflect.Type, at place, o options) error {
 		return fmt.Errorf("%s is already the position; remove position from one, and give it a step instead", other.Name)
 	}
 	if name := o.first("owner", "team", "group", "rate", "once"); name != "" {
-		return fmt.Errorf("a position goes to all who see the entity, at the entity's rate; remove %s from it or from the field around it", name)
+		return fmt.Errorf("a position is always sent to everyone who sees the entity, at the entity's rate; remove %s from it or from the field around it", name)
 	}
 	if err := checkUntagged(t); err != nil {
 		return err

@@ -292,7 +292,7 @@ func (c *checker) field(f *Field, names map[string]bool) error {
 
 func (c *checker) audience(f *Field) error {
 	if f.Marker && (f.Owner || f.Team || f.Group != "") {
-		return errors.New("every viewer of a marker gets its marker fields; remove marker, or owner, team and group")
+		return errors.New("a field tagged marker is sent to everyone who sees the entity, so it cannot be private; remove marker, or owner, team and group")
 	}
 	if f.Group != "" && !slices.Contains(c.groups, f.Group) {
 		c.groups = append(c.groups, f.Group)

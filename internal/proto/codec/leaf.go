@@ -45,7 +45,7 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 		}
 	case ownsCodec(t):
 		if EmbedsBinary(t) {
-			return n, fmt.Errorf("%v embeds a type with its own codec, which would leave its other fields unsent; give the embedded field a name", t)
+			return n, fmt.Errorf("%v embeds a type that has its own marshalling methods, which would leave its other fields unsent; give the embedded field a name", t)
 		}
 		err = c.checkOpaque(t, false)
 		if err == nil {
@@ -207,7 +207,7 @@ func needsMsgpack(t reflect.Type) bool {
 // checkOpaque refuses what cannot work within a value that is sent as opaque bytes, such as net tags
 // and references.
 func (c *compiler) checkOpaque(t reflect.Type, asMsgpack bool) error {
-	how := "through its own codec"
+	how := "through its own marshalling methods"
 	if asMsgpack {
 		how = "as msgpack"
 	}
@@ -225,7 +225,7 @@ func (c *compiler) checkOpaque(t reflect.Type, asMsgpack bool) error {
 		seen[visit{inner, packed}] = true
 		switch kind := inner.Kind(); {
 		case inner == refGoType && !c.input:
-			return fmt.Errorf("%v travels %s, so the netid.ID in it could not be hidden from those who do not see its target; move the reference to a field of its own", t, how)
+			return fmt.Errorf("%v is sent %s, so the netid.ID in it could not be hidden from those who do not see its target; move the reference to a field of its own", t, how)
 		case kind == reflect.Map:
 			return cmp.Or(walk(inner.Key(), packed), walk(inner.Elem(), packed))
 		case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Array:
@@ -237,7 +237,7 @@ func (c *compiler) checkOpaque(t reflect.Type, asMsgpack bool) error {
 					continue
 				}
 				if tagged(f) || packed && omitted(f) {
-					return fmt.Errorf("%v travels %s, which cannot honour the net tag on %v.%s; remove that tag, or move the field out", t, how, inner, f.Name)
+					return fmt.Errorf("%v is sent %s, so the net tag on %v.%s would have no effect; remove that tag, or move the field out", t, how, inner, f.Name)
 				}
 				if omitted(f) {
 					continue
@@ -264,7 +264,7 @@ func (c *compiler) checkOpaque(t reflect.Type, asMsgpack bool) error {
 // checkUntagged refuses tags on the components of a position or a quaternion.
 func checkUntagged(t reflect.Type) error {
 	if hasTags(t) {
-		return fmt.Errorf("%v travels whole, so the net tags inside it cannot be honoured; remove them", t)
+		return fmt.Errorf("%v is sent whole, so the net tags inside it would have no effect; remove them", t)
 	}
 	return nil
 }
@@ -280,7 +280,7 @@ func checkKey(t reflect.Type) error {
 	case kind == reflect.Struct:
 		for f := range t.Fields() {
 			if !f.IsExported() || tagged(f) || omitted(f) {
-				return errors.New("a map's key must travel whole; export all the fields of " + t.String() + " and remove their net tags")
+				return errors.New("a map's key must be sent whole; export all the fields of " + t.String() + " and remove their net tags")
 			}
 			if err := checkKey(f.Type); err != nil {
 				return err

@@ -35,7 +35,7 @@ func (l *Layout) checkOrientation(f *Field, earlier []Field) error {
 	case f.Type.Kind == KindQuat && l.Position.Dims < 3:
 		return errors.New("a quaternion cannot turn a position with 2 axes; use an angle")
 	case f.Owner || f.Team || f.Group != "":
-		return errors.New("all who see the entity need its orientation; remove owner, team and group from it")
+		return errors.New("an orientation must be sent to everyone who sees the entity; remove owner, team and group from it")
 	}
 	return nil
 }

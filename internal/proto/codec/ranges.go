@@ -79,7 +79,7 @@ func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error)
 	floor, ceiling := max(float64(least), -maxExact), min(float64(most), maxExact)
 	for _, bound := range []float64{lo, hi} {
 		if !math.IsInf(bound, 0) && (bound != math.Trunc(bound) || bound < floor || bound > ceiling) {
-			return nil, fmt.Errorf("%v cannot bound a %v; use a whole number from %.0f to %.0f, or a wider type", bound, t, floor, ceiling)
+			return nil, fmt.Errorf("%v cannot be the min or max of a %v; use a whole number from %.0f to %.0f, or a wider type", bound, t, floor, ceiling)
 		}
 	}
 	open := math.IsInf(hi, 1)
@@ -121,7 +121,7 @@ func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error)
 		return gridType(lo, hi, step.number, 1, fixed)
 	}
 	if lo >= hi {
-		return nil, fmt.Errorf("min leaves a %v one value; lower it", t)
+		return nil, fmt.Errorf("min is so high that a %v could have only one value; lower it", t)
 	}
 	ranged := &Type{Kind: KindInt, Lo: int64(lo), Hi: int64(hi)}
 	if fixed {

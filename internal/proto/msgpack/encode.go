@@ -91,7 +91,7 @@ func (e encoder) encodeMap(p *plan, v reflect.Value) error {
 	}
 	for key, elem := range v.Seq2() {
 		if (e.loose || p.key.form == anyForm) && !isLooseKey(key) {
-			return fmt.Errorf("msgpack: in an interface, the keys of a %v could not be made again: use numbers or strings", v.Type())
+			return fmt.Errorf("msgpack: in an interface, the keys of a %v could not be decoded by the receiver: use numbers or strings", v.Type())
 		}
 		if err := cmp.Or(e.encode(p.key, key), e.encode(p.elem, elem)); err != nil {
 			return err

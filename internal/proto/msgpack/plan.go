@@ -204,7 +204,7 @@ func checkUnusedCodec(t reflect.Type) error {
 		switch {
 		case embedded != nil && c.isOn(t) && hasUnexported(t):
 			// Reflection cannot tell whether the methods are the struct's own, and carry those fields.
-			return fmt.Errorf("%v has unexported fields, and embeds %v, which has its own codec: give the embedded field a name", t, embedded.Type)
+			return fmt.Errorf("%v has unexported fields, and embeds %v, which has its own marshalling methods: give the embedded field a name", t, embedded.Type)
 		case embedded == nil && c.form == customForm && implementsAny(t, c.encoders) != implementsAny(t, c.decoders):
 			return fmt.Errorf("%v has a msgpack method for one direction only: give it both MarshalMsgpack and UnmarshalMsgpack, or neither", t)
 		}

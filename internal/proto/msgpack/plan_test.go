@@ -125,7 +125,7 @@ func TestATypeThatCouldNotArriveEqualIsRefusedWithTheCause(t *testing.T) {
 		require.ErrorContains(t, err, cause, "inside an interface")
 	}
 	_, err := Marshal([]any{map[Other]int{{1}: 2}})
-	require.ErrorContains(t, err, "could not be made again")
+	require.ErrorContains(t, err, "could not be decoded by the receiver")
 }
 
 func TestWhatJavaScriptHasOfAValueIsReadBack(t *testing.T) {

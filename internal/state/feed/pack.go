@@ -22,7 +22,7 @@ var (
 	errTooMany = fmt.Errorf("more than %d entities are in one client's scope", wire.MaxSlots)
 	errTooLong = errors.New("the client has been in one room for 2^32 ticks")
 	// ErrNoAcks is the failure of a feed whose client breaks the protocol by acknowledging nothing.
-	ErrNoAcks = errors.New("it acknowledges no state")
+	ErrNoAcks = errors.New("the client does not acknowledge the updates that it is sent")
 )
 
 // Sender is the part of a connection that takes state packets.

@@ -193,7 +193,7 @@ func (k *Kind) bridge() (err error) {
 		return nil
 	}
 	if k.Simulated && k.Local.Step == nil {
-		return fmt.Errorf("type %q is simulated on the server, and has no entity.Simulate here", k.Local.Name)
+		return fmt.Errorf("type %q is simulated on the server: define it with entity.Simulate on the client too", k.Local.Name)
 	}
 	if k.Binding, err = k.Local.Binding.Bridge(k.Layout); err != nil {
 		return err

@@ -7,7 +7,7 @@ type Guard struct{ method string }
 // Enter records that a method of the loop has begun. It panics if one is already running.
 func (g *Guard) Enter(method string) {
 	if g.method != "" {
-		panic("reckon: " + method + " was called during " + g.method + ", from a callback or another goroutine")
+		panic("reckon: " + method + " was called during " + g.method + ", from a callback or another goroutine: call it only from the game's loop")
 	}
 	g.method = method
 }

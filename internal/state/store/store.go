@@ -68,7 +68,7 @@ func New(s *schema.Schema) *Store {
 // Check panics unless a definition belongs to the store's schema.
 func (s *Store) Check(owner *schema.Schema, name string) {
 	if owner != s.Schema {
-		panic(fmt.Sprintf("reckon: %q was defined in schema %q, not in the one that this end was made with", name, owner.Name()))
+		panic(fmt.Sprintf("reckon: %q was defined in schema %q, not in the one that this server or client was made with", name, owner.Name()))
 	}
 }
 

@@ -27,7 +27,7 @@ func (s *Structs) mustBeFree(t *schema.Type, value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if user, taken := s.users[value]; taken && reflect.TypeOf(value).Elem().Size() > 0 {
-		panic(fmt.Sprintf("reckon: Spawn of a %q whose struct is already entity %v: spawn a copy, so that each entity has its own", t.Name, user.id))
+		panic(fmt.Sprintf("reckon: Spawn was given a %q that is already entity %v: spawn a copy, so that each entity has its own", t.Name, user.id))
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func TestWhatAServerCanMakeAClientHold(t *testing.T) {
 	check(t, []limit{
 		{"events", upTo(64<<20, hoards(wire.KindEvent)).slow(), transport.ErrProtocol, "events.*64 MiB"},
-		{"grants", upTo(64<<20, hoards(wire.KindOverride)).slow(), transport.ErrProtocol, "grant.*64 MiB"},
+		{"grants", upTo(64<<20, hoards(wire.KindOverride)).slow(), transport.ErrProtocol, "tagged client.*64 MiB"},
 	})
 }
 

@@ -143,8 +143,8 @@ func TestTypes(t *testing.T) {
 		{"fewest bits of an angle", between("angle,bits=2", "angle,bits=1", tag[float64]), nil, "2 to 24 bits"},
 		{"most bits of a quaternion", between("bits=20", "bits=21", tag[entity.Quat]), nil, "4 to 20 bits"},
 		{"fewest bits of a quaternion", between("bits=4", "bits=3", tag[entity.Quat]), nil, "4 to 20 bits"},
-		{"an integer's max", between("max=9007199254740991", "max=9007199254740992", tag[int64]), nil, "cannot bound.*9007199254740991"},
-		{"an integer's min", between("min=-9007199254740991,max=0", "min=-9007199254740992,max=0", tag[int64]), nil, "cannot bound.*-9007199254740991"},
+		{"an integer's max", between("max=9007199254740991", "max=9007199254740992", tag[int64]), nil, "cannot be the min or max.*9007199254740991"},
+		{"an integer's min", between("min=-9007199254740991,max=0", "min=-9007199254740992,max=0", tag[int64]), nil, "cannot be the min or max.*-9007199254740991"},
 		{"steps of a range", between("step=1,max=281474976710656", "step=1,max=281474976710657", tag[float64]), nil, `more than 2\^48 steps`},
 	})
 }

@@ -27,11 +27,11 @@ func TestJoining(t *testing.T) {
 		}), nil, "room's name.*256 bytes"},
 		{"asking for a room", upTo(256, asksForRoom), replica.ErrNoRoom, "name.*256 bytes"},
 		{"asking for a room that no hello holds", between(256, 2000, asksForRoom), replica.ErrNoRoom, "name.*256 bytes"},
-		{"a hello", upTo(1024, func(t *testing.T, n int) error { return greets(t, n, 0) }), transport.ErrProtocol, "hello.*1024"},
+		{"a hello", upTo(1024, func(t *testing.T, n int) error { return greets(t, n, 0) }), transport.ErrProtocol, "request to join.*1024"},
 		{"the wait for a hello", between(10*time.Second-3*tick, 10*time.Second+5*tick, func(t *testing.T, wait time.Duration) error {
 			return greets(t, 300, wait)
-		}), transport.ErrTimeout, "no hello.*10s"},
-		{"redirects in a row", upTo(16, redirected), transport.ErrProtocol, "more than 16 redirects"},
+		}), transport.ErrTimeout, "did not ask to join.*10s"},
+		{"redirects in a row", upTo(16, redirected), transport.ErrProtocol, "more than 16 times in a row"},
 		{"a schema's description", between(10, 100, describes), transport.ErrTooLarge, "schema.*limit is 2000"},
 	})
 }

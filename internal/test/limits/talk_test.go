@@ -44,10 +44,10 @@ func TestEventsAndCalls(t *testing.T) {
 		}), transport.ErrProtocol, "memory.*1 MiB.*128"},
 
 		{"a burst of events", upTo(1000, bursts), transport.ErrQueueFull, `"talk" is over its MaxRate of 100 a second`},
-		{"calls awaiting a reply", upTo(1024, callsAtOnce), transport.ErrQueueFull, "1024 calls await"},
+		{"calls awaiting a reply", upTo(1024, callsAtOnce), transport.ErrQueueFull, "1024 calls are already waiting"},
 		{"the wait for a reply", between(10*time.Second-3*tick, 10*time.Second+3*tick, answersAfter), replica.ErrNoReply, `"talk" had no reply in 10s`},
-		{"events awaiting confirmation", upTo(unconfirmed, sendsAtOnce), transport.ErrQueueFull, "yet to confirm take 16.5 MiB"},
-		{"forged events ahead of their rate", upTo(10+unconfirmed, floods), transport.ErrProtocol, "16.5 MiB of its events wait for their MaxRate"},
+		{"events awaiting confirmation", upTo(unconfirmed, sendsAtOnce), transport.ErrQueueFull, "yet to confirm 16.5 MiB"},
+		{"forged events ahead of their rate", upTo(10+unconfirmed, floods), transport.ErrProtocol, "over 16.5 MiB of them are waiting"},
 		{"functions waiting in Do", upTo(65536, queuesJobs), transport.ErrQueueFull, "65536 functions"},
 		{"one tick's inputs", upTo(900, samples), transport.ErrTooLarge, "inputs take 901 bytes, and the most is 900"},
 	})

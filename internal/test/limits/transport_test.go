@@ -107,7 +107,7 @@ func TestSending(t *testing.T) {
 	}
 	check(t, []limit{
 		{"ws notices", upTo(65536, opener(openWebSocket).onPair(leavesNoticesUnread)), transport.ErrQueueFull, "65536 notices"},
-		{"pipe notices", upTo(65536, opener(openPipe).onPair(leavesNoticesUnread)), transport.ErrQueueFull, "65536 notices"},
+		{"pipe notices", upTo(65536, opener(openPipe).onPair(leavesNoticesUnread)), transport.ErrQueueFull, "65536 Delivered and Lost events"},
 	})
 }
 

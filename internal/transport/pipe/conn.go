@@ -148,7 +148,7 @@ func (c *conn) SendState(now time.Time, data []byte) (uint64, error) {
 		return 0, c.reason
 	}
 	if c.notices.len() >= maxNotices {
-		return 0, fmt.Errorf("%w: %d notices are unread", transport.ErrQueueFull, maxNotices)
+		return 0, fmt.Errorf("%w: %d Delivered and Lost events are unread: call Receive", transport.ErrQueueFull, maxNotices)
 	}
 	c.seq++
 	c.stats.PacketsSent++

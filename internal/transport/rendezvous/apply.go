@@ -58,7 +58,7 @@ func create(now time.Time, store string, record *Game, r Request) (*Game, Reply)
 		g.Lineup = Lineup{Term: Term{Grant: 1}, Host: self}
 		return g, Reply{Self: self}
 	case r.Absence.Store != store || now.Sub(time.Unix(r.Absence.Time, 0)).Abs() > absenceLife:
-		return nil, Refuse(Busy, "the game may have had another record meanwhile")
+		return nil, Refuse(Busy, "the game cannot be restored, because another host may have taken it over meanwhile")
 	case r.Record == nil || r.Record.ID != id || r.Record.Check() != nil:
 		return nil, Refuse(Invalid, "the record is malformed")
 	}

@@ -34,7 +34,7 @@ func ParseCode(text string) (string, error) {
 	}, text))
 	for _, r := range code {
 		if !strings.ContainsRune(alphabet, r) {
-			return "", fmt.Errorf("no code has %q in it", r)
+			return "", fmt.Errorf("a code cannot contain %q", r)
 		}
 	}
 	if len(code) != codeLength {

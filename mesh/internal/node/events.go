@@ -76,7 +76,7 @@ func (n *Node) limitEventsOf(m *member) {
 			continue
 		}
 		if first == 0 && e.Kind != Joined {
-			left := Event{Kind: Left, Member: m.Member, Err: fmt.Errorf("%w: its last messages were not taken in time", transport.ErrQueueFull)}
+			left := Event{Kind: Left, Member: m.Member, Err: fmt.Errorf("%w: the member's last messages were dropped, because Receive was not called in time", transport.ErrQueueFull)}
 			kept = append(kept, queuedEvent{Event: left})
 			n.charge(&kept[len(kept)-1], 1)
 		}
@@ -132,7 +132,7 @@ func (n *Node) Broadcast(data []byte, how transport.Delivery) (err error) {
 
 func (n *Node) checkSend(how transport.Delivery) error {
 	if how.Channel >= ControlChannel || how.Mode > transport.UnreliableSequenced || how.Priority < transport.Low || how.Priority > transport.High {
-		return fmt.Errorf("mesh: %+v is no way to deliver: members have the channels 0 to %d", how, ControlChannel-1)
+		return fmt.Errorf("mesh: %+v is not a valid Delivery: members can use the channels 0 to %d", how, ControlChannel-1)
 	}
 	return n.departure.err
 }

@@ -81,7 +81,7 @@ func (n *Node) lead() {
 	case h.quit != nil || h.room.stopped:
 		n.continueQuitting()
 	case h.room.heldFor(n.now) > giveUpAfter && n.now.After(n.settledAt):
-		n.leave(fmt.Errorf("%w, or has forgotten the game, and a successor that may have taken over is silent", ErrDirectory))
+		n.leave(fmt.Errorf("%w, or has forgotten the game, so this host cannot tell whether a silent successor has taken over", ErrDirectory))
 	}
 }
 

@@ -87,7 +87,7 @@ func (n *Node) askWhoMaySucceed(now time.Time) {
 		m.standby.allowed = slices.Contains(allowed, m) && m.Shape == n.self.Shape
 		if slices.Contains(allowed, m) && m.Shape != 0 && m.Shape != n.self.Shape && !m.standby.warned {
 			m.standby.warned = true
-			n.config.Logger.Warn("reckon: a member cannot succeed the host, since its build has other types", "member", m.ID)
+			n.config.Logger.Warn("reckon: a member cannot be a successor, because its version of the game has different types", "member", m.ID)
 		}
 	}
 }
@@ -182,6 +182,6 @@ func (n *Node) review(m *member) {
 		s.ready, s.since = false, n.now
 	case !s.ready && n.now.Sub(s.since) > catchUpTime:
 		s.streaming, s.passedOverUntil = false, n.now.Add(catchUpTime)
-		n.config.Logger.Warn("reckon: a member cannot succeed the host, since checkpoints reach it too slowly: raise MaxUndo, or shrink the world", "member", m.ID)
+		n.config.Logger.Warn("reckon: a member cannot be a successor, because copies of the world reach it too slowly: raise MaxUndo, or shrink the world", "member", m.ID)
 	}
 }
