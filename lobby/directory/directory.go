@@ -1,9 +1,12 @@
-// Package directory is the server that lists games on the internet and signs their join tickets.
-// Games reach it through package lobby, and "reckon lobby" runs one. Import it to serve one yourself,
-// which is how tickets come to carry your players' identities. It can also serve the games that players
-// host with package mesh.
+// Package directory is the web service through which players find game servers on the internet. It also signs
+// the tickets with which they join those servers, and it can introduce the players of a game that uses
+// package mesh. Games talk to it through package lobby.
 //
-// Its records are in NATS JetStream. Directories that share a NATS account are interchangeable.
+// The command "reckon lobby" runs one. Import this package instead if tickets should carry your players'
+// identities. Call [Open] with an Identify function, and serve the resulting [Directory] over HTTPS.
+//
+// A directory keeps its records in NATS, a messaging server, and by default runs one inside its own process.
+// Directories that share a NATS account are interchangeable. docs/directory.md is the manual.
 package directory
 
 import (
@@ -37,26 +40,28 @@ const (
 	rateBuckets  = 1 << 14
 )
 
-// Config sets up a Directory. Only Credential is required.
+// Config holds the settings of a [Directory]. Only Credential is required.
 type Config struct {
-	// Credential is the secret that a server needs to register: 16 or more ASCII characters, without
-	// spaces. Its holders are trusted: each can replace any listing.
+	// Credential is the secret that a game server needs in order to register. It has 16 or more ASCII
+	// characters, and no spaces. Whoever has it can replace any listing, so never ship it in a client.
 	Credential string
 
-	// Identify, unless nil, names the player who asks for a ticket, in up to 256 bytes of printable
-	// text. token is the Credential of the client's lobby.Directory. The game server reads the name
-	// from Peer.Identity. An error refuses the ticket, and its text stays here. It is called
-	// concurrently. Without it anyone gets a ticket, with an empty identity. It likewise names, or refuses,
-	// a player who hosts or joins a game with package mesh.
+	// Identify, unless nil, checks a player's token and returns who the player is, in up to 256 bytes of
+	// printable text. The token is the Credential of the client's lobby.Directory, and the game reads the
+	// result from Peer.Identity.
+	//
+	// It is called, concurrently, for each player who asks for a ticket, or who hosts or joins a game with
+	// package mesh. An error refuses the player, who is not told the error's text. Without Identify, anyone
+	// gets a ticket, with an empty identity.
 	Identify func(ctx context.Context, token string) (identity string, err error)
 
-	// TrustedProxies lists the reverse proxies in front of the directory, as ws.Config's setting of
-	// this name does: addresses, prefixes such as "10.0.0.0/8", and "unix". For a request from one of
-	// them, the caller is the last in X-Forwarded-For that is not on the list.
+	// TrustedProxies lists the reverse proxies in front of the directory. Each entry is an address, a prefix
+	// such as "10.0.0.0/8", or "unix", as in ws.Config. For a request from such a proxy, the caller's
+	// address is the last one in X-Forwarded-For that is not on this list.
 	TrustedProxies []string
 
-	// BehindProxy also trusts whoever connects to the directory, for a proxy whose address is not
-	// known. Set it only if nothing else can connect.
+	// BehindProxy treats whoever connects to the directory as a trusted proxy. It is for a proxy whose
+	// address is not known. Set it only if nothing but the proxy can connect.
 	BehindProxy bool
 
 	// Hosting, unless nil, lets players host games and join them by a code.
@@ -65,7 +70,8 @@ type Config struct {
 	NATS NATS
 }
 
-// NATS says where the records are kept. The zero value embeds a NATS, for this directory alone.
+// NATS says where the records are kept. The zero value runs a NATS server inside this process, for this
+// directory alone.
 type NATS struct {
 	// URL names an existing NATS with JetStream, or several with commas between.
 	URL string
@@ -95,7 +101,8 @@ type Directory struct {
 	stopped chan struct{}
 }
 
-// Open connects to NATS, or starts it, and reads the records. ctx bounds the reading.
+// Open returns a directory. It connects to NATS or starts an embedded one, and reads the records. ctx limits
+// only that reading.
 func Open(ctx context.Context, config Config) (*Directory, error) {
 	d, err := open(ctx, config, defaultExpiry)
 	if err != nil {
@@ -179,7 +186,8 @@ func (d *Directory) keepOpen(ctx context.Context, s *store) {
 // ServeHTTP answers the paths below /v1/. To serve them elsewhere, use http.StripPrefix.
 func (d *Directory) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.routes.ServeHTTP(w, r) }
 
-// Close stops any embedded relay, disconnects from NATS, and stops that if it is embedded.
+// Close stops the embedded relay, if there is one, and disconnects from NATS. If NATS is embedded, it stops
+// that too.
 func (d *Directory) Close() (err error) {
 	d.stop()
 	<-d.stopped

@@ -23,8 +23,12 @@ const (
 	hostedBurst = 2000
 )
 
-// Hosting sets up what a directory does for games that players host with package mesh: codes, signalling
-// and relays. With the zero value there is no STUN and no relay, so only members on one network connect.
+// Hosting holds the settings for games that players host with package mesh. For those, a directory gives out
+// codes, and passes on the messages with which the players find each other.
+//
+// Players behind routers also need a STUN server, which tells them their public addresses, and sometimes a
+// TURN server, which relays their traffic. The zero value has neither, so only players on the same network
+// can connect.
 type Hosting struct {
 	// Listen is the address of an embedded STUN and TURN server, such as ":3478". It takes that port on
 	// both UDP and TCP. Keep the port across restarts, so that relayed games go on.
@@ -33,18 +37,21 @@ type Hosting struct {
 	// host by which they reached the directory, and the port of Listen. With several directories, give
 	// each the same list of all their relays.
 	Public []string
-	// MaxAllocations is how many members the embedded server relays for. The default is 16,384.
+	// MaxAllocations is the most members for which the embedded server relays at once. The default is
+	// 16,384.
 	MaxAllocations int
-	// Rate is the bytes a second that one member may send through it. The default is 1 MiB.
+	// Rate is the most bytes a second that one member may send through the embedded server. The default is 1
+	// MiB.
 	Rate int
-	// TotalRate is the bytes a second that it relays in all. The default is 64 MiB. When that is in
-	// use, each address keeps an equal share.
+	// TotalRate is the most bytes a second that the embedded server relays in all. The default is 64 MiB.
+	// When that is used up, each address gets an equal share.
 	TotalRate int
 
 	// Servers names existing STUN and TURN servers, such as coturn: "stun:host:3478", "turn:host:3478",
 	// "turn:host:3478?transport=tcp" or "turns:host:5349".
 	Servers []string
-	// ServerSecret is the secret from which those TURN servers check credentials: coturn's static-auth-secret.
+	// ServerSecret is the secret that those TURN servers use to check credentials. In coturn it is called
+	// static-auth-secret.
 	ServerSecret string
 }
 
