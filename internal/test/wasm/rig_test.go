@@ -26,10 +26,17 @@ import (
 	"github.com/reckon/reckon/voice"
 )
 
-// page runs the client. While "throttled" is set, no timer that it starts ever fires.
+// page runs the client, and counts what its sockets receive. While "throttled" is set, no timer that it starts ever fires.
 const page = `<!doctype html><link rel="icon" href="data:,"><script src="wasm_exec.js"></script><script>
 const usual = setTimeout;
 window.setTimeout = (f, ms) => usual(() => window.throttled || f(), ms);
+window.receivedBytes = 0;
+window.WebSocket = class extends WebSocket {
+  constructor(url) {
+    super(url);
+    this.addEventListener("message", ({ data }) => (receivedBytes += data.byteLength ?? 0));
+  }
+};
 const go = new Go();
 WebAssembly.instantiateStreaming(fetch("client.wasm"), go.importObject).then(({ instance }) => go.run(instance));
 </script>`

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"go/ast"
@@ -131,56 +132,56 @@ func isHidden(t *testing.T, r *rig) {
 	r.leave(t)
 }
 
+// meetsBrokenServers dials them all at once. The client reads no event until the flood has been sent.
 func meetsBrokenServers(t *testing.T, r *rig) {
 	ctx := context.Background()
 	welcome := append([]byte{2, 0, 12}, make([]byte, 12)...)
 	message := append([]byte{8, 3, 234, 0, 1}, make([]byte, 1000)...)
-	statuses := make(chan websocket.StatusCode, 1)
+	gaveUp, flooded := make(chan websocket.StatusCode, 1), make(chan bool, 1)
 	readToEnd := func(c *websocket.Conn) (err error) {
 		for err == nil {
 			_, _, err = c.Read(ctx)
 		}
 		return err
 	}
-	for name, c := range map[string]struct {
-		serve   func(*websocket.Conn)
-		timeout int
-		want    string
+	cases := map[string]struct {
+		serve func(*websocket.Conn)
+		want  string
 	}{
-		"goodbye": {func(c *websocket.Conn) { _ = c.Close(websocket.StatusNormalClosure, "") }, 0, "^closed: "},
-		"reload":  {func(c *websocket.Conn) { _ = c.Close(websocket.StatusGoingAway, "") }, 0, "^timeout: .*1001"},
-		"text":    {func(c *websocket.Conn) { _ = c.Write(ctx, websocket.MessageText, []byte("hi")) }, 0, "^protocol: .*text"},
-		"long":    {func(c *websocket.Conn) { _ = c.Write(ctx, websocket.MessageBinary, make([]byte, 20000)) }, 0, "^protocol: .*over"},
-		"silent":  {func(c *websocket.Conn) { statuses <- websocket.CloseStatus(readToEnd(c)) }, 2000, "^timeout: "},
+		"goodbye": {func(c *websocket.Conn) { _ = c.Close(websocket.StatusNormalClosure, "") }, "^closed: "},
+		"reload":  {func(c *websocket.Conn) { _ = c.Close(websocket.StatusGoingAway, "") }, "^timeout: .*1001"},
+		"text":    {func(c *websocket.Conn) { _ = c.Write(ctx, websocket.MessageText, []byte("hi")) }, "^protocol: .*text"},
+		"long":    {func(c *websocket.Conn) { _ = c.Write(ctx, websocket.MessageBinary, make([]byte, 20000)) }, "^protocol: .*over"},
+		"silent":  {func(c *websocket.Conn) { gaveUp <- websocket.CloseStatus(readToEnd(c)) }, "^timeout: "},
 		"flood": {func(c *websocket.Conn) {
-			packet := []byte(strings.Repeat(string(message), 16))
-			for range 640 { // a megabyte more than a session and its browser hold
+			packet := bytes.Repeat(message, 16)
+			for range 640 { // more than a session and its browser hold
 				_ = c.Write(ctx, websocket.MessageBinary, packet)
 			}
-			_ = c.Close(websocket.StatusNormalClosure, "")
-			statuses <- 0
-		}, 0, "^protocol: .*far more"},
-	} {
+			flooded <- true
+		}, "^protocol: .*far more"},
+	}
+	r.set("ended = {}; receivedBytes = 0")
+	for name, c := range cases {
 		r.mux.HandleFunc("/"+name, func(w http.ResponseWriter, request *http.Request) {
 			socket, err := websocket.Accept(w, request, nil)
 			if err != nil {
 				return // and the client reports that
 			}
-			defer socket.CloseNow() //nolint:errcheck // it may be closed
 			_, _, _ = socket.Read(ctx)
 			_ = socket.Write(ctx, websocket.MessageBinary, welcome)
 			c.serve(socket)
-			_, _, _ = socket.Read(ctx)
+			_ = readToEnd(socket)
+			_ = socket.CloseNow()
 		})
-		r.set("reading = false")
-		browser.Eval[bool](r.Page, fmt.Sprintf("Boolean(ended = ending('/%s', %d))", name, c.timeout))
-		if name == "flood" {
-			receive(t, statuses)
-		}
-		require.Regexp(t, c.want, r.call("reading = true; ended"), name)
-		if name == "silent" {
-			require.EqualValues(t, 4000, receive(t, statuses), "the server must not take it for a goodbye")
-		}
+		r.set(fmt.Sprintf("ended.%[1]s = ending('/%[1]s')", name))
+	}
+	require.EqualValues(t, 4000, receive(t, gaveUp), "the server must not take a timeout for a goodbye")
+	receive(t, flooded)
+	r.Until("receivedBytes > 10e6")
+	r.set("reading = true")
+	for name, c := range cases {
+		require.Regexp(t, c.want, r.call("ended.%s", name), name)
 	}
 }
 

@@ -127,7 +127,7 @@ func main() {
 	})
 	export("echo", func(args []js.Value) string { return describe(p.echo(args[0].Int())) })
 	export("ending", func(args []js.Value) string {
-		return describe(ending(args[0].String(), ws.DialConfig{Timeout: time.Duration(args[1].Int()) * time.Millisecond, MaxMessage: 1024}))
+		return describe(ending(args[0].String(), ws.DialConfig{MaxMessage: 1024}))
 	})
 	export("dialWithHTTPClient", func([]js.Value) string { return describe(ending("/play", ws.DialConfig{HTTPClient: struct{}{}})) })
 	export("listenUDP", func([]js.Value) string {
