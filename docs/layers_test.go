@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/proto/..."},
 	{"internal/state/...", "transport"},
 	{"entity", "internal/transport/..."},
-	{"scope", "internal/persist/...", "transport/udp/...", "transport/ws/...", "transport/netsim", "transport/transporttest"},
+	{"scope", "internal/persist/...", "transport/udp/...", "transport/ws/...", "transport/webtransport", "transport/netsim", "transport/transporttest"},
 	{"internal/session", "internal/rpc"},
 	{"internal/server/...", "internal/client"},
 	{"replica", "internal/bus/...", "lobby/internal/...", "mesh/internal/traverse/..."},
