@@ -1,4 +1,4 @@
-// Which state packets have come, and so what the server's silence is worth: see "What silence means" in docs/protocol.md.
+// Which state packets have come, and so what the server's silence is worth: see "What silence means" in docs/protocol-state.md.
 
 import { must, tooMuchState } from "./errors.js";
 

@@ -1,4 +1,4 @@
-// The common timeline: see "The drawn tick" in docs/protocol.md.
+// The common timeline: see "The drawn tick" in docs/protocol-drawing.md.
 
 import { delayAt, restedAt } from "./delay.js";
 import { clamp } from "./numbers.js";

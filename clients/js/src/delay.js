@@ -1,4 +1,4 @@
-// How far behind the common timeline one entity is drawn: see "Each entity's delay" in docs/protocol.md.
+// How far behind the common timeline one entity is drawn: see "Each entity's delay" in docs/protocol-drawing.md.
 // The server works out the same, to rewind.
 
 import { moves } from "./keyframe.js";

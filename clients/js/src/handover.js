@@ -1,5 +1,5 @@
 // An entity that this client writes or predicts is drawn ahead of the server's path. When it changes owner it passes
-// from one timeline to the other, and this file keeps it from going back: see "Changes of owner" in docs/protocol.md.
+// from one timeline to the other, and this file keeps it from going back: see "Changes of owner" in docs/protocol-ownership.md.
 
 import { changeFrame, frameOf, shiftFrom, takeUpFrame } from "./attach.js";
 import { dot } from "./blend.js";

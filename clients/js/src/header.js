@@ -1,4 +1,4 @@
-// The header of a state packet, and the gaps between its entries: see "State packets" in docs/protocol.md.
+// The header of a state packet, and the gaps between its entries: see "State packets" in docs/protocol-state.md.
 
 import { must } from "./errors.js";
 import { maxTick } from "./welcome.js";

@@ -1,4 +1,4 @@
-// Reads the game's controls once a tick, and remembers them for prediction: see "Inputs" in docs/protocol.md.
+// Reads the game's controls once a tick, and remembers them for prediction: see "Inputs" in docs/protocol-prediction.md.
 
 import { Writer } from "./bits.js";
 import { toRaw } from "./bytes.js";

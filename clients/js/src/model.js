@@ -1,4 +1,4 @@
-// A private copy of an entity, on which a step function runs: see "Poses" in docs/protocol.md.
+// A private copy of an entity, on which a step function runs: see "Poses" in docs/protocol-prediction.md.
 
 import { guarded, must } from "./errors.js";
 import { same } from "./values.js";

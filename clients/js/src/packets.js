@@ -1,4 +1,4 @@
-// Decodes state packets, and queues their entries by entity and tick: see "State packets" in docs/protocol.md.
+// Decodes state packets, and queues their entries by entity and tick: see "State packets" in docs/protocol-state.md.
 
 import { Arrivals } from "./arrivals.js";
 import { maxHeld, Reader, width } from "./bits.js";

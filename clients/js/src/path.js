@@ -1,4 +1,4 @@
-// The keyframes held of one entity, and the line through them: see "Motion" in docs/protocol.md.
+// The keyframes held of one entity, and the line through them: see "Motion" in docs/protocol-state.md.
 
 import { changeDelay, unchanged } from "./delay.js";
 import { impliedVelocity, lastSample, moves, noBase, predict, resolve } from "./keyframe.js";

@@ -1,4 +1,4 @@
-// Decodes a pose: see "Entries" and "Poses" in docs/protocol.md.
+// Decodes a pose: see "Poses" in docs/protocol-prediction.md.
 
 import { must } from "./errors.js";
 import { readNumbers } from "./model.js";

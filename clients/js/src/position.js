@@ -1,4 +1,4 @@
-// Where an entity is drawn: see "What is drawn when" in docs/protocol.md. Corrections are hidden: whatever news
+// Where an entity is drawn: see "What is drawn when" in docs/protocol-drawing.md. Corrections are hidden: whatever news
 // moves the entity by is added back as an offset, which fades.
 
 import { isChange } from "./blend.js";

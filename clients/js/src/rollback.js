@@ -1,4 +1,4 @@
-// Takes the scene back to the server's latest word, and replays the newer frames: see "Tick steps" in docs/protocol.md.
+// Takes the scene back to the server's latest word, and replays the newer frames: see "Tick steps" in docs/protocol-prediction.md.
 
 import { notePose } from "./attach.js";
 import { correct } from "./position.js";

@@ -1,4 +1,4 @@
-// Events and calls, in both directions: see "Events and calls" in docs/protocol.md.
+// Events and calls, in both directions: see "Events and calls" in docs/protocol-events.md.
 
 import { cutUTF8, fromUTF8, toUTF8 } from "./bytes.js";
 import { ReckonError } from "./errors.js";

@@ -5,7 +5,7 @@ import { must, ReckonError, warnOfUnknownField } from "./errors.js";
 import { entriesOf } from "./msgpack.js";
 
 /**
- * @typedef {object} Shape see "Events and calls" in docs/protocol.md
+ * @typedef {object} Shape see "Events and calls" in docs/protocol-events.md
  * @property {string} kind
  * @property {number} [bits]
  * @property {number} [len]

@@ -1,4 +1,4 @@
-// Fields tagged smooth: see "Smooth fields" in docs/protocol.md. Each is drawn at the same moment as its entity's
+// Fields tagged smooth: see "Smooth fields" in docs/protocol-drawing.md. Each is drawn at the same moment as its entity's
 // position: between samples if that is interpolated, ahead of them if it is extrapolated, and between two steps
 // if it is predicted.
 

@@ -1,4 +1,4 @@
-// The session's reliable events, calls and replies, which outlive any socket: see "The stream" in docs/protocol.md.
+// The session's reliable events, calls and replies, which outlive any socket: see "The stream" in docs/protocol-events.md.
 
 import { ReckonError } from "./errors.js";
 import { encodeMessage, Kind, maxMessage } from "./message.js";

@@ -1,4 +1,4 @@
-// Three integers, with the height last: see "Motion" in docs/protocol.md.
+// Three integers, with the height last: see "Motion" in docs/protocol-state.md.
 
 import { unzigzag, width, zigzag } from "./bits.js";
 import { must } from "./errors.js";

@@ -1,4 +1,4 @@
-// The server's events and calls until the game is given them: see "When an event is handled" in docs/protocol.md.
+// The server's events and calls until the game is given them: see "When an event is handled" in docs/protocol-events.md.
 
 import { must } from "./errors.js";
 import { Kind } from "./message.js";

@@ -1,4 +1,4 @@
-// Sends the client fields of the entities that the client owns: see "Client fields" in docs/protocol.md.
+// Sends the client fields of the entities that the client owns: see "Client fields" in docs/protocol-ownership.md.
 
 import { Reader, Writer } from "./bits.js";
 import { toRaw } from "./bytes.js";
