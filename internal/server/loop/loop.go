@@ -38,7 +38,7 @@ func RunServer(ctx context.Context, s *server.Server) error {
 // nil and leaves the room open for the Placement.
 func RunRoom(ctx context.Context, r *server.Room, step func(dt time.Duration)) (err error) {
 	if !r.MarkRunning() {
-		return errors.New("Run has already been called on this Manager")
+		return errors.New("this Manager has already been run: call Run only once")
 	}
 	defer func() {
 		if problem := recover(); problem != nil {
