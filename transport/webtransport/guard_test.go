@@ -6,13 +6,16 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"runtime/pprof"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/transport"
@@ -53,6 +56,82 @@ func TestBothTransportsShareOneAdmission(t *testing.T) {
 	require.ErrorIs(t, err, transport.ErrFull)
 	_, err = ws.Dial(t.Context(), url, ws.DialConfig{Timeout: patience})
 	require.ErrorIs(t, err, transport.ErrFull)
+}
+
+// askForOffer opens a WebSocket as a browser does, and returns the server's first packet.
+func askForOffer(t *testing.T, url string) (socket *websocket.Conn, answer []byte) {
+	socket, _, err := websocket.Dial(t.Context(), url+"?webtransport", nil)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = socket.CloseNow() })
+	return socket, sayHello(t, socket)
+}
+
+func sayHello(t *testing.T, socket *websocket.Conn) (answer []byte) {
+	require.NoError(t, socket.Write(t.Context(), websocket.MessageBinary, []byte{1, 0, 1, 1}))
+	_, answer, err := socket.Read(t.Context())
+	require.NoError(t, err)
+	return answer
+}
+
+func TestAClientHasTimeToFallBackHoweverShortTheTimeout(t *testing.T) {
+	const frameWelcome, frameOffer, timeout = 2, 11, 400 * time.Millisecond
+	_, url := serve(t, webtransport.Config{Timeout: timeout})
+	socket, answer := askForOffer(t, url)
+	require.EqualValues(t, frameOffer, answer[0])
+	time.Sleep(timeout * 3 / 2) // as it waits in vain for UDP
+	require.EqualValues(t, frameWelcome, sayHello(t, socket)[0])
+}
+
+func TestABanHoldsWhenDatagramsComeFromAnotherAddress(t *testing.T) {
+	bans := new(transport.Bans)
+	l, err := webtransport.Listen("127.0.0.1:0", webtransport.Config{Admission: transport.Admission{Bans: bans}, Timeout: patience})
+	require.NoError(t, err)
+	defer l.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.RemoteAddr = "[2001:db8::1]:1000" // as for a player who has both IPv4 and IPv6
+		l.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	for _, banned := range []string{"2001:db8::1", "127.0.0.1"} {
+		require.NoError(t, bans.Add(banned, time.Time{}, ""))
+		_, err = dial(t, strings.Replace(server.URL, "http", "ws", 1), webtransport.DialConfig{})
+		require.ErrorIs(t, err, transport.ErrBanned, banned)
+		require.NoError(t, bans.Remove(banned))
+	}
+}
+
+func TestAClosedListenerSaysThatItHasShutDown(t *testing.T) {
+	l, url := serve(t, webtransport.Config{Timeout: patience})
+	require.NoError(t, l.Close())
+	_, err := dial(t, url, webtransport.DialConfig{})
+	require.ErrorIs(t, err, transport.ErrShutdown)
+}
+
+func TestClientsThatHaveLeftLeaveNoGoroutines(t *testing.T) {
+	l, url := serve(t, webtransport.Config{Admission: transport.Admission{Password: "sesame"}, Timeout: patience})
+	count := func() (n int) {
+		var stacks strings.Builder
+		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		for stack := range strings.SplitSeq(stacks.String(), "\n\n") {
+			if strings.Contains(stack, "quic-go") || strings.Contains(stack, "internal/transport/web.") {
+				n++
+			}
+		}
+		return n
+	}
+	_, err := dial(t, url, webtransport.DialConfig{Credential: []byte("sesame")})
+	require.NoError(t, err)
+	accept(t, l)
+	withOneClient := count()
+	const rounds = 40
+	for i := range rounds {
+		_, err := dial(t, url, webtransport.DialConfig{})
+		require.ErrorIs(t, err, transport.ErrDenied)
+		client, err := dial(t, url, webtransport.DialConfig{Credential: []byte("sesame")})
+		require.NoError(t, err)
+		[]transport.Conn{client, accept(t, l)}[i%2].Close(nil)
+	}
+	require.Eventually(t, func() bool { return count() < withOneClient+rounds/4 }, patience, 10*time.Millisecond)
 }
 
 func TestAServerThatWasNotOfferedGetsNoCredential(t *testing.T) {

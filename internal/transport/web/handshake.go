@@ -58,11 +58,12 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_ = socket.CloseNow()
 		}
 	}()
-	if l.offer != nil && r.URL.Query().Has(offerParameter) {
-		l.sendOffer(librarySocket{socket}, l.offer(r))
-		offered = true
+	helloBy := time.Now().Add(l.limits.timeout)
+	if l.makesOffer(r, ip) {
+		helloBy, offered = helloBy.Add(fallbackWait), true
+		l.sendOffer(librarySocket{socket}, l.offer(r), helloBy)
 	}
-	hello, err := l.readHello(librarySocket{socket})
+	hello, err := l.readHello(librarySocket{socket}, helloBy)
 	if offered && err != nil {
 		return // the client has taken the offer
 	}
@@ -77,10 +78,16 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	admitted = true
 }
 
+// makesOffer reports whether to offer WebTransport in answer to a request. A banned client is refused on the
+// WebSocket, since its datagrams might come from another address. So is any client once the UDP port is closed.
+func (l *Listener) makesOffer(r *http.Request, ip netip.Addr) bool {
+	return l.offer != nil && r.URL.Query().Has(offerParameter) && l.ctx.Err() == nil && l.gate.Banned(time.Now(), ip) == nil
+}
+
 // sendOffer sends an offer, and drops the client's first hello, which was meant for a server without one. A client
 // that WebTransport fails sends another. So the credential is checked once, whichever way the client comes in.
-func (l *Listener) sendOffer(socket Socket, offer Offer) {
-	ctx, cancel := context.WithTimeout(l.ctx, l.limits.timeout)
+func (l *Listener) sendOffer(socket Socket, offer Offer, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(l.ctx, deadline)
 	defer cancel()
 	if socket.WritePacket(ctx, appendOffer(nil, offer)) != nil || socket.ReadPacket(ctx, func([]byte) {}) != nil {
 		socket.Abort()
@@ -105,7 +112,7 @@ func (l *Listener) Admit(socket DatagramSocket) (admitted bool) {
 		return false
 	}
 	defer leave()
-	hello, err := l.readHello(socket)
+	hello, err := l.readHello(socket, time.Now().Add(l.limits.timeout))
 	if err == nil {
 		err = l.admit(c, socket, hello)
 	}
@@ -151,11 +158,13 @@ type hello struct {
 	deadline time.Time
 }
 
-func (l *Listener) readHello(socket Socket) (hello, error) {
-	h := hello{deadline: time.Now().Add(l.limits.timeout)}
-	ctx, cancel := context.WithDeadline(context.Background(), h.deadline)
+// readHello waits for a hello until a deadline. The check of its credential must end by then too, and within the timeout.
+func (l *Listener) readHello(socket Socket, deadline time.Time) (h hello, err error) {
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	err := socket.ReadPacket(ctx, func(packet []byte) { h.packet = bytes.Clone(packet) })
+	err = socket.ReadPacket(ctx, func(packet []byte) { h.packet = bytes.Clone(packet) })
+	now := time.Now()
+	h.deadline = now.Add(min(deadline.Sub(now), l.limits.timeout))
 	return h, err
 }
 

@@ -57,6 +57,7 @@ const (
 	quicOverhead     = 26                // about what QUIC and HTTP/3 add to a packet
 	datagramOverhead = quicOverhead + 10 // with our flags, number and ack
 
+	fallbackWait   = 3 * time.Second         // for which a client may try an offer, before its handshake's timeout starts
 	unreliableLife = 2 * time.Second         // in the send queue
 	minGiveUp      = 200 * time.Millisecond  // the least wait for a datagram's ack
 	minStall       = 600 * time.Millisecond  // without an ack, after which only pings are sent
