@@ -97,6 +97,9 @@ export class Connection {
       this.#jobs.add(size, () => (this.error || socket !== this.socket ? undefined : job(arrived)));
     };
     const socket = new Socket(this.url, { ...this.#options, credential: pass ?? credential }, {
+      offer: () => {
+        if (socket === this.socket && !socket.closed) this.#resetWatchdog();
+      },
       open: () => {
         if (socket === this.socket) socket.send(encodeMessage({ kind: Kind.hello, body: hello }), Mode.ordered);
       },

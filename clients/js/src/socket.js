@@ -27,6 +27,7 @@ const backlog = 16384;
 
 /**
  * @typedef {object} Handlers
+ * @property {() => void} offer the server has offered WebTransport, so the handshake begins again
  * @property {() => void} open the server has admitted the client
  * @property {(data: Uint8Array) => void} message
  * @property {(seq: number, data: Uint8Array) => void} state
@@ -218,7 +219,10 @@ export class Socket {
     for (let rest = packet; rest.length > 0 && !this.#closed; ) {
       const end = 3 + rest[1] * 256 + rest[2];
       must(end <= rest.length, "malformed frame");
-      if (rest[0] === Frame.offer && !this.#admitted) return must(end === packet.length && this.#dialer.handleOffer(rest.subarray(3)), "an offer is out of place");
+      if (rest[0] === Frame.offer && !this.#admitted) {
+        must(end === packet.length && this.#dialer.handleOffer(rest.subarray(3)), "an offer is out of place");
+        return this.#on.offer();
+      }
       needsAck ||= rest[0] >= Frame.state;
       this.#handleFrame(rest[0], rest.subarray(3, end));
       rest = rest.subarray(end);

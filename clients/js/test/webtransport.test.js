@@ -236,6 +236,21 @@ test("a redirect asks the next server for its own offer, and may fall back there
   assert.deepEqual([client.connected, client.transport, client.server], [true, "websocket", "ws://localhost:3/"]);
 });
 
+test("on a slow link, a cluster's next server has as long for WebTransport as it would for WebSocket", async (t) => {
+  const roundTrip = 550;
+  const { client, session, sessions, sockets, pass } = await joinByOffer(t, welcomeWith({}, { grace: 60 }));
+  await session.sendMessage({ kind: Kind.servers, body: pack({ addresses: ["ws://localhost:2/"], silence: 5, wait: 60 }) });
+  await session.break();
+  pass(250 + 3 * roundTrip); // TCP, TLS and the upgrade
+  makeOffer(sockets[1]);
+  pass(2 * roundTrip); // QUIC and the session
+  sessions[1].open();
+  await settle();
+  pass(2 * roundTrip); // the transport's welcome and the room's
+  await sessions[1].admit(welcomeWith({}, { epoch: 2 }));
+  assert.deepEqual([client.connected, client.transport, sockets.length], [true, "webtransport", 2]);
+});
+
 test("datagrams are acknowledged at once, and taken once", async (t) => {
   const { client, session, pass } = await joinByOffer(t);
   const notes = [];
