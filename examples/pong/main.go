@@ -14,7 +14,7 @@
 //	go run ./examples/pong -bots 2 -duration 10s -latency 50ms -loss 0.05 -json
 //
 // Start reading at rules.go, which both ends share. match.go is the server, and player.go the client.
-// web/main.js is the same client in JavaScript.
+// web/main.js is the same client in JavaScript. README.md says more.
 package main
 
 import (

@@ -35,6 +35,7 @@ type match struct {
 type seat struct {
 	id     netid.ID
 	paddle Paddle
+	view   view
 }
 
 // newMatch sets up a game in an empty world. The caller runs step once a tick.
@@ -51,6 +52,7 @@ func newMatch(m *replica.Manager) *match {
 	g.serve(0)
 
 	replica.Predict(m, paddles, aims, stepPaddle)
+	aims.Handle(m, g.judgeSave)
 	m.OnJoin(g.join)
 	m.OnLeave(g.leave)
 	chat.Handle(m, func(from replica.From, line Line) { g.sendChat(nameOf(from.Peer), line.Text) })
@@ -122,7 +124,7 @@ func (g *match) step(dt time.Duration) {
 	side := sideOf(g.ball.Pos)
 	if deflect(&g.ball, before, &g.seats[side].paddle) {
 		g.hits++
-	} else if math.Abs(g.ball.Pos.X) > ballMaxX {
+	} else if math.Abs(g.ball.Pos.X) > ballMaxX && !g.maySave(&g.seats[side]) {
 		g.score(1 - side)
 		g.serve(side)
 	}

@@ -26,6 +26,7 @@ func newGame(t *testing.T) (*replicatest.World, *match) {
 
 func joinPlayer(w *replicatest.World) (p *player) {
 	w.Join(far, func(c *replica.Client) { p = newPlayer(c) })
+	w.OnFrame(p.c, p.moveBall)
 	return p
 }
 
@@ -88,7 +89,7 @@ func TestElevenPointsWin(t *testing.T) {
 	w, g := newGame(t)
 	p := joinPlayer(w)
 	g.board.Points = [2]int{3, 10}
-	g.ball.Pos.X, g.pause = -paddleX, 0
+	g.ball.Pos, g.pause = entity.Vec2{X: -paddleX, Y: 10}, 0
 	w.Run(time.Second)
 	require.Contains(t, p.lines, Line{Text: "bot wins 11 to 3"})
 	require.Zero(t, g.board.Points)
@@ -138,6 +139,23 @@ func TestChatReachesEveryoneAsTextUnderItsSendersName(t *testing.T) {
 	w.Run(time.Second)
 	for _, p := range []*player{speaker, listener} {
 		require.Equal(t, []Line{{"player 1", "quick swipé"}, {"player 1", "a[2Jb"}, {"player 1", strings.Repeat("é", maxLine)}}, p.lines[1:])
+	}
+}
+
+func TestChatKeepsJoinersAndOtherInvisibleText(t *testing.T) {
+	w, _ := newGame(t)
+	speaker, listener := joinPlayer(w), joinPlayer(w)
+	for name, text := range map[string]string{
+		"a family":             "👨\u200d👩\u200d👧",
+		"Persian":              "می\u200cخواهم",
+		"Sinhala":              "ශ්\u200dරී",
+		"Scotland's flag":      "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+		"a right-to-left mark": "שלום!\u200f",
+		"a future emoji":       "\U0001faff",
+	} {
+		speaker.typeIn("\r" + text + "\r")
+		w.Run(time.Second)
+		require.Contains(t, listener.screen(""), "player 1: "+text, name)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/reckon/reckon/replica"
@@ -18,6 +19,8 @@ const (
 type player struct {
 	c      *replica.Client
 	aim    Aim
+	ball   shownBall
+	frame  time.Time // of the latest update
 	lines  []Line
 	typing bool
 	draft  []rune
@@ -29,6 +32,15 @@ func newPlayer(c *replica.Client) *player {
 	aims.Sample(c, func() Aim { return p.aim })
 	chat.Handle(c, func(_ replica.From, line Line) { p.handleChat(line) })
 	return p
+}
+
+// moveBall works out the ball to draw. Call it after each Update of the client.
+func (p *player) moveBall(now time.Time) {
+	_, mine := paddles.Mine(p.c)
+	for _, ball := range balls.All(p.c) {
+		p.ball.update(*ball, mine, now.Sub(p.frame))
+	}
+	p.frame = now
 }
 
 func (p *player) handleChat(line Line) {
@@ -73,7 +85,7 @@ func (p *player) edit(key rune) {
 		p.typing, p.draft = false, nil
 	case key == keyBackspace:
 		p.draft = p.draft[:max(len(p.draft)-1, 0)]
-	case unicode.IsGraphic(key) && len(p.draft) < maxLine:
+	case isText(key) && len(p.draft) < maxLine:
 		p.draft = append(p.draft, key)
 	}
 }

@@ -66,7 +66,7 @@ var (
 	chat    = replica.DefineEvent[Line](schema, "chat", replica.MaxSize(1024), replica.MaxRate(5))
 )
 
-// stepPaddle is the one rule that clients run too.
+// stepPaddle moves a paddle by one input. Its owner's client runs it too, to predict.
 func stepPaddle(p *Paddle, aim Aim, dt time.Duration) {
 	p.Pos.Y += clamp(aim.Y-p.Pos.Y, paddleSpeed*dt.Seconds())
 }
@@ -83,9 +83,13 @@ func stepBall(b *Ball, dt time.Duration) {
 // deflect bounces the ball back if it has hit the paddle since it was at before: a little faster, and
 // more steeply the nearer it struck to an end.
 func deflect(b *Ball, before entity.Vec2, p *Paddle) (hit bool) {
-	outward := math.Copysign(1, p.Pos.X)
-	offset := (b.Pos.Y - p.Pos.Y) / reach
-	if before.X*outward > faceX || b.Pos.X*outward <= faceX || math.Abs(offset) > 1 {
+	if behind(before, p) || !behind(b.Pos, p) {
+		return false
+	}
+	outward, moved := math.Copysign(1, p.Pos.X), b.Pos.Sub(before)
+	struckY := before.Y + moved.Y*(faceX*outward-before.X)/moved.X
+	offset := (struckY - p.Pos.Y) / reach
+	if math.Abs(offset) > 1 {
 		return false
 	}
 	speed := min(math.Abs(b.Vel.X)+speedUp, topSpeed)
@@ -93,5 +97,8 @@ func deflect(b *Ball, before entity.Vec2, p *Paddle) (hit bool) {
 	b.Vel = entity.Vec2{X: -outward * speed, Y: offset * speed * 0.8}
 	return true
 }
+
+// behind reports whether a ball at pos is past the face of a paddle.
+func behind(pos entity.Vec2, p *Paddle) bool { return pos.X*math.Copysign(1, p.Pos.X) > faceX }
 
 func clamp(value, limit float64) float64 { return max(-limit, min(value, limit)) }

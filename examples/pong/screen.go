@@ -86,9 +86,7 @@ func (p *player) field() []string {
 			plot(paddle.Pos.X, paddle.Pos.Y+y, colour)
 		}
 	}
-	for _, ball := range balls.All(p.c) {
-		plot(ball.Pos.X, ball.Pos.Y, yellow)
-	}
+	plot(p.ball.Pos.X, p.ball.Pos.Y, yellow)
 
 	rows := make([]string, fieldRows)
 	for i := range rows {

@@ -45,9 +45,11 @@ func playInTerminal(ctx context.Context, p *player, where string) error {
 				return nil
 			}
 		case <-frames:
-			if err := p.c.Update(time.Now()); err != nil && ctx.Err() == nil {
+			now := time.Now()
+			if err := p.c.Update(now); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("the game has ended: %w", err)
 			}
+			p.moveBall(now)
 			shown.show(p.screen(where))
 		}
 	}
