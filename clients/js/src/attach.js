@@ -1,5 +1,5 @@
 // An attached entity's position is an offset, which is added to wherever its parent is drawn: see "Attached entities"
-// in docs/protocol-drawing.md. When it changes frame, the difference becomes a shift that is soon gone.
+// in docs/protocol-attachment.md. When it changes frame, the difference becomes a shift that is soon gone.
 
 /**
  * @typedef {import("./ghost.js").Ghost} Ghost

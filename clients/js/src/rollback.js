@@ -1,4 +1,4 @@
-// Takes the scene back to the server's latest word, and replays the newer frames: see "Tick steps" in docs/protocol-prediction.md.
+// Takes the scene back to the server's latest word, and replays the newer frames: see "Rolling back" in docs/protocol-tick-steps.md.
 
 import { notePose } from "./attach.js";
 import { correct } from "./position.js";

@@ -1,4 +1,4 @@
-// The entities that are stepped together, tick by tick: see "Tick steps" in docs/protocol-prediction.md. They are the client's own
+// The entities that are stepped together, tick by tick: see "The scene" in docs/protocol-tick-steps.md. They are the client's own
 // that have tick steps, what those touch, and stand-ins for what they spawn. Each has two models. The confirmed ones are
 // at the latest tick of which the server has told. The live ones are drawn, and are ahead by the frames that the
 // server has yet to run.

@@ -1,6 +1,6 @@
 // What a step spawns is shown by a stand-in, a member of the scene that the server knows nothing of. A rollback takes
 // every stand-in out of the scene unless it is confirmed, and the step that spawned it claims it back as it is replayed:
-// see "Spawns" in docs/protocol-prediction.md.
+// see "Spawns" in docs/protocol-tick-steps.md.
 
 import { Ghost } from "./ghost.js";
 import { takeOver } from "./handover.js";

@@ -1,5 +1,5 @@
 // An entity that a step touches joins the scene. Once it has been out of reach for a while, it is drawn further and
-// further behind the scene until it is back on its own timeline: see "Touches" in docs/protocol-prediction.md.
+// further behind the scene until it is back on its own timeline: see "Touches" in docs/protocol-tick-steps.md.
 
 import { dot } from "./blend.js";
 import { ReckonError } from "./errors.js";
