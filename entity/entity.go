@@ -128,6 +128,13 @@ func (t *Type[T]) Tune(s Server, settings ...Setting) {
 	})
 }
 
+// Tuning returns the settings that this type has in one world, whether they were declared or set by Tune or in
+// the inspector.
+func (t *Type[T]) Tuning(s Server) Tuning {
+	tuned := store.AuthorityOf(s).TunedType(t.def)
+	return Tuning{Rate: tuned.Rate, Tolerance: tuned.Tolerance, Priority: tuned.Priority}
+}
+
 // Get returns the entity with the given ID, or nil if there is none of this type.
 func (t *Type[T]) Get(w World, id netid.ID) *T {
 	held := store.Of(w)

@@ -26,6 +26,14 @@ func (s Setting) define(t *schema.Type) error { //nolint:unparam // Option needs
 	return nil
 }
 
+// Tuning holds the values that [Rate], [Tolerance] and [Priority] have for a type or an entity. A client may
+// be sent the entity less precisely than this, because of a [Tier] or a shortage of bandwidth.
+type Tuning struct {
+	Rate      float64 // zero is every tick
+	Tolerance float64
+	Priority  float64
+}
+
 func setting(change func(*schema.Tuning)) Setting { return Setting(schema.NewSetting(change)) }
 
 // Rate sets the most updates a second that an entity is sent. The default, zero, allows one in every tick. It

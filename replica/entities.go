@@ -20,6 +20,16 @@ func (m *Manager) Tune(id netid.ID, settings ...entity.Setting) {
 	m.room().Tune(id, applying(settings))
 }
 
+// Tuning returns an entity's settings: its own where it has them, and otherwise those of its type. It reports
+// false if there is no entity with that ID.
+func (m *Manager) Tuning(id netid.ID) (entity.Tuning, bool) {
+	e := m.room().World().Get(id)
+	if e == nil {
+		return entity.Tuning{}, false
+	}
+	return entity.Tuning{Rate: e.Tuned.Rate, Tolerance: e.Tuned.Tolerance, Priority: e.Tuned.Priority}, true
+}
+
 func applying(settings []entity.Setting) func(*schema.Tuning) {
 	return func(tuning *schema.Tuning) {
 		for _, setting := range settings {

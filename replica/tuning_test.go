@@ -22,6 +22,29 @@ func trafficOf(m *replica.Manager, name string) replica.Traffic {
 	return all[slices.IndexFunc(all, func(t replica.Traffic) bool { return t.Type == name })]
 }
 
+func TestATuningCanBeReadBack(t *testing.T) {
+	r := newRig(t)
+	id := Units.Spawn(r.m, &Unit{})
+	declared := Units.Tuning(r.m)
+	require.Equal(t, 1.0, declared.Priority)
+
+	Units.Tune(r.m, entity.Rate(10), entity.Tolerance(0.25))
+	r.m.Tune(id, entity.Rate(5), entity.Priority(3))
+	require.Equal(t, entity.Tuning{Rate: 10, Tolerance: 0.25, Priority: 1}, Units.Tuning(r.m))
+	own, found := r.m.Tuning(id)
+	require.True(t, found)
+	require.Equal(t, entity.Tuning{Rate: 5, Tolerance: 0.25, Priority: 3}, own)
+
+	Units.Tune(r.m, entity.Reset())
+	r.m.Tune(id, entity.Reset())
+	own, _ = r.m.Tuning(id)
+	require.Equal(t, declared, own)
+
+	r.m.Despawn(id)
+	_, found = r.m.Tuning(id)
+	require.False(t, found)
+}
+
 func TestRatesChangeWhileRunningAndIgnoreTheRoundTrip(t *testing.T) {
 	r := newRig(t)
 	ids := churn(r, 2)

@@ -13,6 +13,7 @@ type Authority interface {
 	Wake(id netid.ID)
 	Within(t *schema.Type, centre [3]float64, radius float64) iter.Seq[*Item]
 	TuneType(t *schema.Type, change func(*schema.Tuning))
+	TunedType(t *schema.Type) schema.Tuned
 }
 
 // Holder is anything that embeds a ServerHandle or a ClientHandle.

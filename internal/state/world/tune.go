@@ -19,6 +19,12 @@ func (w *World) TuneType(t *schema.Type, change func(*schema.Tuning)) {
 	}
 }
 
+// TunedType returns a type's tuning in this world.
+func (w *World) TunedType(t *schema.Type) schema.Tuned {
+	w.Store.Check(t.Schema, t.Name)
+	return w.Kinds[t.Index].Tuned()
+}
+
 // Tuned returns the type's tuning in this world.
 func (k *Kind) Tuned() schema.Tuned { return k.tuning.Over(k.Type.Tuned()) }
 
