@@ -123,7 +123,8 @@ export class Clock {
       drawn += behind;
       this.drawn = drawn;
     } else {
-      drawn += within(behind, elapsed * clamp(Math.abs(behind) / (driftTime * tickRate), slew, 1));
+      // The step is summed first, so that a tick that stands still stays exactly where it is.
+      drawn = this.drawn + (elapsed + within(behind, elapsed * clamp(Math.abs(behind) / (driftTime * tickRate), slew, 1)));
     }
     this.drawn = Math.max(Math.min(drawn, expected + maxSilence * tickRate), this.drawn);
 

@@ -159,7 +159,7 @@ export function follow(mirror, ghost) {
   ghost.amended = false;
   ghost.offPath = false;
   ghost.resting = key === path.latest && !moves(key);
-  path.forget(tick);
+  path.forget(tick - ghost.type.fieldDelay);
   return then;
 }
 

@@ -3,7 +3,7 @@
 import { toHex } from "./bytes.js";
 import { must } from "./errors.js";
 import { Layout } from "./layout.js";
-import { paceOf } from "./pace.js";
+import { paceOf, periodOf } from "./pace.js";
 import { unpack } from "./msgpack.js";
 import { Signatures } from "./signatures.js";
 
@@ -23,6 +23,7 @@ const stateFormat = 2;
  * @property {boolean} tracked whether it has keyframes
  * @property {number} pace
  * @property {SmoothType[]} smooth the fields that are drawn smoothly
+ * @property {number} fieldDelay the most ticks by which one of those is drawn behind its entity, whose keyframes it still needs
  *
  * @typedef {{field: import("./layout.js").Field, blend: import("./blend.js").Blend, pace: number}} SmoothType
  */
@@ -79,5 +80,6 @@ function readType({ layout: described, smoothing = 0, rate = 0, simulated = fals
     tracked: !simulated && (Boolean(layout.position) || layout.smooth.length > 0),
     pace: paceOf(rate, tickRate),
     smooth: smooth.map((field) => ({ field, blend: /** @type {import("./blend.js").Blend} */ (field.codec.blend), pace: paceOf(field.rate, tickRate) })),
+    fieldDelay: smooth.reduce((most, field) => Math.max(most, periodOf(paceOf(field.rate, tickRate)) - 1), 0),
   };
 }

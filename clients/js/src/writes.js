@@ -22,6 +22,7 @@ const stampUnits = 64;
  * @property {Ghost} [ghost] the entity, once those values have been applied to it
  * @property {{parent?: number}} [frame] of the override, which writes do not repeat
  * @property {string} [last] the body as last exchanged
+ * @property {Uint8Array} [final] the body as it was when the entity exited, which may have yet to be sent
  * @property {boolean} [unconfirmed] the last write may have been dropped
  */
 
@@ -64,6 +65,7 @@ export class Writes {
         [grant.ghost, grant.last] = [ghost, toRaw(encodeWrite(layout, ghost.value))];
         startWriting(mirror, ghost);
       }
+      if (ghost?.written && ghost.leftAt !== Infinity) grant.final = guarded(encodeWrite, ghost.type.layout, ghost.value);
     }
   }
 
@@ -77,7 +79,7 @@ export class Writes {
     this.#checkedAt = Math.floor(made);
     for (const [entity, grant] of this.#grants) {
       const { ghost, number } = grant;
-      const body = ghost?.written && ghost.stage === "shown" && guarded(encodeWrite, ghost.type.layout, ghost.value);
+      const body = ghost?.written && (ghost.stage === "shown" ? guarded(encodeWrite, ghost.type.layout, ghost.value) : grant.final);
       if (!body) continue;
       const raw = toRaw(body);
       const changed = raw !== grant.last;
