@@ -12,7 +12,7 @@ export const maxPacket = 16384;
 const closeCode = 1;
 /** Milliseconds for which the server may take to read the last packets and hang up. */
 const closeTimeout = 6000;
-/** The most datagrams that wait to be sent, and the milliseconds after which one is too stale to send. */
+/** The most datagrams that wait to be sent, in the browser and again here, and the milliseconds after which one is too stale to send. */
 const maxUnsentDatagrams = 64;
 const maxDatagramAge = 500;
 /** The datagrams that the browser keeps while the page is busy. */
@@ -118,6 +118,9 @@ export class WebTransportCarrier {
     // The standard has renamed some of these, and browsers have either name.
     const datagrams = /** @type {any} */ (session.datagrams);
     datagrams["incomingMaxBufferedDatagrams" in datagrams ? "incomingMaxBufferedDatagrams" : "incomingHighWaterMark"] = maxUnreadDatagrams;
+    // By default the browser takes one datagram at a time, and so about one a frame from a busy page. The acks
+    // would queue, and the server would take that for a slow link.
+    datagrams["outgoingMaxBufferedDatagrams" in datagrams ? "outgoingMaxBufferedDatagrams" : "outgoingHighWaterMark"] = maxUnsentDatagrams;
     datagrams.outgoingMaxAge = maxDatagramAge;
     this.#datagrams = (datagrams.createWritable?.() ?? datagrams.writable).getWriter();
     this.#stream = writable.getWriter();

@@ -264,6 +264,17 @@ test("datagrams are acknowledged at once, and taken once", async (t) => {
   assert.deepEqual(notes, ["hi"]);
 });
 
+test("the browser is told to take many datagrams at a time, under either name of that setting", async (t) => {
+  for (const name of ["outgoingMaxBufferedDatagrams", "outgoingHighWaterMark"]) {
+    const { server, sessions, joining } = dialBoth(t);
+    makeOffer(server);
+    sessions[0].datagrams[name] = 1;
+    await sessions[0].admit();
+    await joining;
+    assert.equal(sessions[0].datagrams[name], 64);
+  }
+});
+
 test("an unreliable event goes in a datagram if it fits, and otherwise on the stream", async (t) => {
   const { client, session } = await joinByOffer(t);
   const before = session.frames(8).length;
