@@ -55,7 +55,7 @@ func serve(ctx context.Context, addr string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	s, err := site.Listen(addr, pages)
+	s, err := site.Listen(addr, pages, nil)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reckon/reckon/examples/internal/link"
 	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
 
@@ -32,7 +33,7 @@ func joinOrHost(ctx context.Context, o options) (*session, error) {
 	if _, err := link.Resolve(addr); err != nil {
 		return nil, err
 	}
-	g, cannotHost := listen(addr)
+	g, cannotHost := listen(addr, nil)
 	if cannotHost == nil {
 		return host(ctx, g, o.link)
 	}
@@ -44,13 +45,13 @@ func joinOrHost(ctx context.Context, o options) (*session, error) {
 	return &session{client: c, where: "joined " + addr, leave: c.Close}, nil
 }
 
-// listen returns a game that serves an address, and has yet to be run.
-func listen(addr string) (*match, error) {
+// listen returns a game that serves an address, and has yet to be run. bans may be nil.
+func listen(addr string, bans *transport.Bans) (*match, error) {
 	m, err := replica.NewManager(schema, replica.Config{TickRate: tickRate})
 	if err != nil {
 		return nil, err
 	}
-	listener, err := udp.Listen(addr, udp.Config{})
+	listener, err := udp.Listen(addr, udp.Config{Admission: transport.Admission{Bans: bans}})
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ type table struct {
 }
 
 func playUnattended(ctx context.Context, o options, out io.Writer) error {
-	g, err := listen(cmp.Or(o.addr, "127.0.0.1:0"))
+	g, err := listen(cmp.Or(o.addr, "127.0.0.1:0"), nil)
 	if err != nil {
 		return err
 	}

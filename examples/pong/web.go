@@ -11,6 +11,7 @@ import (
 
 	"github.com/reckon/reckon/examples/internal/site"
 	"github.com/reckon/reckon/replica/inspect"
+	"github.com/reckon/reckon/transport"
 )
 
 //go:embed web
@@ -22,17 +23,18 @@ func hostForBrowsers(ctx context.Context, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	g, err := listen(cmp.Or(o.addr, defaultAddr))
+	bans := new(transport.Bans)
+	g, err := listen(cmp.Or(o.addr, defaultAddr), bans)
 	if err != nil {
 		return fmt.Errorf("%w: give -addr another address", err)
 	}
-	s, err := site.Listen(o.http, pages)
+	s, err := site.Listen(o.http, pages, bans)
 	if err != nil {
 		return errors.Join(err, g.m.Close())
 	}
 	defer s.Close()
 	g.m.Serve(s.Players)
-	inspector := inspect.New(g.m, inspect.Config{})
+	inspector := inspect.New(g.m, inspect.Config{Bans: bans})
 	s.Handle("/inspect/", inspector)
 
 	fmt.Fprintf(out, "pong: play at %s, or in a terminal with -addr %v\npong: inspect at %[1]sinspect/?token=%[3]s\n",

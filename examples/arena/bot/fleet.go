@@ -95,10 +95,16 @@ func (b *Bot) Joined() bool { return b.Client.ID() != uuid.Nil }
 // Playing reports whether its connection has not ended.
 func (b *Bot) Playing() bool { return b.Err == nil }
 
+// Removed reports whether the server's operator has kicked or banned it.
+func (b *Bot) Removed() bool {
+	return errors.Is(b.Err, transport.ErrKicked) || errors.Is(b.Err, transport.ErrBanned)
+}
+
 // Loading reports whether it is still waiting for its first view.
 func (b *Bot) Loading() bool { return b.Err == nil && !b.Client.Synced() }
 
-// Err reports the bots that could not join or were cut off. A server that shuts down is no error.
+// Err reports the bots that could not join or were cut off. It is no error if the server shuts down,
+// or removes a bot that has joined.
 func (f Fleet) Err() error {
 	if i := slices.IndexFunc(f, func(b *Bot) bool { return !b.Joined() }); i >= 0 {
 		cause := f[i].Err
@@ -108,7 +114,7 @@ func (f Fleet) Err() error {
 		return fmt.Errorf("%d of %d bots could not join (%w): check that an arena is listening at that address, "+
 			"and that -loss and -latency let it be reached", len(f)-f.Count((*Bot).Joined), len(f), cause)
 	}
-	cutOff := func(b *Bot) bool { return b.Err != nil && !errors.Is(b.Err, transport.ErrShutdown) }
+	cutOff := func(b *Bot) bool { return b.Err != nil && !b.Removed() && !errors.Is(b.Err, transport.ErrShutdown) }
 	if i := slices.IndexFunc(f, cutOff); i >= 0 {
 		return fmt.Errorf("%d of %d bots were cut off: %w", f.Count(cutOff), len(f), f[i].Err)
 	}

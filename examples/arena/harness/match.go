@@ -51,7 +51,8 @@ func (m *match) play(ctx context.Context) (report, error) {
 	}
 
 	r := m.measure()
-	if !checked {
+	// The check takes seconds, and holds the ports meanwhile. A person who interrupts does not wait for it.
+	if !checked || ctx.Err() != nil && !m.json {
 		return r, errors.Join(m.err, m.bots.Err())
 	}
 	v := m.settle()

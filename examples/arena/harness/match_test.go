@@ -1,11 +1,17 @@
 package harness
 
 import (
+	"context"
 	"math"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/reckon/reckon/examples/arena/bot"
+	"github.com/reckon/reckon/transport"
 )
 
 func TestBotsPlayAndConvergeUnderLoss(t *testing.T) {
@@ -104,5 +110,38 @@ func TestACrowdOnASmallBudgetIsDrawnWithinThreeMetres(t *testing.T) {
 	require.Zero(t, r.Mismatches)
 	for _, name := range []string{"ship", "npc"} {
 		require.Less(t, r.Types[name].Waiting, 0.25, "the error is not bought by leaving %ss out", name)
+	}
+}
+
+func TestABotThatIsKickedOrBannedLeavesAndFailsNothing(t *testing.T) {
+	bans := new(transport.Bans)
+	m := simulateWithBans(t, "-bots 4 -npcs 50 -duration 3s", bans)
+	var lines []string
+	m.status = func(r report) {
+		lines = append(lines, r.String())
+		if peers := slices.Collect(m.server.Manager.Peers()); len(lines) == 1 {
+			peers[0].Kick("by an operator")
+			require.NoError(t, bans.Add(peers[1].Addr().String(), time.Time{}, "by an operator"))
+		}
+	}
+	r, err := m.play(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, 2, m.bots.Count((*bot.Bot).Removed))
+	require.Positive(t, r.Compared)
+	require.Regexp(t, "^4 clients", lines[0])
+	require.Regexp(t, "^2 clients", lines[1], "the status line counts those who are there")
+	require.Equal(t, 4, r.Clients, "and the report those who joined")
+}
+
+func TestAnInterruptEndsTheMatchAtOnceUnlessAProgramReadsTheReport(t *testing.T) {
+	for flags, checks := range map[string]bool{"": false, "-json": true} {
+		m := simulate(t, "-bots 2 -npcs 20 "+flags)
+		ctx, interrupt := context.WithCancel(t.Context())
+		var interrupted time.Time
+		m.status = func(report) { interrupt(); interrupted = m.now() }
+		r, err := m.play(ctx)
+		require.NoError(t, err)
+		require.Equal(t, checks, r.Checks != nil)
+		require.Equal(t, checks, m.now().Sub(interrupted) > 100*time.Millisecond)
 	}
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/reckon/reckon/examples/arena/bot"
@@ -45,6 +46,7 @@ func (m *serverMeter) read(s *server) report {
 		DownBytes:      ratio(float64(s.sent()-m.sent), clientSeconds),
 		Types:          m.types.reports(),
 		Pressure:       pressureOf(s.Game),
+		connected:      stats.Peers,
 		inView:         ratio(float64(stats.Visible), float64(stats.Peers)),
 		board:          *s.Board,
 	}
@@ -76,8 +78,10 @@ func (m *fleetMeter) restart(bots bot.Fleet, now time.Time) {
 
 func (m *fleetMeter) read(bots bot.Fleet, now time.Time) report {
 	r := report{Clients: bots.Count((*bot.Bot).Joined), TickP99: m.frames.P99()}
+	r.connected = bots.Count(func(b *bot.Bot) bool { return b.Joined() && b.Playing() })
 	seen, views := map[netid.ID]bool{}, 0.0
-	for _, b := range bots.Sighted() {
+	sighted := slices.DeleteFunc(slices.Clone(bots.Sighted()), (*bot.Bot).Removed)
+	for _, b := range sighted {
 		views += float64(check.AddIDs(seen, b.Client))
 		for _, board := range game.Scoreboards.All(b.Client) {
 			r.board = *board
@@ -85,7 +89,7 @@ func (m *fleetMeter) read(bots bot.Fleet, now time.Time) report {
 	}
 	ticks, received := totals(bots)
 	clientSeconds := float64(r.Clients) * now.Sub(m.since).Seconds()
-	r.Entities, r.inView = len(seen), ratio(views, float64(len(bots.Sighted())))
+	r.Entities, r.inView = len(seen), ratio(views, float64(len(sighted)))
 	r.TicksPerSecond, r.DownBytes = ratio(ticks-m.ticks, clientSeconds), ratio(received-m.received, clientSeconds)
 	return r
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -26,7 +27,7 @@ import (
 	"github.com/reckon/reckon/examples/internal/site"
 	"github.com/reckon/reckon/netid"
 	"github.com/reckon/reckon/replica"
-	"github.com/reckon/reckon/transport/ws"
+	"github.com/reckon/reckon/transport/webtransport"
 )
 
 // nodeEnv, if set, makes the program one server of a cluster. Its value is "NAME,NATS URL".
@@ -83,7 +84,7 @@ func serveNode(o options, name, natsURL string, stdin io.Reader, stdout io.Write
 	if err != nil {
 		return err
 	}
-	l, err := listen(o.listen)
+	l, err := listen(o.listen, nil)
 	if err != nil {
 		return err
 	}
@@ -186,7 +187,7 @@ func valuesOf[T any](w entity.World, t *entity.Type[T]) map[netid.ID]T {
 
 // serveBrowsers serves the game's page, which may follow its ship to any port of this machine.
 func (n *node) serveBrowsers(member *cluster.Node, rooms *replica.Rooms) (address string, err error) {
-	s, err := site.Listen(n.http, web.Files)
+	s, err := site.Listen(n.http, web.Files, nil)
 	if err != nil {
 		return "", err
 	}
@@ -195,13 +196,14 @@ func (n *node) serveBrowsers(member *cluster.Node, rooms *replica.Rooms) (addres
 	if err != nil {
 		return "", err
 	}
-	followers, err := ws.NewListener(ws.Config{Origins: []string{at.Hostname() + ":*"}, MaxMessage: 64 << 10})
+	anyPort := &net.UDPAddr{IP: s.Players.Addr().(*net.UDPAddr).IP}
+	followers, err := webtransport.Listen(anyPort.String(), webtransport.Config{Origins: []string{at.Hostname() + ":*"}, MaxMessage: site.MaxMessage})
 	if err != nil {
 		return "", errors.Join(err, s.Close())
 	}
 	s.Handle("/follow", followers)
 	s.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", fmt.Sprintf("default-src 'self'; connect-src 'self' ws://%s:*; frame-ancestors 'none'", at.Hostname()))
+		w.Header().Set("Content-Security-Policy", fmt.Sprintf("default-src 'self'; connect-src 'self' ws://%s:* https://*:*; frame-ancestors 'none'", at.Hostname()))
 		http.ServeFileFS(w, r, web.Files, "index.html")
 	})
 	setup := lab.NewSetup(n.gameConfig())

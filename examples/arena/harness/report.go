@@ -21,8 +21,9 @@ type report struct {
 	*Pressure
 	Types map[string]*typeReport `json:"types,omitempty"`
 
-	inView float64
-	board  game.Scoreboard
+	connected int // of the Clients, those that have not left
+	inView    float64
+	board     game.Scoreboard
 }
 
 // Checks is the part of a report that needs the server and the bots in one process.
@@ -47,7 +48,7 @@ func (r report) String() string {
 		pressure = fmt.Sprintf(", pressure %.1f (at most %.1f)", r.Mean, r.Max)
 	}
 	return fmt.Sprintf("%d clients see %.0f of %d | %.1f Hz, p99 %.1f ms | %.0f B/s each%s | %s %d, %s %d",
-		r.Clients, r.inView, r.Entities, r.TicksPerSecond, r.TickP99, r.DownBytes, pressure,
+		r.connected, r.inView, r.Entities, r.TicksPerSecond, r.TickP99, r.DownBytes, pressure,
 		game.TeamNames[0], r.board.Points[0], game.TeamNames[1], r.board.Points[1])
 }
 

@@ -23,10 +23,15 @@ func flagsOf(t *testing.T, line string) options {
 // simulate sets up the match of a command line on virtual time. Each frame is one server tick.
 func simulate(t *testing.T, line string) *match {
 	t.Helper()
+	return simulateWithBans(t, line, nil)
+}
+
+func simulateWithBans(t *testing.T, line string, bans *transport.Bans) *match {
+	t.Helper()
 	o := flagsOf(t, line)
 	network := netsim.New(o.seed)
 	socket := network.Socket(netsim.Conditions{})
-	s, err := newServer(o, must(udp.NewListener(socket, udp.Config{})), network.Now)
+	s, err := newServer(o, must(udp.NewListener(socket, udp.Config{Admission: transport.Admission{Bans: bans}})), network.Now)
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Manager.Close() })
 

@@ -98,7 +98,8 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 
 // host starts the server on a goroutine of its own. stop returns an error if the recording is incomplete.
 func (m *match) host() (stop func() error, err error) {
-	l, err := listen(m.listen)
+	bans := new(transport.Bans)
+	l, err := listen(m.listen, bans)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +108,7 @@ func (m *match) host() (stop func() error, err error) {
 		return nil, err
 	}
 	if m.http != "" {
-		s.lab, err = lab.Serve(m.http, s.Game, m.gameConfig())
+		s.lab, err = lab.Serve(m.http, s.Game, m.gameConfig(), bans)
 	}
 	if m.record != "" && err == nil {
 		err = s.startRecording(m.record)

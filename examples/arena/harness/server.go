@@ -10,6 +10,7 @@ import (
 	"github.com/reckon/reckon/examples/arena/game"
 	"github.com/reckon/reckon/examples/arena/lab"
 	"github.com/reckon/reckon/replica/record"
+	"github.com/reckon/reckon/transport"
 	"github.com/reckon/reckon/transport/udp"
 )
 
@@ -39,8 +40,8 @@ type server struct {
 	recorder *record.Recorder // nil without -record
 }
 
-func listen(addr string) (*udp.Listener, error) {
-	l, err := udp.Listen(addr, udp.Config{})
+func listen(addr string, bans *transport.Bans) (*udp.Listener, error) {
+	l, err := udp.Listen(addr, udp.Config{Admission: transport.Admission{Bans: bans}})
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is in use: stop the program that has it, join it with -connect %[1]s, or give -listen another port (0 takes any)", addr)

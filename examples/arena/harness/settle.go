@@ -70,7 +70,7 @@ func (m *match) check() (v check.Result) {
 		return v
 	}
 	for _, b := range m.bots.Sighted() {
-		if b.Joined() {
+		if b.Joined() && !b.Removed() {
 			t.Compare(b.Client, &v)
 		}
 	}

@@ -125,7 +125,7 @@ func startSoak(t *testing.T) *soak {
 	config := game.Config{Players: soakResidents + soakVisitors, NPCs: soakNPCs, Seed: 1}
 	s := &soak{t: t, server: &server{Game: game.New(m, config), listener: l, now: time.Now}, annex: game.New(annex, config)}
 	s.annex.ServeVoice()
-	s.lab, err = lab.Serve("127.0.0.1:0", s.Game, config)
+	s.lab, err = lab.Serve("127.0.0.1:0", s.Game, config, nil)
 	require.NoError(t, err)
 	require.NoError(t, s.startRecording(filepath.Join(t.TempDir(), "soak.rec")))
 	for room := range rooms.All() {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reckon/reckon/examples/arena/check"
@@ -19,6 +21,9 @@ import (
 	"github.com/reckon/reckon/examples/arena/lab"
 	"github.com/reckon/reckon/replica"
 	"github.com/reckon/reckon/replica/record"
+	"github.com/reckon/reckon/transport"
+	"github.com/reckon/reckon/transport/udp"
+	"github.com/reckon/reckon/transport/webtransport"
 	"github.com/reckon/reckon/transport/ws"
 )
 
@@ -153,4 +158,89 @@ func TestARecordingPlaysBack(t *testing.T) {
 	require.Greater(t, len(places), 2*20, "the NPCs move")
 
 	require.ErrorContains(t, run(t.Context(), o, io.Discard, io.Discard), "-record", "a recording is never overwritten")
+}
+
+// command runs a line in the inspector's console.
+func command(t *testing.T, s *server, line string) {
+	t.Helper()
+	w := httptest.NewRecorder()
+	r := httptest.NewRequest(http.MethodPost, "/inspect/command", strings.NewReader(fmt.Sprintf(`{"line": %q}`, line)))
+	r.Header.Set("Authorization", "Bearer "+s.lab.Token)
+	r.Header.Set("Content-Type", "application/json")
+	s.lab.Site.ServeHTTP(w, r)
+	require.Contains(t, w.Body.String(), `"result"`)
+}
+
+func TestABanInTheInspectorHoldsOnEveryTransport(t *testing.T) {
+	s := served(t, "-bots 0 -npcs 0")
+	url := strings.Replace(s.lab.Site.URL, "http", "ws", 1) + "play"
+	dials := map[string]func() (transport.Conn, error){
+		"UDP": func() (transport.Conn, error) {
+			return udp.Dial(t.Context(), s.listener.Addr().String(), udp.DialConfig{})
+		},
+		"WebSocket":    func() (transport.Conn, error) { return ws.Dial(t.Context(), url, ws.DialConfig{}) },
+		"WebTransport": func() (transport.Conn, error) { return webtransport.Dial(t.Context(), url, webtransport.DialConfig{}) },
+	}
+	command(t, s, "ban 127.0.0.1 1h")
+	for name, dial := range dials {
+		_, err := dial()
+		require.ErrorIs(t, err, transport.ErrBanned, name)
+	}
+	command(t, s, "unban 127.0.0.1")
+	for name, dial := range dials {
+		conn, err := dial()
+		require.NoError(t, err, name)
+		c := replica.NewClient(conn, game.Schema, replica.ClientConfig{})
+		updateUntil(t, c, c.Synced)
+		require.NoError(t, c.Close())
+	}
+}
+
+func TestOnLoopbackThePagesOfThisMachineMayJoin(t *testing.T) {
+	s := served(t, "-bots 0 -npcs 0")
+	for origin, admitted := range map[string]bool{
+		"http://localhost:5173": true, "http://127.0.0.1:8000": true, "http://[::1]:8000": true, "http://localhost": true,
+		"http://localhost.example.com": false, "https://example.com": false, "null": false,
+	} {
+		socket, _, err := websocket.Dial(t.Context(), s.lab.Site.URL+"play", &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}})
+		require.Equal(t, admitted, err == nil, "%s: %v", origin, err)
+		if admitted {
+			require.NoError(t, socket.CloseNow())
+		}
+	}
+}
+
+func TestResetUndoesAllTuningButThatOfTheFlags(t *testing.T) {
+	s := served(t, "-bots 0 -npcs 3 -rate npc=20")
+	c, token := visit(t, s), s.lab.Token
+	mine, _ := game.Ships.Mine(c)
+	rates := func() map[string]float64 {
+		answer := make(chan map[string]float64)
+		require.NoError(t, s.Manager.Do(func() {
+			byType := map[string]float64{}
+			for _, traffic := range s.Manager.Traffic() {
+				for _, level := range traffic.Levels {
+					byType[traffic.Type] = max(byType[traffic.Type], math.Round(level.Rate))
+				}
+			}
+			answer <- byType
+		}))
+		return <-answer
+	}
+	require.NoError(t, s.Manager.Do(func() { // so that the drones are within the nearest tier
+		for _, npc := range game.NPCs.All(s.Manager) {
+			npc.Pos = game.Ships.Get(s.Manager, mine).Pos
+		}
+		s.Frozen = true
+	}))
+	updateUntil(t, c, func() bool { return rates()["npc"] == 20 && game.NPCs.Len(c) == 3 })
+	initial := rates()
+
+	require.NoError(t, ask(t, c, lab.TuneCall, lab.TuneRequest{Token: token, Type: "npc", Rate: new(2.0)}))
+	for id := range game.NPCs.All(c) {
+		command(t, s, fmt.Sprintf("rate %d 5", id))
+	}
+	updateUntil(t, c, func() bool { return rates()["npc"] == 5 })
+	require.NoError(t, ask(t, c, lab.TuneCall, lab.TuneRequest{Token: token, Reset: true}))
+	updateUntil(t, c, func() bool { return maps.Equal(rates(), initial) })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reckon/reckon/examples/internal/link"
 	"github.com/reckon/reckon/examples/internal/site"
 	"github.com/reckon/reckon/replica/inspect"
+	"github.com/reckon/reckon/transport"
 )
 
 // Setup is what the page needs to know of the game, beyond what is replicated.
@@ -20,7 +21,7 @@ type Setup struct {
 	ViewRadius, LeaveRadius, GunRange float64
 	Budget                            int
 	Rates                             map[string]float64
-	Token                             string // the inspector's, given only to a browser on this machine
+	Token                             string // the inspector's, given only to a browser that is on this machine, or that has shown it
 	Levels                            int    `json:",omitempty"` // in a cluster
 }
 
@@ -34,14 +35,14 @@ func NewSetup(c game.Config) Setup {
 }
 
 // Serve opens a game, its lab and the inspector to browsers at addr. Call it before the Manager's
-// Run, and call AfterStep in each tick.
-func Serve(addr string, g *game.Game, c game.Config) (*Lab, error) {
-	s, err := site.Listen(addr, web.Files)
+// Run, and call AfterStep in each tick. bans is the list that the game's other listeners use.
+func Serve(addr string, g *game.Game, c game.Config, bans *transport.Bans) (*Lab, error) {
+	s, err := site.Listen(addr, web.Files, bans)
 	if err != nil {
 		return nil, err
 	}
-	inspector := inspect.New(g.Manager, inspect.Config{})
-	l := &Lab{Game: g, Site: s, Token: inspector.Token(), players: &link.Lagging{Listener: s.Players}, budget: c.Budget}
+	inspector := inspect.New(g.Manager, inspect.Config{Bans: bans})
+	l := &Lab{Game: g, Site: s, Token: inspector.Token(), players: &link.Lagging{Listener: s.Players}, config: c}
 	g.Manager.Serve(l.players)
 	g.ServeVoice()
 	LinkCall.Handle(g.Manager, l.setLink)
@@ -53,7 +54,7 @@ func Serve(addr string, g *game.Game, c game.Config) (*Lab, error) {
 	s.HandleFunc("GET /figures", l.serveFigures)
 	s.HandleFunc("GET /setup", func(w http.ResponseWriter, r *http.Request) {
 		answer := setup
-		if s.Local(r) {
+		if s.Local(r) || l.acceptsToken(tokenOf(r)) {
 			answer.Token = l.Token
 		}
 		w.Header().Set("Content-Type", "application/json")

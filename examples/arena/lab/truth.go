@@ -37,7 +37,7 @@ func (l *Lab) serveTruth(w http.ResponseWriter, r *http.Request) {
 
 // requestedShip checks a request's token, and returns the ship that it names. If it fails, it has answered.
 func (l *Lab) requestedShip(w http.ResponseWriter, r *http.Request) (netid.ID, bool) {
-	if !l.acceptsToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
+	if !l.acceptsToken(tokenOf(r)) {
 		http.Error(w, errNoToken.Error(), http.StatusUnauthorized)
 		return netid.None, false
 	}
@@ -46,6 +46,10 @@ func (l *Lab) requestedShip(w http.ResponseWriter, r *http.Request) (netid.ID, b
 		http.Error(w, "give the ID of a ship, as in ?ship=12", http.StatusBadRequest)
 	}
 	return netid.ID(ship), err == nil
+}
+
+func tokenOf(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 // AfterStep answers the requests for true positions. The Manager's Do cannot answer them itself,

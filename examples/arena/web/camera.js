@@ -1,6 +1,10 @@
+import { isForGame } from "/shared/keys.js";
 import { clamp } from "/shared/stage.js";
 
 /** @typedef {import("/shared/stage.js").Point} Point */
+
+/** @type {Record<string, number>} */
+const zoomKeys = { "+": 1.2, "=": 1.2, "-": 1 / 1.2 };
 
 /** Maps metres to CSS pixels, with the player's ship in the middle. */
 export class Camera {
@@ -16,8 +20,9 @@ export class Camera {
   constructor(stage, setup) {
     this.stage = stage;
     this.#setup = setup;
-    const zoom = (/** @type {WheelEvent} */ event) => (this.#zoom = clamp(this.#zoom * Math.exp(-event.deltaY / 800), 0.4, 4));
-    stage.canvas.addEventListener("wheel", zoom, { passive: true });
+    const zoom = (/** @type {number} */ by) => (this.#zoom = clamp(this.#zoom * by, 0.4, 4));
+    stage.canvas.addEventListener("wheel", ({ deltaY }) => zoom(Math.exp(-deltaY / 800)), { passive: true });
+    addEventListener("keydown", (event) => isForGame(event) && zoom(zoomKeys[event.key] ?? 1));
   }
 
   /** @param {Point} at @param {number} dt @param {boolean} wide fits the whole scope in @param {number} covered pixels on the right */

@@ -1,4 +1,4 @@
-import { Keys } from "/shared/page.js";
+import { Keys } from "/shared/keys.js";
 import { toward } from "/shared/stage.js";
 
 const [leftButton, rightButton] = [1, 2];
@@ -14,16 +14,21 @@ export class Controls {
   #clicked = false;
   #course = 0;
 
-  /** @param {import("./camera.js").Camera} camera @param {import("./lab.js").Lab} lab */
-  constructor(camera, lab) {
+  /** @param {import("./camera.js").Camera} camera @param {import("./tuning.js").Tuning} tuning */
+  constructor(camera, tuning) {
     this.#camera = camera;
     const { canvas } = camera.stage;
     const track = (/** @type {PointerEvent} */ event) => {
       this.#pointer = { X: event.offsetX, Y: event.offsetY };
-      this.#buttons = event.pointerType === "touch" && event.buttons ? leftButton | rightButton : event.buttons;
+      const buttons = event.pointerType === "touch" && event.buttons ? leftButton | rightButton : event.buttons;
+      this.#buttons = canvas.hasPointerCapture(event.pointerId) ? buttons : 0; // a press that picked is not captured
     };
     canvas.addEventListener("pointerdown", (event) => {
-      if (lab.picking || event.shiftKey) return lab.pick(camera.toWorld({ X: event.offsetX, Y: event.offsetY }));
+      if (tuning.picking || event.shiftKey) {
+        canvas.releasePointerCapture(event.pointerId); // a finger is captured without asking
+        tuning.pickAt(camera.toWorld({ X: event.offsetX, Y: event.offsetY }));
+        return;
+      }
       canvas.setPointerCapture(event.pointerId);
       this.#clicked = event.button === 0;
       track(event);
@@ -47,7 +52,7 @@ export class Controls {
     };
     if (Thrust.X || Thrust.Y) this.#course = Math.atan2(Thrust.Y, Thrust.X);
     else if (this.#buttons & rightButton) Thrust = toward(Thrust, this.aim, 1);
-    const Fire = Boolean(this.#clicked || this.#buttons & leftButton || keys.held("Space"));
+    const Fire = Boolean(keys.takePress("Space") || this.#clicked || this.#buttons & leftButton || keys.held("Space"));
     this.#clicked = false;
     return { Thrust, Aim: this.aim, Fire };
   }

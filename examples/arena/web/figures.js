@@ -7,12 +7,12 @@ import { distance } from "/shared/stage.js";
  * @typedef {import("./game.js").Point} Point
  * @typedef {{Step: number, Tier: number, Entities: number, Rate: number, Tolerance: number}} Level
  * @typedef {{Type: string, Bytes: number, Updates: number, Levels: Level[] | null, Waiting: number}} Traffic
- * @typedef {{Tick: number, Pressure: number, Traffic: Traffic[], Truth: number[][]}} Reading as in lab/figures.go
+ * @typedef {{Tick: number, Pressure: number, Traffic: Traffic[], Truth: number[][], Budget: number, Tunings: import("./tuning.js").Tunings}} Reading as in lab/figures.go
  * @typedef {Reading & {errors?: Record<string, number[]>}} Measured with the errors by type, once its tick has been drawn
  */
 
-/** Milliseconds between readings. */
-const pause = 250;
+/** Milliseconds between readings, and the most that one may take. */
+const [pause, timeout] = [250, 10_000];
 /** For how many seconds readings are averaged, and frames are kept. */
 const span = 2;
 /** Metres: a longer move between two frames is a teleport, along which nothing was drawn. */
@@ -22,6 +22,7 @@ const labels = /** @type {Record<string, string>} */ ({ ship: "Ships", npc: "Dro
 
 export class Figures {
   #game;
+  #picked;
   #panel = element("lab", HTMLDetailsElement);
   #card = element("figures", HTMLElement);
   /** Oldest first. @type {Measured[]} */
@@ -34,10 +35,11 @@ export class Figures {
   #before = [];
   #changedAt = -Infinity;
 
-  /** @param {import("./game.js").Game} game */
-  constructor(game) {
+  /** @param {import("./game.js").Game} game @param {() => number} picked @param {(reading: Reading, askedAt: number) => void} onReading */
+  constructor(game, picked, onReading) {
     this.#game = game;
-    if (game.setup.Token) void this.#poll();
+    this.#picked = picked;
+    if (game.setup.Token) void this.#poll(onReading);
   }
 
   /** Keeps the present figures to compare with, unless they are of a slider that is still moving. */
@@ -58,24 +60,27 @@ export class Figures {
     for (const reading of this.#readings) reading.errors ??= this.#errorsAt(reading);
   }
 
-  async #poll() {
-    const { client, ships, setup } = this.#game;
-    for (;;) {
+  /** @param {(reading: Reading, askedAt: number) => void} onReading */
+  async #poll(onReading) {
+    const { client, ships } = this.#game;
+    while (!client.error) {
       await new Promise((resolve) => setTimeout(resolve, pause));
       const wanted = this.#panel.open && !document.hidden && ships.mine;
-      /** @type {Reading | null} */
-      let reading = null;
-      try {
-        if (wanted) reading = await (await fetch(`/figures?ship=${ships.myID}`, { headers: { Authorization: `Bearer ${setup.Token}` } })).json();
-      } catch {
-        this.#card.hidden = true; // the server has gone, or refuses the token
-        return;
-      }
+      const askedAt = performance.now();
+      const reading = wanted && client.connected ? await this.#fetch() : null;
+      if (reading) onReading(reading, askedAt);
       const oldest = (reading?.Tick ?? Infinity) - span * client.tickRate;
       this.#readings = reading ? [...this.#readings.filter(({ Tick }) => Tick >= oldest), reading] : [];
       this.#card.hidden = !reading;
       if (this.#readings.length > 1) this.#show();
     }
+  }
+
+  /** Returns null if the request fails, since the next may not. @returns {Promise<Reading | null>} */
+  #fetch() {
+    const { ships, setup } = this.#game;
+    const request = { headers: { Authorization: `Bearer ${setup.Token}` }, signal: AbortSignal.timeout(timeout) };
+    return fetch(`/figures?ship=${ships.myID}&picked=${this.#picked()}`, request).then((response) => response.json()).catch(() => null);
   }
 
   /**

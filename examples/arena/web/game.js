@@ -20,6 +20,7 @@ import { clamp, colors } from "/shared/stage.js";
  * @property {number} Budget
  * @property {Record<string, number>} Rates
  * @property {string} Token
+ * @property {number} [Levels] in a cluster
  *
  * @typedef {object} Game
  * @property {import("/reckon/index.js").Client} client

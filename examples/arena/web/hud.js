@@ -1,4 +1,4 @@
-import { element, make, write } from "/shared/page.js";
+import { element, make, notify, write } from "/shared/page.js";
 import { colors, glow, line, ring, Stage } from "/shared/stage.js";
 import { teamColors } from "./game.js";
 
@@ -28,7 +28,8 @@ export class Hud {
     element("name", HTMLElement).className = teamNames[me.Team];
     element("hull", HTMLProgressElement).value = me.HP;
     element("ammo", HTMLProgressElement).value = me.Ammo;
-    if (this.#game.client.connected) write("notice", noticeFor(me) || whereabouts(this.#game));
+    if (this.#game.client.connected) notify(noticeFor(me));
+    write("whereabouts", whereabouts(this.#game));
     this.#drawScores(me);
     this.#drawMap(me);
   }
@@ -85,6 +86,6 @@ function noticeFor(me) {
 
 /** Names the level and its server, if there are many. @param {import("./game.js").Game} game */
 function whereabouts({ setup, client }) {
-  if (!("Levels" in setup)) return "";
+  if (!setup.Levels) return "";
   return `${client.room || "level 1"}, on server ${new URL(client.server).host}. The east and west sides are gates.`;
 }

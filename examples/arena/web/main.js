@@ -1,6 +1,6 @@
 // The arena's client. All that it takes to play is in this file and game.js; the rest draws.
 
-import { element, everyFrame, join } from "/shared/page.js";
+import { element, everyFrame, join, keepTrying } from "/shared/page.js";
 import { Stage } from "/shared/stage.js";
 import { Camera } from "./camera.js";
 import { Controls } from "./controls.js";
@@ -9,13 +9,10 @@ import { Hud } from "./hud.js";
 import { Lab } from "./lab.js";
 import { Overlay } from "./overlay.js";
 import { Scene } from "./scene.js";
+import { fetchSetup } from "./setup.js";
 import { Talk } from "./talk.js";
 
-/** @type {import("./game.js").Setup} */
-const setup = await (await fetch("/setup")).json();
-setup.Token ||= new URLSearchParams(location.hash.slice(1)).get("token") ?? "";
-history.replaceState(null, "", location.pathname); // so that the address can be passed on
-
+const setup = await keepTrying(fetchSetup);
 const client = await join("arena");
 
 /** @type {import("./game.js").Game} */
@@ -30,9 +27,9 @@ export const game = {
 
 const stage = new Stage(element("world", HTMLCanvasElement));
 export const camera = new Camera(stage, setup);
-const lab = new Lab(game);
-const controls = new Controls(camera, lab);
-export const overlay = new Overlay(game, camera, lab);
+export const lab = new Lab(game);
+const controls = new Controls(camera, lab.tuning);
+export const overlay = new Overlay(game, camera, lab.tuning);
 const scene = new Scene(game, camera, controls);
 const hud = new Hud(game);
 export const talk = new Talk(game, camera);

@@ -1,3 +1,4 @@
+import { isForGame } from "/shared/keys.js";
 import { element, reasonOf, write } from "/shared/page.js";
 import { colors, line, ring, toward, turn } from "/shared/stage.js";
 import { hullOf, sectorAt } from "./game.js";
@@ -16,17 +17,18 @@ export class Overlay {
   truth = [];
   #game;
   #camera;
-  #lab;
+  #tuning;
   #scope = toggle("scope", "Digit1");
   #zones = toggle("zones", "Digit2");
   #watching = new AbortController();
 
-  /** @param {import("./game.js").Game} game @param {import("./camera.js").Camera} camera @param {import("./lab.js").Lab} lab */
-  constructor(game, camera, lab) {
+  /** @param {import("./game.js").Game} game @param {import("./camera.js").Camera} camera @param {import("./tuning.js").Tuning} tuning */
+  constructor(game, camera, tuning) {
     this.#game = game;
     this.#camera = camera;
-    this.#lab = lab;
+    this.#tuning = tuning;
     const box = toggle("truth", "Digit3");
+    box.disabled = !game.setup.Token;
     box.addEventListener("change", async () => {
       this.#watching.abort();
       if (!box.checked) return;
@@ -44,7 +46,6 @@ export class Overlay {
   /** @param {AbortSignal} signal */
   async #watchTruth(signal) {
     const { ships, setup } = this.#game;
-    if (!setup.Token) throw new Error("The true positions need the link with a token that the arena printed.");
     const response = await fetch(`/truth?ship=${ships.myID}`, { signal, headers: { Authorization: `Bearer ${setup.Token}` } });
     if (!response.ok || !response.body) throw new Error(await response.text());
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -69,7 +70,7 @@ export class Overlay {
       if (drawn) line(pen, camera.toScreen(drawn.Pos), real);
     }
 
-    const picked = hullOf(this.#game, this.#lab.picked);
+    const picked = hullOf(this.#game, this.#tuning.picked);
     if (!picked) return;
     const radius = 2 * camera.scale + 6;
     Object.assign(pen, { strokeStyle: colors.gold, lineWidth: 2 }).setLineDash([(radius * turn) / 8]);
@@ -125,7 +126,7 @@ function toggle(name, code) {
   const box = element(`show-${name}`, HTMLInputElement);
   box.checked = false; // some browsers restore it on a reload
   box.addEventListener("change", () => box.checked && write("lesson", lessons[name]));
-  addEventListener("keydown", (event) => event.code === code && !event.repeat && !event.ctrlKey && !event.metaKey && box.click());
+  addEventListener("keydown", (event) => event.code === code && !event.repeat && isForGame(event) && box.click());
   return box;
 }
 

@@ -13,6 +13,7 @@ export class Plot {
 
   /** Notes the bytes so far, and returns their rate. @param {number} time @param {number} total */
   add(time, total) {
+    if (total < (this.#samples.at(-1)?.total ?? 0)) this.#samples = []; // a new connection counts from zero
     const samples = (this.#samples = this.#samples.filter((sample) => time - sample.time <= span));
     const before = samples.findLast((sample) => time - sample.time >= averagedOver) ?? samples[0];
     const rate = before ? ((total - before.total) * 1000) / (time - before.time) : 0;

@@ -1,10 +1,15 @@
 import { element, write } from "/shared/page.js";
+import { clamp } from "/shared/stage.js";
 
-/** A range input that moves through a list of values. */
+/** The pixels that a finger must move sideways before it drags. Until then it may be about to scroll. */
+const dragDistance = 10;
+
+/** A range input that moves through a list of values. It can also show a value that lies between them. */
 export class Slider {
   #id;
   #values;
   #format;
+  #value = 0;
 
   /**
    * @param {string} id @param {number[]} values @param {(value: number) => string} format
@@ -16,23 +21,48 @@ export class Slider {
     this.#format = format;
     this.input = Object.assign(element(id, HTMLInputElement), { max: String(this.#values.length - 1) });
     this.input.addEventListener("input", () => {
-      this.#show();
+      this.value = this.#values[this.input.valueAsNumber];
       write("lesson", lesson);
       moved(this.value);
     });
+    this.#followPointers(/** @type {HTMLElement} */ (this.input.parentElement));
   }
 
   get value() {
-    return this.#values[this.input.valueAsNumber];
+    return this.#value;
   }
 
   set value(value) {
-    this.input.valueAsNumber = this.#values.indexOf(value);
-    this.#show();
+    const { input } = this;
+    this.#value = value;
+    input.valueAsNumber = Math.max(this.#values.findLastIndex((step) => step <= value), 0);
+    input.ariaValueText = this.#format(value);
+    input.style.setProperty("--part", `${(100 * input.valueAsNumber) / Number(input.max)}%`);
+    write(`${this.#id}-value`, input.ariaValueText);
   }
 
-  #show() {
-    write(`${this.#id}-value`, (this.input.ariaValueText = this.#format(this.value)));
-    this.input.style.setProperty("--part", `${(100 * this.input.valueAsNumber) / Number(this.input.max)}%`);
+  /** The input itself gets no pointer events, since it would jump to any finger that lands on it. @param {HTMLElement} track */
+  #followPointers(track) {
+    const { input } = this;
+    const moveTo = (/** @type {MouseEvent} */ { clientX }) => {
+      const { left, width } = input.getBoundingClientRect();
+      const step = Math.round(clamp((clientX - left) / width, 0, 1) * Number(input.max));
+      if (input.matches(":disabled") || this.#values[step] === this.#value) return;
+      input.valueAsNumber = step;
+      input.dispatchEvent(new Event("input"));
+    };
+    let [startX, dragging] = [0, false];
+    track.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
+      track.setPointerCapture(event.pointerId);
+      [startX, dragging] = [event.clientX, event.pointerType === "mouse"];
+      if (dragging) moveTo(event);
+    });
+    track.addEventListener("pointermove", (event) => {
+      if (!track.hasPointerCapture(event.pointerId)) return;
+      dragging ||= Math.abs(event.clientX - startX) > dragDistance;
+      if (dragging) moveTo(event);
+    });
+    track.addEventListener("click", (event) => event.target === track && !dragging && moveTo(event)); // a tap
   }
 }

@@ -1,5 +1,6 @@
 import { Voice } from "/reckon/voice.js";
-import { element, Keys, make, reasonOf, write } from "/shared/page.js";
+import { Keys } from "/shared/keys.js";
+import { element, make, reasonOf, write } from "/shared/page.js";
 import { colors, distance } from "/shared/stage.js";
 
 // As in game/voice.go.
@@ -31,11 +32,10 @@ export class Talk {
     this.voice = voice;
     microphone.disabled = !voice;
     if (!voice) {
-      write("talk-help", "Voice needs https or localhost, and a browser with WebCodecs.");
+      write("talk-problem", "Voice needs https or localhost, and a browser with WebCodecs.");
       return;
     }
     microphone.onclick = () => {
-      microphone.blur(); // or Space would press it again, and not fire
       this.#problem = "";
       if (voice.microphoneOpen) voice.closeMicrophone();
       else voice.openMicrophone().catch((error) => (this.#problem = `No microphone: ${reasonOf(error)}`));
@@ -44,7 +44,8 @@ export class Talk {
       event.preventDefault();
       this.#pressed = true;
     };
-    push.onpointerup = push.onpointerleave = push.onpointercancel = () => (this.#pressed = false);
+    push.onkeydown = ({ code }) => void (this.#pressed ||= code === "Space" || code === "Enter");
+    push.onpointerup = push.onpointerleave = push.onpointercancel = push.onkeyup = push.onblur = () => (this.#pressed = false);
     // A hidden page draws no frames, so this cannot be left to draw.
     for (const name of ["keydown", "keyup", "pointerdown", "pointerup"]) addEventListener(name, () => this.#readKeys(voice));
     addEventListener("blur", () => {
@@ -73,7 +74,8 @@ export class Talk {
     if (speaking) this.#mark(pen, me.Pos, voice.channel === teamRadio, now);
 
     write("microphone", voice.microphoneOpen ? "Microphone on" : "Microphone off");
-    write("talk-help", this.#problem || (voice.microphoneOpen ? "Hold V to talk, or B for your team's radio." : "Turn it on to talk to other players."));
+    write("talk-problem", this.#problem);
+    element("talk-keys", HTMLElement).hidden = !voice.microphoneOpen;
     write("unmute", `Unmute ${this.#muted.size}`);
     element("microphone", HTMLElement).ariaPressed = String(voice.microphoneOpen);
     element("push", HTMLElement).hidden = !voice.microphoneOpen;

@@ -1,6 +1,7 @@
 // The dungeon's client. view.js draws it.
 
-import { element, everyFrame, join, Keys, reasonOf, write } from "/shared/page.js";
+import { Keys } from "/shared/keys.js";
+import { element, everyFrame, join, notify, reasonOf, transportOf, write } from "/shared/page.js";
 import { distance } from "/shared/stage.js";
 import * as rules from "./rules.js";
 import { View } from "./view.js";
@@ -17,7 +18,8 @@ const name = location.hash.slice(1) || `hero-${Math.random().toString(36).slice(
 history.replaceState(null, "", `#${name}`);
 addEventListener("hashchange", () => location.reload());
 client.call("enter", name).catch((error) => {
-  write("hint", `Could not enter: ${reasonOf(error)}. Change the name after the # in the address.`);
+  if (!client.connected) return;
+  notify(`Could not enter: ${reasonOf(error)}. The name is after the # in the address.`, { label: "Play a new hero", run: () => (location.hash = "") });
 });
 
 const canvas = element("view", HTMLCanvasElement);
@@ -26,14 +28,9 @@ const view = new View(client, canvas, element("map", HTMLCanvasElement));
 // A press is kept until an input has taken it, however brief it is.
 const pressed = { use: false, shoot: false };
 const keys = new Keys();
-addEventListener("keydown", ({ code, repeat, target }) => {
-  pressed.use ||= code === "KeyE" && !repeat;
-  pressed.shoot ||= code === "Space" && target === document.body;
-});
 for (const action of /** @type {const} */ (["use", "shoot"])) {
   const button = element(action, HTMLButtonElement);
   button.addEventListener("pointerdown", () => (pressed[action] = true)); // a second finger makes no click
-  button.addEventListener("mousedown", (event) => event.preventDefault()); // the focus would take Space and the arrows
   button.addEventListener("click", ({ detail }) => (pressed[action] ||= detail === 0)); // by keyboard
 }
 
@@ -57,7 +54,7 @@ client.input("controls", () => {
   if (target && here) aim = rules.angleOf(rules.subtract(target, here));
   else if (move.X || move.Y) aim = rules.angleOf(move);
 
-  const controls = { ...move, Aim: aim, Fire: pressed.shoot || keys.held("Space") > 0, Use: pressed.use };
+  const controls = { ...move, Aim: aim, Fire: keys.takePress("Space") || keys.held("Space") > 0 || pressed.shoot, Use: keys.takePress("KeyE") || pressed.use };
   pressed.use = pressed.shoot = false;
   return controls;
 });
@@ -82,7 +79,7 @@ everyFrame((now) => {
   const [hero, here] = [heroes.mine, client.worldPosition(heroes.myID)];
   view.draw(now, here);
   const { rtt, corrections } = client.stats;
-  write("figures", `Round trip ${Math.round(rtt)} ms · ${corrections} corrections · Open ${location.host} in another window to bring a friend.`);
+  write("figures", `${transportOf(client)} · round trip ${Math.round(rtt)} ms · ${corrections} corrections`);
   write("room", client.room);
   if (!hero || !here) return;
   write("name", hero.Name);

@@ -18,7 +18,7 @@ const maxHeld = 1 << 20
 // socket is out of reach.
 type Lagging struct {
 	transport.Listener
-	conns sync.Map // of *lagConn, by remote address
+	conns sync.Map // of *lagConn, by key of the remote address
 }
 
 // Accept returns the next connection, with nothing added to its link yet.
@@ -27,7 +27,7 @@ func (l *Lagging) Accept() (transport.Conn, bool) {
 	if !ok {
 		return nil, false
 	}
-	c, addr := &lagConn{Conn: inner}, inner.RemoteAddr().String()
+	c, addr := &lagConn{Conn: inner}, key(inner.RemoteAddr())
 	c.forget = func() { l.conns.CompareAndDelete(addr, c) }
 	l.conns.Store(addr, c)
 	return c, true
@@ -36,9 +36,7 @@ func (l *Lagging) Accept() (transport.Conn, bool) {
 // Set delays all that passes to and from a client by latency, and drops a share of the state and of
 // the unreliable messages. It reports false if the client is not this listener's.
 func (l *Lagging) Set(client net.Addr, latency time.Duration, loss float64) bool {
-	found, _ := l.conns.Load(client.String())
-	c, ok := found.(*lagConn)
-	ok = ok && c.RemoteAddr().Network() == client.Network()
+	c, ok := l.find(client)
 	if ok {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -46,6 +44,27 @@ func (l *Lagging) Set(client net.Addr, latency time.Duration, loss float64) bool
 	}
 	return ok
 }
+
+// Budget returns the bytes a second that a client may be sent, whoever has set that. It is zero if there
+// is no cap, or if the client is not this listener's.
+func (l *Lagging) Budget(client net.Addr) int {
+	c, ok := l.find(client)
+	if !ok {
+		return 0
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.meter.limit
+}
+
+func (l *Lagging) find(client net.Addr) (*lagConn, bool) {
+	found, _ := l.conns.Load(key(client))
+	c, ok := found.(*lagConn)
+	return c, ok
+}
+
+// key tells a TCP port from the UDP port of the same number.
+func key(addr net.Addr) string { return addr.Network() + " " + addr.String() }
 
 // lagConn runs on real time, whatever time it is handed.
 type lagConn struct {

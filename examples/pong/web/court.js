@@ -12,7 +12,6 @@ const margin = 1.2;
 /** Draws the field as large as it fits. */
 export class Court {
   #stage;
-  #balls;
   #paddles;
   #effects = new Effects();
   #trail = new Trail(420, 12);
@@ -25,7 +24,6 @@ export class Court {
    */
   constructor(canvas, balls, paddles, boards) {
     this.#stage = new Stage(canvas);
-    this.#balls = balls;
     this.#paddles = paddles;
     balls.onChange((_, old, { Pos, Vel }) => {
       if (Pos.X === 0) return; // a serve
@@ -49,8 +47,8 @@ export class Court {
     return (y - this.#stage.height / 2) / this.#scale;
   }
 
-  /** @param {number} now */
-  draw(now) {
+  /** @param {number} now @param {import("./rules.js").Ball} ball */
+  draw(now, { Pos, Vel }) {
     const pen = this.#stage.begin();
     pen.transform(this.#scale, 0, 0, this.#scale, this.#stage.width / 2, this.#stage.height / 2);
     drawField(pen);
@@ -66,18 +64,17 @@ export class Court {
         line(Object.assign(pen, { strokeStyle, lineWidth, globalAlpha }), { X, Y: Y - half }, { X, Y: Y + half });
       }
     }
-    for (const { Pos, Vel } of this.#balls.values()) {
-      const color = sideColors[Vel.X > 0 ? 0 : 1];
-      if (Math.abs(Pos.X) > right / 2) this.#shot = { ...Pos };
-      pen.globalAlpha = 1;
-      this.#trail.draw(pen, Pos, now, color, ballSize);
-      glow(pen, Pos, 4.5, color, 0.7);
-      glow(pen, Pos, 1.6, colors.white, 1);
-      pen.fillStyle = colors.white;
-      pen.beginPath();
-      pen.arc(Pos.X, Pos.Y, ballSize / 2, 0, turn);
-      pen.fill();
-    }
+
+    const color = sideColors[Vel.X > 0 ? 0 : 1];
+    if (Math.abs(Pos.X) > right / 2 && Math.abs(Pos.X) < right) this.#shot = { ...Pos };
+    pen.globalAlpha = 1;
+    this.#trail.draw(pen, Pos, now, color, ballSize);
+    glow(pen, Pos, 4.5, color, 0.7);
+    glow(pen, Pos, 1.6, colors.white, 1);
+    pen.fillStyle = colors.white;
+    pen.beginPath();
+    pen.arc(Pos.X, Pos.Y, ballSize / 2, 0, turn);
+    pen.fill();
   }
 
   /** @param {number} side that has scored */

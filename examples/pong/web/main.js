@@ -1,9 +1,10 @@
 // Pong's client. court.js draws it.
 
-import { element, everyFrame, join, Keys, make, reasonOf, write } from "/shared/page.js";
+import { isForGame, Keys } from "/shared/keys.js";
+import { element, everyFrame, join, make, reasonOf, transportOf, write } from "/shared/page.js";
 import { clamp } from "/shared/stage.js";
 import { Court } from "./court.js";
-import { paddleMaxY, sideOf, stepPaddle } from "./rules.js";
+import { paddleMaxY, ShownBall, sideOf, stepPaddle } from "./rules.js";
 
 export const client = await join("pong");
 /** @type {import("/reckon/index.js").Entities<import("./rules.js").Ball>} */
@@ -33,14 +34,15 @@ client.input("aim", () => {
 });
 paddles.predict("aim", stepPaddle);
 
-const chatLines = 4;
+const chatLines = 100;
 const lines = element("lines", HTMLElement);
 const draft = element("draft", HTMLInputElement);
 
 /** @param {import("./rules.js").Line} line */
 function hear({ From, Text }) {
-  lines.append(From ? make("li", "", make("b", "", From), Text) : make("li", "dim", Text));
+  lines.append(From ? make("li", "", make("b", "", From), make("bdi", "", Text)) : make("li", "dim", Text));
   if (lines.children.length > chatLines) lines.children[0].remove();
+  lines.scrollTop = lines.scrollHeight;
 }
 client.on("chat", hear);
 
@@ -55,8 +57,7 @@ element("chat", HTMLFormElement).addEventListener("submit", (event) => {
   draft.blur();
 });
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") draft.blur();
-  if (event.key !== "Enter" || event.target === draft) return;
+  if (event.key !== "Enter" || !isForGame(event)) return;
   event.preventDefault();
   draft.focus();
 });
@@ -73,10 +74,12 @@ function showBoard({ Names, Points, Spectators }) {
   else write("role", `${Spectators} watching.`);
 }
 
-everyFrame((now) => {
+const shown = new ShownBall();
+everyFrame((now, dt) => {
   client.update(now);
-  court.draw(now);
+  for (const ball of balls.values()) shown.update(ball, paddles.mine, dt);
+  court.draw(now, shown);
   for (const board of boards.values()) showBoard(board);
   const { rtt, delay, corrections } = client.stats;
-  write("figures", `Round trip ${Math.round(rtt)} ms · ball drawn ${Math.round(delay)} ms behind · ${corrections} corrections`);
+  write("figures", `${transportOf(client)} · round trip ${Math.round(rtt)} ms · ball drawn ${Math.round(delay)} ms behind · ${corrections} corrections`);
 });

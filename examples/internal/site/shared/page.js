@@ -1,6 +1,6 @@
-// What the examples' pages do alike: join, read keys and write text.
+// What the examples' pages do alike: join, draw frames and write text.
 
-import { connect } from "/reckon/index.js";
+import { connect, ReckonError } from "/reckon/index.js";
 
 /**
  * Returns the element of an ID.
@@ -28,16 +28,51 @@ export function make(tag, className, ...children) {
 /** @param {unknown} error */
 export const reasonOf = (error) => (error instanceof Error ? error.message : String(error));
 
+/**
+ * Shows a message over the game, or with "" takes it away.
+ * @param {string} text @param {{label: string, run: () => void}} [action] a button to go with it
+ */
+export function notify(text, action) {
+  write("notice-text", text);
+  write("notice-action", action?.label ?? "");
+  Object.assign(element("notice-action", HTMLButtonElement), { hidden: !action, onclick: action?.run ?? null });
+}
+
+/** Milliseconds between attempts to reach the server. */
+const retryPause = 3000;
+
+/**
+ * Repeats an attempt to reach the server until it succeeds, and tells the player of each failure.
+ * If the server has said no, only the player starts the next attempt.
+ * @template T @param {() => Promise<T>} attempt
+ */
+export async function keepTrying(attempt) {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      const refused = error instanceof ReckonError && !["timeout", "closed", "shutdown", "full"].includes(error.code);
+      await new Promise((resolve) => {
+        const run = () => resolve(undefined);
+        if (refused) return notify(`Could not join: ${reasonOf(error)}.`, { label: "Try again", run });
+        notify(`Could not join: ${reasonOf(error)}. Is the server running? This page keeps trying.`, { label: "Try now", run });
+        setTimeout(run, retryPause);
+      });
+      notify("Joining…");
+    }
+  }
+}
+
 /** Joins the page's own server, and tells the player if that fails or ends. @param {string} schema @param {string} [room] */
 export async function join(schema, room = "") {
-  const client = await connect("/play", { schema, room }).catch((error) => {
-    write("notice", `Could not join: ${reasonOf(error)}`);
-    throw error;
-  });
-  client.onSynced(() => write("notice", ""));
-  client.onClose((error) => write("notice", `Disconnected: ${error.message}. Reload to play again.`));
+  const client = await keepTrying(() => connect("/play", { schema, room }));
+  notify("");
+  client.onClose((error) => notify(`Disconnected: ${error.message}.`, { label: "Play again", run: () => location.reload() }));
   return client;
 }
+
+/** Names what carries a client's packets. @param {import("/reckon/index.js").Client} client */
+export const transportOf = (client) => (client.transport === "webtransport" ? "WebTransport" : "WebSocket");
 
 /** Calls draw once a frame, with the seconds since the last. @param {(now: number, dt: number) => void} draw */
 export function everyFrame(draw) {
@@ -47,29 +82,4 @@ export function everyFrame(draw) {
     last = now;
     requestAnimationFrame(frame);
   });
-}
-
-/** The keys that are down, by their place on the keyboard. */
-export class Keys {
-  /** @type {Set<string>} */
-  #down = new Set();
-
-  constructor() {
-    addEventListener("keydown", (event) => {
-      if (!event.ctrlKey && !event.metaKey && !event.altKey && !isForControl(event)) this.#down.add(event.code);
-    });
-    addEventListener("keyup", (event) => this.#down.delete(event.code));
-    addEventListener("blur", () => this.#down.clear());
-  }
-
-  /** Returns 1 if any of the keys is down, and else 0. @param {string[]} codes */
-  held(...codes) {
-    return Number(codes.some((code) => this.#down.has(code)));
-  }
-}
-
-/** A text field takes every key, and any other control those that work it. @param {KeyboardEvent} event */
-function isForControl({ target, code }) {
-  if (!(target instanceof HTMLElement) || target === document.body) return false;
-  return target.matches("[type=text]") || code === "Space" || code.startsWith("Arrow");
 }
