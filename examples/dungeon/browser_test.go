@@ -4,12 +4,12 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
@@ -46,16 +46,12 @@ func openDungeon(t *testing.T) *browser.Page {
 	return page
 }
 
-func shows(page *browser.Page, id, text string) {
-	page.Until(fmt.Sprintf("document.getElementById(%q).textContent.includes(%q)", id, text))
-}
-
 func TestAHeroShootsAndRidesInABrowser(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts a browser")
 	}
 	page := openDungeon(t)
-	shows(page, "name", "ada")
+	page.Shows("name", "ada")
 	requireSameSteps(t, page)
 
 	browser.Eval[bool](page, `Boolean(client.type("arrow").onExit((id, _, why) => (window.matched ||= why === "matched")))`)
@@ -63,9 +59,9 @@ func TestAHeroShootsAndRidesInABrowser(t *testing.T) {
 	page.Until("window.matched")
 
 	browser.Eval[bool](page, "walkTo(8, 11.5)")
-	shows(page, "hint", "mount")
+	page.Shows("hint", "mount")
 	page.Do(chromedp.KeyEvent("e"))
-	shows(page, "hint", "dismount")
+	page.Shows("hint", "dismount")
 	page.Until(`client.type("horse").mine`)
 	browser.Eval[bool](page, `dispatchEvent(new KeyboardEvent("keydown", {code: "KeyD"}))`)
 	page.Until(`client.type("horse").mine.Pos.X > 11`)
@@ -80,6 +76,19 @@ func TestAHeroShootsAndRidesInABrowser(t *testing.T) {
 	page.Until("heroes.mine.Footing === 0")
 	page.Do(chromedp.MouseEvent(chromedp.MousePressed, 195, 150, chromedp.ButtonLeft))
 	page.Until("heroes.mine.Pos.Y < 9")
+	page.Do(chromedp.MouseEvent(chromedp.MouseReleased, 195, 150, chromedp.ButtonLeft))
+
+	// A reload brings the hero back, and a name that cannot be played leaves a way on.
+	page.Do(chromedp.Reload())
+	page.Shows("name", "ada")
+	page.Do(chromedp.Navigate(browser.Eval[string](page, "location.origin") + "/?again#not_valid"))
+	page.Shows("notice", "a name is 1 to 16")
+	page.Do(chromedp.KeyEvent("\t"))
+	page.Until("document.activeElement.textContent === 'Play a new hero'")
+	browser.Run(page, func(ctx context.Context, _ *chromedp.Target) (*network.Response, error) {
+		return chromedp.RunResponse(ctx, chromedp.KeyEvent("\r")) // which waits for the page to load again
+	})
+	page.Shows("name", "hero-")
 }
 
 // requireSameSteps gives the page's steps and Go's the same controls.

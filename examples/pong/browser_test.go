@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reckon/reckon/entity"
 	"github.com/reckon/reckon/internal/test/browser"
 )
 
@@ -38,11 +40,7 @@ func TestAPointIsPlayedInABrowser(t *testing.T) {
 		t.Skip("starts a browser")
 	}
 	page := openPong(t)
-	shows := func(id, text string) {
-		t.Helper()
-		page.Until(fmt.Sprintf("document.getElementById(%q).textContent.includes(%q)", id, text))
-	}
-	shows("name-0", "player 1 (you)")
+	page.Shows("name-0", "player 1 (you)")
 
 	paddle, want := Paddle{}, []float64{}
 	for range 20 {
@@ -52,9 +50,14 @@ func TestAPointIsPlayedInABrowser(t *testing.T) {
 	require.Equal(t, want, browser.Eval[[]float64](page, fmt.Sprintf(`import("/rules.js").then(({stepPaddle}, paddle = {Pos: {Y: 0}}) =>
 		Array.from({length: 20}, () => (stepPaddle(paddle, {Y: -12.34}, %v), paddle.Pos.Y)))`, (time.Second/tickRate).Seconds())))
 
-	const markup = "<img src=x onerror=alert(1)>"
-	page.Type("#draft", markup+"\r")
-	shows("lines", "player 1"+markup)
+	requireSameLateSave(t, page)
+
+	const line = "<img src=x onerror=alert(1)> 👩\u200d🚀"
+	page.Do(chromedp.KeyEvent("\r"))
+	page.Until("document.activeElement === draft")
+	browser.Eval[string](page, fmt.Sprintf("draft.value = %s", must(json.Marshal(line))))
+	page.Do(chromedp.KeyEvent("\r"))
+	page.Shows("lines", "player 1"+line)
 	require.Zero(t, browser.Eval[int](page, "document.images.length"))
 
 	// The pointer follows the ball until the paddle has returned it.
@@ -77,7 +80,31 @@ func TestAPointIsPlayedInABrowser(t *testing.T) {
 	page.Until(fmt.Sprintf("%s !== %q", points, before))
 	page.Screenshot("pong-point")
 
-	page.Do(chromedp.EmulateViewport(390, 760, chromedp.EmulateScale(2)))
+	page.Phone(390, 760)
 	page.Until("document.getElementById('court').width === 780")
+	page.InView(".for-touch")
 	page.Screenshot("pong-narrow")
+	page.Phone(760, 360)
+	page.Until("document.getElementById('court').clientHeight < 360")
+	page.InView(".for-touch")
+}
+
+// requireSameLateSave shows the page and Go a ball that goes by the paddle, and is returned some frames later.
+func requireSameLateSave(t *testing.T, page *browser.Page) {
+	const dt = time.Second / 50
+	ball, paddle := Ball{Pos: entity.Vec2{X: -17, Y: 12}, Vel: entity.Vec2{X: -30, Y: 9}}, Paddle{Pos: entity.Vec2{X: -paddleX, Y: 10.5}}
+	var shown shownBall
+	var frames []Ball
+	var want []float64
+	for i := range 20 {
+		stepBall(&ball, dt)
+		if i == 15 {
+			require.True(t, shown.saved)
+			ball = Ball{Vel: entity.Vec2{X: 30}}
+		}
+		shown.update(ball, &paddle, dt)
+		frames, want = append(frames, ball), append(want, shown.Pos.X, shown.Pos.Y)
+	}
+	require.InDeltaSlice(t, want, browser.Eval[[]float64](page, fmt.Sprintf(`import("/rules.js").then(({ShownBall}, shown = new ShownBall()) =>
+		%s.flatMap((ball) => (shown.update(ball, %s, %v), [shown.Pos.X, shown.Pos.Y])))`, must(json.Marshal(frames)), must(json.Marshal(paddle)), dt.Seconds())), 1e-9)
 }

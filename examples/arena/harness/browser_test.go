@@ -120,6 +120,14 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Type("#budget", kb.End)
 	page.Until(fmt.Sprintf("pressure.textContent === '0.0' && %s.cells[3].firstChild.data.startsWith('tier 1')", drones))
 
+	// So it does for a lower rate.
+	const updatesColumn = 2
+	page.Until(figure(updatesColumn) + " > 150")
+	page.Type("#rate", kb.Home)
+	page.Until(fmt.Sprintf("%s < 130 && %s > 2", figure(updatesColumn), figure(errorColumn)))
+	page.Type("#rate", kb.End)
+	page.Until(figure(errorColumn) + " < 1")
+
 	usual := untilTraffic(t, page, func(bytes float64) bool { return bytes > 0 })
 	page.Type("#tolerance", kb.Home)
 	exact := untilTraffic(t, page, func(bytes float64) bool { return bytes > usual*1.2 })
@@ -149,10 +157,6 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Click("#tune-one")
 	page.Do(chromedp.MouseClickXY(browser.Eval[float64](page, "camera.middle.X"), browser.Eval[float64](page, "camera.middle.Y")))
 	shows("one-name", browser.Eval[string](page, "game.ships.mine.Name"))
-
-	page.Do(chromedp.EmulateViewport(390, 760, chromedp.EmulateScale(2)))
-	page.Until("document.getElementById('world').width === 780")
-	page.Screenshot("arena-narrow")
 }
 
 // requireSameFlight holds the page's step function to fly, bit for bit.

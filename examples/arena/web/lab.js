@@ -24,14 +24,13 @@ export class Lab {
   #readAt = -Infinity;
   #sliders;
   #figures;
-  #changes;
 
   /** @param {import("./game.js").Game} game */
   constructor(game) {
     this.#game = game;
     this.#figures = new Figures(game, () => this.tuning.picked, (reading, askedAt) => this.#follow(reading, askedAt));
-    this.#changes = new Changes(game.client, () => this.#figures.noteChange());
-    this.tuning = new Tuning(game, this.#changes);
+    this.changes = new Changes(game.client, () => this.#figures.noteChange());
+    this.tuning = new Tuning(game, this.changes);
 
     const { Budget, Token, Levels } = game.setup;
     const most = Budget || Infinity;
@@ -83,7 +82,7 @@ export class Lab {
 
   /** Shows the server's settings, unless this page has changed one since it asked. @param {import("./figures.js").Reading} reading @param {number} askedAt */
   #follow(reading, askedAt) {
-    if (askedAt < this.#changes.doneAt) return;
+    if (askedAt < this.changes.doneAt) return;
     this.#sliders.budget.value = reading.Budget || Infinity;
     this.tuning.follow(reading.Tunings);
   }
@@ -95,6 +94,6 @@ export class Lab {
 
   #setLink() {
     const { latency, loss, budget } = this.#sliders;
-    this.#changes.send("link", { Latency: latency.value, Loss: loss.value / 100, Budget: budget.value < Infinity ? budget.value : 0 });
+    this.changes.send("link", { Latency: latency.value, Loss: loss.value / 100, Budget: budget.value < Infinity ? budget.value : 0 });
   }
 }

@@ -1,7 +1,7 @@
 // The dungeon's client. view.js draws it.
 
 import { Keys } from "/shared/keys.js";
-import { element, everyFrame, join, notify, reasonOf, transportOf, write } from "/shared/page.js";
+import { describeLink, element, everyFrame, join, notify, reasonOf, write } from "/shared/page.js";
 import { distance } from "/shared/stage.js";
 import * as rules from "./rules.js";
 import { View } from "./view.js";
@@ -17,10 +17,16 @@ client.type("arrow").predictTicks("controls", rules.stepArrow);
 const name = location.hash.slice(1) || `hero-${Math.random().toString(36).slice(2, 6)}`;
 history.replaceState(null, "", `#${name}`);
 addEventListener("hashchange", () => location.reload());
-client.call("enter", name).catch((error) => {
-  if (!client.connected) return;
-  notify(`Could not enter: ${reasonOf(error)}. The name is after the # in the address.`, { label: "Play a new hero", run: () => (location.hash = "") });
-});
+
+/** It keeps trying, since after a reload the hero may be in play until the server has noticed that the old page is gone. */
+function enter() {
+  client.call("enter", name).then(() => notify(""), (error) => {
+    if (!client.connected) return;
+    notify(`Could not enter: ${reasonOf(error)}. The name is after the # in the address.`, { label: "Play a new hero", run: () => (location.hash = "") });
+    setTimeout(enter, 1000);
+  });
+}
+enter();
 
 const canvas = element("view", HTMLCanvasElement);
 const view = new View(client, canvas, element("map", HTMLCanvasElement));
@@ -78,8 +84,8 @@ everyFrame((now) => {
   client.update(now);
   const [hero, here] = [heroes.mine, client.worldPosition(heroes.myID)];
   view.draw(now, here);
-  const { rtt, corrections } = client.stats;
-  write("figures", `${transportOf(client)} · round trip ${Math.round(rtt)} ms · ${corrections} corrections`);
+  write("link-figures", describeLink(client));
+  element("hero", HTMLElement).style.visibility = hero ? "visible" : "hidden";
   write("room", client.room);
   if (!hero || !here) return;
   write("name", hero.Name);

@@ -4,6 +4,9 @@ import { angleOf, halfDeck, halfRiver, height, plate, riverX, stairs, width } fr
 
 /** @typedef {import("./rules.js").Point} Point @typedef {CanvasRenderingContext2D} Pen */
 
+/** The metres within which the server sends things, as in room.go. */
+const sight = 20;
+
 const origin = { X: 0, Y: 0 };
 const camp = { floor: "#1c2b24", tile: "#20322a", river: "#123a5c", ripple: "#2f6d9c" };
 const crypt = { floor: "#211d2e", tile: "#272236", river: "#4a1420", ripple: "#b8432f" };
@@ -27,7 +30,7 @@ export class View {
     client.type("hero").onChange((_, old, { HP }) => HP < old.HP && this.#effects.burst(old.Pos, colors.red, 1.5));
   }
 
-  /** The pixels to a metre. The view is 14 to 36 m wide, which is less than the server sends. */
+  /** The pixels to a metre. The view is 14 to 36 m wide. */
   get #scale() {
     const stage = this.#stage;
     return Math.max(stage.width / 36, Math.min(stage.height / (height + 1), stage.width / 14)) || 1;
@@ -42,8 +45,12 @@ export class View {
   /** @param {number} now @param {Point} [hero] */
   draw(now, hero = this.#centre) {
     const [client, stage, scale] = [this.#client, this.#stage, this.#scale];
-    const halfView = Math.min(stage.height / scale / 2 - 0.5, height / 2);
-    this.#centre = { X: hero.X, Y: clamp(hero.Y, halfView, height - halfView) };
+    // The view follows the hero as far as the walls.
+    const follow = (/** @type {number} */ at, /** @type {number} */ pixels, /** @type {number} */ size) => {
+      const half = Math.min(pixels / scale / 2 - 0.5, size / 2);
+      return clamp(at, half, size - half);
+    };
+    this.#centre = { X: follow(hero.X, stage.width, width), Y: follow(hero.Y, stage.height, height) };
     const theme = client.room === "crypt" ? crypt : camp;
     const pen = stage.begin();
     pen.transform(scale, 0, 0, scale, stage.width / 2 - this.#centre.X * scale, stage.height / 2 - this.#centre.Y * scale);
@@ -62,6 +69,7 @@ export class View {
       }
     }
     this.#effects.draw(pen, now);
+    drawDarkness(pen, hero);
     this.#drawMap(theme);
   }
 
@@ -91,6 +99,14 @@ function drawFloor(pen, theme, now) {
   }
   ring(stroke(pen, colors.gold, 0.1), plate, 1);
   for (let i = 0; i < 5; i++) box(pen, `hsl(255 35% ${62 - 11 * i}%)`, stairs.X - 1.25 + i / 2, stairs.Y - 1.2, 0.45, 2.4);
+}
+
+/** Shades what is out of sight. @param {Pen} pen @param {Point} hero */
+function drawDarkness(pen, { X, Y }) {
+  const shade = pen.createRadialGradient(X, Y, sight - 5, X, Y, sight);
+  shade.addColorStop(0, "#06091300");
+  shade.addColorStop(1, "#060913b8");
+  Object.assign(pen, { fillStyle: shade, globalAlpha: 1 }).fillRect(-1, -1, width + 2, height + 2);
 }
 
 /** How each type is drawn, about the origin, from the lowest to the highest. @type {Record<string, (pen: Pen, value: any, mine: boolean) => void>} */

@@ -1,7 +1,7 @@
 // Pong's client. court.js draws it.
 
 import { isForGame, Keys } from "/shared/keys.js";
-import { element, everyFrame, join, make, reasonOf, transportOf, write } from "/shared/page.js";
+import { describeLink, element, everyFrame, join, make, reasonOf, write } from "/shared/page.js";
 import { clamp } from "/shared/stage.js";
 import { Court } from "./court.js";
 import { paddleMaxY, ShownBall, sideOf, stepPaddle } from "./rules.js";
@@ -71,7 +71,7 @@ function showBoard({ Names, Points, Spectators }) {
   }
   if (mine === undefined) write("role", `You are watching, and will play when a paddle is free. ${Spectators} in line.`);
   else if (Names[1 - mine] === "bot") write("role", "Open this page in another window to take the bot's place.");
-  else write("role", `${Spectators} watching.`);
+  else write("role", Spectators > 0 ? `${Spectators} watching.` : "Whoever comes next will watch.");
 }
 
 const shown = new ShownBall();
@@ -80,6 +80,5 @@ everyFrame((now, dt) => {
   for (const ball of balls.values()) shown.update(ball, paddles.mine, dt);
   court.draw(now, shown);
   for (const board of boards.values()) showBoard(board);
-  const { rtt, delay, corrections } = client.stats;
-  write("figures", `${transportOf(client)} · round trip ${Math.round(rtt)} ms · ball drawn ${Math.round(delay)} ms behind · ${corrections} corrections`);
+  write("link-figures", describeLink(client));
 });

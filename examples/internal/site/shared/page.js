@@ -74,6 +74,12 @@ export async function join(schema, room = "") {
 /** Names what carries a client's packets. @param {import("/reckon/index.js").Client} client */
 export const transportOf = (client) => (client.transport === "webtransport" ? "WebTransport" : "WebSocket");
 
+/** Describes a client's connection in one line. @param {import("/reckon/index.js").Client} client */
+export function describeLink(client) {
+  const { rtt, corrections } = client.stats;
+  return client.connected ? `${transportOf(client)} · ${Math.round(rtt)} ms round trip · ${corrections} corrections` : "Not connected";
+}
+
 /** Calls draw once a frame, with the seconds since the last. @param {(now: number, dt: number) => void} draw */
 export function everyFrame(draw) {
   let last = performance.now();
