@@ -53,7 +53,7 @@ func TestAPointIsPlayedInABrowser(t *testing.T) {
 	requireSameLateSave(t, page)
 
 	const line = "<img src=x onerror=alert(1)> 👩\u200d🚀"
-	page.Do(chromedp.KeyEvent("\r"))
+	browser.Eval[bool](page, `document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true}))`)
 	page.Until("document.activeElement === draft")
 	browser.Eval[string](page, fmt.Sprintf("draft.value = %s", must(json.Marshal(line))))
 	page.Do(chromedp.KeyEvent("\r"))
