@@ -257,6 +257,9 @@ func (f *Feed) writeFields(s *Scratch, slot int32) {
 	}
 	if header.Origin.Frame != 0 && !header.Posed {
 		header.Posed, header.Place, header.Parent = true, motion.Round(f.exact(slot)), f.parent(slot) // Only a pose can tell of it.
+		if e.Kind.Predicted {
+			header.Input = e.Pose.Input // Without it, the owner would replay every input that it remembers.
+		}
 	}
 	header.Teleport = header.Teleport && header.Exact
 	header.Marker = v.access == codec.Marker

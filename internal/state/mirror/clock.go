@@ -96,7 +96,8 @@ func (c *Clock) advance(now time.Time, rtt time.Duration, expected float64) floa
 	case behind < -maxDrift*c.TickRate && c.sampledAt-c.shiftedAt >= timingShift*c.TickRate:
 		c.Drawn, drawn = drawn+behind, drawn+behind
 	default:
-		drawn += within(behind, elapsed*min(max(math.Abs(behind)/(driftTime*c.TickRate), slew), 1))
+		// The step is summed first, so that a tick that stands still stays exactly where it is.
+		drawn = c.Drawn + (elapsed + within(behind, elapsed*min(max(math.Abs(behind)/(driftTime*c.TickRate), slew), 1)))
 	}
 	c.Drawn = max(min(drawn, expected+motion.MaxSilence*c.TickRate), c.Drawn)
 

@@ -94,6 +94,7 @@ type Kind struct {
 	weight     int64 // of an entity whose fields are all zero
 	pace       motion.Pace
 	smooth     []smoothKind // unless it snaps
+	fieldDelay int64        // the most ticks by which one of those is drawn behind its entity, whose keyframes it still needs
 }
 
 // Ghost is the client's copy of one entity, from one enter to one leave.
@@ -166,6 +167,7 @@ func New(held *store.Store, welcome *wire.Welcome, at time.Time, minDelay time.D
 			for _, i := range info.Layout.SmoothFields() {
 				field := &info.Layout.Fields[i]
 				kind.smooth = append(kind.smooth, smoothKind{i, &field.Type, motion.PaceOf(field.Rate, welcome.TickRate)})
+				kind.fieldDelay = max(kind.fieldDelay, motion.PaceOf(field.Rate, welcome.TickRate).Period()-1)
 			}
 			kind.weight += smoothWeight * int64(len(kind.smooth))
 		}

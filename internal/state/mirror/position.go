@@ -212,7 +212,7 @@ func (m *Mirror) follow(g *Ghost) (then [3]float64) {
 	}
 	g.raw, g.drawnAt, g.guessed, g.amended, g.offPath = raw, tick, guess, false, false
 	g.resting = key == g.Path.Latest() && !key.Moving()
-	g.Path.Forget(int64(tick))
+	g.Path.Forget(int64(tick) - g.Kind.fieldDelay)
 	return then
 }
 
