@@ -13,7 +13,7 @@ import (
 )
 
 func main() {
-	client, err := replica.Dial(context.Background(), "/play", game.Schema, replica.ClientConfig{})
+	client, err := replica.Dial(context.Background(), "ws://127.0.0.1:8080/play", game.Schema, replica.ClientConfig{})
 	if err != nil {
 		log.Fatal(err)
 	}
