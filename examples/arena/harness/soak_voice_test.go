@@ -45,6 +45,7 @@ func newSoakVoice(c *replica.Client, total *atomic.Int64, talking *atomic.Bool) 
 
 // update speaks and plays the frames that are due.
 func (v *soakVoice) update(now time.Time) error {
+	v.client.SetDeaf(!v.talking.Load()) // which forgets the recent speakers, whose number varies
 	for ; v.next.Before(now); v.next = v.next.Add(voiceFrame) {
 		v.frames = (v.frames + 1) % cycleFrames
 		if v.frames == speechFrames {

@@ -8,6 +8,8 @@ const (
 	// A log holds a little over a second, within these bounds in ticks. A viewer whose base was
 	// replaced before that is sent absolute keyframes.
 	minHistory, maxHistory = 32, 256
+	// minPage is the size in keyframes below which a page is not worth shrinking.
+	minPage = 8
 )
 
 // Log holds the keyframes that a world's tracks have lately replaced, filed by the tick at which
@@ -16,6 +18,9 @@ const (
 type Log struct {
 	tick  int64
 	ticks [][Shards]Page // a ring, whose length is a power of two
+
+	// The most keyframes in one page, in this turn of the ring and in the one before.
+	fullest, fullestBefore int
 }
 
 // Page is one goroutine's part of one tick.
@@ -46,12 +51,19 @@ func History(tickRate float64) int {
 // Begin starts a tick, which must be later than the last.
 func (l *Log) Begin(tick int64) {
 	last := l.pages(l.tick)
+	if turn := int64(len(l.ticks)); tick/turn != l.tick/turn {
+		l.fullest, l.fullestBefore = 0, l.fullest
+	}
 	l.tick = tick
 	for shard := range l.pages(tick) {
-		page := l.Page(shard)
-		// It is about to be as full as the last, which is no reason to grow it bit by bit.
-		if count := len(last[shard].keys); cap(page.keys) < count {
+		page, count := l.Page(shard), len(last[shard].keys)
+		l.fullest = max(l.fullest, count)
+		if cap(page.keys) < count {
+			// It is about to be as full as the last, which is no reason to grow it bit by bit.
 			page.keys = make([]logged, 0, count*3/2)
+		} else if needed := max(l.fullest, l.fullestBefore, minPage); cap(page.keys) > 3*needed {
+			// Otherwise every page would in time be as large as the busiest tick that there ever was.
+			page.keys = make([]logged, 0, needed)
 		}
 		page.log, page.keys, page.shard = l, page.keys[:0], uint32(shard)
 	}

@@ -20,6 +20,8 @@ const (
 	maxLag = 32
 	// lagMemory is the ticks after which a lag that no viewer has loses its column.
 	lagMemory = 8
+	// spareLife is the most ticks for which the memory of such a column is kept for another lag.
+	spareLife = 128
 )
 
 // Row is a place in a column. Each level has two rows. The first is for the viewers that see only public
@@ -99,15 +101,21 @@ func (t *newsTable) begin(tick int64) {
 		lags |= recent
 	}
 	t.recent[tick%lagMemory], t.lags, t.widened = 0, lags, len(t.columns) < bits.OnesCount32(uint32(lags))
+	if tick%spareLife == 0 {
+		clear(t.spare)
+		t.spare = t.spare[:0]
+	}
 	// Any column will do for any lag: the keyframes that it holds are about to be replaced.
 	for len(t.columns) > bits.OnesCount32(uint32(lags)) {
 		last := len(t.columns) - 1
-		t.spare, t.columns = append(t.spare, t.columns[last][:0]), t.columns[:last]
+		t.spare = append(t.spare, t.columns[last][:0])
+		t.columns = slices.Delete(t.columns, last, last+1)
 	}
 	for len(t.columns) < bits.OnesCount32(uint32(lags)) {
 		var column Column
 		if last := len(t.spare) - 1; last >= 0 {
-			column, t.spare = t.spare[last], t.spare[:last]
+			column = t.spare[last]
+			t.spare = slices.Delete(t.spare, last, last+1)
 		}
 		t.columns = append(t.columns, column)
 	}

@@ -78,3 +78,21 @@ func TestReferencesMayIncludeEachOfTheirIDs(t *testing.T) {
 	}
 	require.Equal(t, manyReferences, r.with(5))
 }
+
+func TestTheColumnsOfLagsThatNoViewerHasAreLetGo(t *testing.T) {
+	var table newsTable
+	for tick := int64(1); tick <= spareLife; tick++ {
+		table.begin(tick)
+		table.recent[tick%lagMemory] = 1
+		if tick == 1 {
+			table.recent[1] = 0xffff
+		}
+		if tick == 2 {
+			require.Len(t, table.columns, 16)
+		}
+	}
+	require.Len(t, table.columns, 1)
+	for _, column := range slices.Concat(table.spare[:cap(table.spare)], table.columns[1:cap(table.columns)]) {
+		require.Nil(t, column)
+	}
+}
