@@ -125,7 +125,7 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Until(figure(updatesColumn) + " > 150")
 	page.Type("#rate", kb.Home)
 	page.Until(fmt.Sprintf("%s < 130 && %s > 2", figure(updatesColumn), figure(errorColumn)))
-	page.Type("#rate", kb.End)
+	page.Click("#reset")
 	page.Until(figure(errorColumn) + " < 1")
 
 	usual := untilTraffic(t, page, func(bytes float64) bool { return bytes > 0 })

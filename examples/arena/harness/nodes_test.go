@@ -68,5 +68,5 @@ func TestABrowserFliesThroughAGateAndNamesItsServer(t *testing.T) {
 	page.Until("game.client.synced && game.ships.mine")
 	page.Do(hold("d", input.DispatchKeyEventType("keyDown")))
 	page.Until(`game.client.room === "level 2" && new URL(game.client.server).host !== location.host &&
-		document.getElementById("notice").textContent.includes("level 2, on server " + new URL(game.client.server).host)`)
+		document.getElementById("whereabouts").textContent.includes("level 2, on server " + new URL(game.client.server).host)`)
 }

@@ -38,7 +38,8 @@ func joinTalker(t *testing.T, site string, place entity.Vec2) *voice.Client {
 	replica.Predict(client, game.Ships, game.Steer, game.Fly)
 	game.Steer.Sample(client, func() (stick game.Stick) {
 		if _, ship := game.Ships.Mine(client); ship != nil {
-			stick.Thrust = place.Sub(ship.Pos).Scale(0.1)
+			offset := place.Sub(ship.Pos)
+			stick.Thrust = offset.Scale(1 / max(offset.Len(), 10))
 		}
 		return stick
 	})

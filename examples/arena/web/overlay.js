@@ -84,8 +84,8 @@ export class Overlay {
     /** @type {[radius: number, dashes: number[], angle: number, text: string][]} */
     const rings = [
       [GunRange, [2, 6], 0.75, `10 Hz at most beyond ${GunRange} m`],
-      [ViewRadius, [], 0.75, `enters at ${ViewRadius} m`],
-      [LeaveRadius, [7, 7], 0.86, `leaves at ${LeaveRadius} m`],
+      [ViewRadius, [], 0.6, `enters at ${ViewRadius} m`],
+      [LeaveRadius, [7, 7], 0.4, `leaves at ${LeaveRadius} m`],
     ];
     for (const [radius, dashes, angle, text] of rings) {
       Object.assign(pen, { strokeStyle: colors.blue + "b0", lineWidth: 1.4 }).setLineDash(dashes);
