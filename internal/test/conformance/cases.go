@@ -62,8 +62,10 @@ var cases = []conditions{
 	{name: "riders", seed: 10, crowd: 2, link: far, riders: true, shows: []string{"attachment"}},
 	{name: "riders on a budget with reordering", seed: 11, crowd: 4, link: lossy, budget: 1500, riders: true, shows: []string{"attachment", "holds"}},
 	{name: "riders and tick steps", seed: 12, crowd: 1, link: lossy, tickSteps: true, riders: true, shows: []string{"attachment", "stand-in matched"}},
+	{name: "a written entity that exits", seed: 1012, crowd: 1, link: lossy, tickSteps: true, riders: true, shows: []string{"write"}},
 	{name: "teleports that are lost", seed: 2019, length: 5 * time.Second, crowd: 1, link: near, jumps: true, losesJumps: true, shows: []string{"change kart"}},
 	{name: "teleports with a long delay", seed: 20, length: 5 * time.Second, crowd: 1, link: near, jumps: true, delay: 300 * ms, shows: []string{"change kart"}},
+	{name: "a slow field after a teleport", seed: 2019, length: 3 * time.Second, crowd: 1, link: near, jumps: true, losesJumps: true},
 	{name: "fields", seed: 13, length: 6 * time.Second, crowd: 1, link: lossy, fields: true, shows: []string{"change chest", "bulk"}},
 	{
 		name: "events", seed: 14, length: 8 * time.Second, crowd: 1, link: lossy, events: true,
