@@ -23,7 +23,7 @@ namespace Reckon.Tests.Transport
             Sodium.Initialize();
             serverKeys = new RecordKeys(Key);
             Session = new UdpSession(Now, new DialOptions(), new Random(1));
-            Session.Establish(Now, new Welcome { SendKey = Key, ReceiveKey = Key, MaxMessage = maxMessage }, sent);
+            Session.Establish(Now, new UdpWelcome { SendKey = Key, ReceiveKey = Key, MaxMessage = maxMessage }, sent);
             Send(Bytes.FromHex("22 0001 00 00 a0 06 000000"));
             Events();
             Received();

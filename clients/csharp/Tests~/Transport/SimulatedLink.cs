@@ -87,7 +87,7 @@ namespace Reckon.Tests.Transport
                     {
                         session.Receive(Now, datagram);
                     }
-                    else if (handshake.Receive(Now, datagram) is Welcome welcome)
+                    else if (handshake.Receive(Now, datagram) is UdpWelcome welcome)
                     {
                         session.Establish(Now, welcome, this);
                     }

@@ -27,7 +27,7 @@ namespace Reckon.Tests.Transport
             handshake.Receive(TimeSpan.Zero, vector["cookie"].AsBytes);
             Assert.SequenceEqual(new[] { vector["hello"].Text, vector["helloWithCookie"].Text }, sent.Select(d => Bytes.ToHex(d)));
 
-            Welcome welcome = handshake.Receive(TimeSpan.Zero, vector["welcome"].AsBytes)!;
+            UdpWelcome welcome = handshake.Receive(TimeSpan.Zero, vector["welcome"].AsBytes)!;
             Assert.BytesEqual(Handshakes["staticPublic"].AsBytes, welcome.StaticKey);
             Assert.BytesEqual(vector["clientKey"].AsBytes, welcome.SendKey);
             Assert.BytesEqual(vector["serverKey"].AsBytes, welcome.ReceiveKey);
@@ -273,7 +273,7 @@ namespace Reckon.Tests.Transport
             return ours;
         }
 
-        private static Records NewRecords() => new Records(new Welcome
+        private static Records NewRecords() => new Records(new UdpWelcome
         {
             SendKey = RecordVectors["key"].AsBytes,
             ReceiveKey = RecordVectors["key"].AsBytes,

@@ -11,7 +11,7 @@ namespace Reckon.Transport
     }
 
     /// <summary>What a server's welcome gives.</summary>
-    internal sealed class Welcome
+    internal sealed class UdpWelcome
     {
         public byte[] StaticKey { get; set; } = Array.Empty<byte>();
 
@@ -80,7 +80,7 @@ namespace Reckon.Transport
         }
 
         /// <summary>Returns the welcome if the datagram is one. It throws if the server has another version.</summary>
-        public Welcome? Receive(TimeSpan now, ReadOnlySpan<byte> datagram)
+        public UdpWelcome? Receive(TimeSpan now, ReadOnlySpan<byte> datagram)
         {
             if (datagram.Length <= 1 + EchoSize || !datagram.Slice(1, EchoSize).SequenceEqual(publicKey.AsSpan(0, EchoSize)))
             {
@@ -108,7 +108,7 @@ namespace Reckon.Transport
             }
         }
 
-        private Welcome? ReadWelcome(ReadOnlySpan<byte> body)
+        private UdpWelcome? ReadWelcome(ReadOnlySpan<byte> body)
         {
             var noise = new SymmetricState();
             noise.MixHash(Prologue);
@@ -127,7 +127,7 @@ namespace Reckon.Transport
 
             (byte[] sendKey, byte[] receiveKey) = noise.Hkdf(default);
             reader = new ByteReader(terms);
-            return new Welcome
+            return new UdpWelcome
             {
                 StaticKey = staticKey,
                 SendKey = sendKey,

@@ -69,7 +69,7 @@ namespace Reckon.Transport
         private readonly long[] seen = new long[Window]; // by number, modulo the window
         private long top;
 
-        public Records(Welcome welcome)
+        public Records(UdpWelcome welcome)
         {
             connectionId = welcome.ConnectionId;
             sendKeys = new RecordKeys(welcome.SendKey);

@@ -131,7 +131,7 @@ namespace Reckon.Transport
         private bool IsWelcomed(Attempt attempt)
         {
             int size = attempt.Socket.Receive(buffer, 0);
-            if (size <= 0 || !(attempt.Handshake.Receive(Clock.Now, buffer.AsSpan(0, size)) is Welcome welcome))
+            if (size <= 0 || !(attempt.Handshake.Receive(Clock.Now, buffer.AsSpan(0, size)) is UdpWelcome welcome))
             {
                 return false;
             }
@@ -163,7 +163,7 @@ namespace Reckon.Transport
 
             public Handshake Handshake { get; }
 
-            public Welcome Welcome { get; set; } = new Welcome();
+            public UdpWelcome Welcome { get; set; } = new UdpWelcome();
 
             public string ServerKey => BitConverter.ToString(Welcome.StaticKey).Replace("-", "", StringComparison.Ordinal).ToLowerInvariant();
         }

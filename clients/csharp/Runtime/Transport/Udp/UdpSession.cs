@@ -66,7 +66,7 @@ namespace Reckon.Transport
             (int)Math.Clamp(Math.Ceiling((ackDue - now)?.TotalMilliseconds ?? TickMilliseconds), 1, TickMilliseconds);
 
         /// <summary>Starts the session with the server that sent this welcome, and presents the credential.</summary>
-        public void Establish(TimeSpan now, Welcome welcome, IDatagramSender to)
+        public void Establish(TimeSpan now, UdpWelcome welcome, IDatagramSender to)
         {
             (socket, records, receiver) = (to, new Records(welcome), new PieceReceiver(Inbox, welcome.MaxMessage));
             (maxMessage, stampOrigin) = (welcome.MaxMessage, welcome.ServerTime);
