@@ -68,7 +68,7 @@ func startArena() (http.Handler, *game.Game, error) {
 	return players, arena, nil
 }
 
-// proxyTo passes players on to another arena, which would refuse a page from this origin.
+// proxyTo passes players on to another arena, which may refuse a page from this origin.
 func proxyTo(arena string) (http.Handler, error) {
 	target, err := url.Parse(arena)
 	if err != nil || target.Scheme != "http" || target.Host == "" {
