@@ -28,12 +28,14 @@ func Run(t *testing.T, command ...string) {
 	Options{}.Run(t, command...)
 }
 
-// Options narrow a run, or keep its files. They are for finding a fault.
+// Options narrow a run, vary it, or keep its files. They are for finding a fault.
 type Options struct {
 	// Case, unless empty, names the only case to run.
 	Case string
 	// Keep, unless empty, is a folder in which to save each script, its expected result and the runner's.
 	Keep string
+	// Seed is added to the seed of each case. Unless it is 0, a recording need not hold all that its case is for.
+	Seed uint64
 }
 
 // Run is the function Run, with these options.
@@ -102,6 +104,9 @@ func (o Options) check(t *testing.T, scripts io.WriteCloser, results io.Reader) 
 		defer scripts.Close()
 		for _, c := range cases {
 			if o.Case == "" || o.Case == c.name {
+				if o.Seed != 0 {
+					c.seed, c.shows = c.seed+o.Seed, nil
+				}
 				s, want := record(c)
 				recordings <- recording{c, s, want}
 				_ = json.NewEncoder(scripts).Encode(s) // A runner that has stopped reading gives no result, which fails.
