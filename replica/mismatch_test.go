@@ -55,6 +55,18 @@ func TestPredictOnOneEndOnlyIsNamedAtJoining(t *testing.T) {
 	}
 }
 
+func TestAClientThatLacksThePredictedTypeIsNotNamed(t *testing.T) {
+	r, log := newLoggedRig(t)
+	replica.Predict(r.m, Heroes, Steer, steer)
+	controls := entity.NewSchema("game")
+	stick := replica.DefineInput[Stick](controls, "steer")
+	p := r.synced(r.dial(cleanLink, controls, replica.ClientConfig{}))
+	stick.Sample(p.Client, func() Stick { return Stick{} })
+	r.ticks(5)
+	require.NoError(t, p.err)
+	require.Empty(t, log.String())
+}
+
 type (
 	oldLoot struct {
 		Gold   int16

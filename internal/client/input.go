@@ -153,7 +153,10 @@ func (c *Client) reportPrediction() {
 		return
 	}
 	s.reported = true
-	if !slices.ContainsFunc(c.epoch.Mirror.Kinds, func(k *mirror.Kind) bool { return k.Predicted || s.Predicts(k.Local) || s.PredictsTicks(k.Local) }) {
+	eitherEndPredicts := func(k *mirror.Kind) bool {
+		return k.Local != nil && (k.Predicted || s.Predicts(k.Local) || s.PredictsTicks(k.Local))
+	}
+	if !slices.ContainsFunc(c.epoch.Mirror.Kinds, eitherEndPredicts) {
 		return
 	}
 	var report []wire.Predicted
