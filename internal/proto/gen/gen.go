@@ -18,6 +18,7 @@ import (
 // Languages has a row for each language, and each of those has a file.
 var Languages = []Language{
 	{"ts", "write a game's TypeScript types, for the JavaScript client", setUpTypeScript},
+	{"csharp", "write a game's C# classes, for the C# client", setUpCSharp},
 }
 
 // Header is the first line of every generated file.
