@@ -43,6 +43,7 @@ func openArena(t *testing.T, line string) *browser.Page {
 		}
 	})
 	page := browser.Open(t, <-urls)
+	page.Window(1440, 900)
 	browser.Eval[bool](page, "import('/main.js').then((main) => Boolean(Object.assign(window, main)))")
 	page.Until("game.client.synced && game.ships.mine")
 	return page

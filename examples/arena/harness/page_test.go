@@ -33,7 +33,8 @@ func TestThePage(t *testing.T) {
 	s := served(t, "-bots 0 -npcs 30")
 	s.lab.Site.Loopback = false // so that the page is not given the token, as on another machine
 	page := browser.Open(t, "about:blank")
-	page.Do(chromedp.EmulateViewport(1000, 760), chromedp.Navigate(s.lab.Site.URL+"#token="+s.lab.Token))
+	page.Window(1000, 760)
+	page.Do(chromedp.Navigate(s.lab.Site.URL+"#token="+s.lab.Token))
 	tab{page, t, s}.untilPlaying()
 
 	for _, c := range []struct {
@@ -201,7 +202,7 @@ func (p tab) testPhone() {
 		browser.Eval[float64](p.Page, scrolled+" = 0")
 		p.Swipe(from, browser.Point{X: from.X - 100, Y: from.Y})
 	}
-	p.Do(chromedp.EmulateViewport(1000, 760))
+	p.Window(1000, 760)
 }
 
 func (p tab) testJoining() {

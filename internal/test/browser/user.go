@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/cdp"
@@ -33,6 +34,17 @@ func (p *Page) InView(selector string) {
 	p.t.Helper()
 	p.Until(fmt.Sprintf(`((box) => box?.width > 0 && box.left >= 0 && box.top >= 0 && box.right <= innerWidth && box.bottom <= innerHeight)(
 		document.querySelector(%q)?.getBoundingClientRect())`, selector))
+}
+
+// Window sets the size of a desktop window. Unless screenshots are wanted it has few real pixels, so that a game
+// keeps up its frames without a GPU.
+func (p *Page) Window(width, height int64) {
+	p.t.Helper()
+	scale := 0.25
+	if os.Getenv("RECKON_SCREENSHOTS") != "" {
+		scale = 1
+	}
+	p.Do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(scale)))
 }
 
 // Phone makes the window a touch screen of a size, with two pixels to each CSS pixel.
