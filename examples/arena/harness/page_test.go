@@ -34,7 +34,7 @@ func TestThePage(t *testing.T) {
 	s.lab.Site.Loopback = false // so that the page is not given the token, as on another machine
 	page := browser.Open(t, "about:blank")
 	page.Window(1000, 760)
-	page.Do(chromedp.Navigate(s.lab.Site.URL+"#token="+s.lab.Token))
+	page.Do(chromedp.Navigate(s.lab.Site.URL + "#token=" + s.lab.Token))
 	tab{page, t, s}.untilPlaying()
 
 	for _, c := range []struct {
