@@ -94,12 +94,12 @@ namespace Reckon
 
             public override void Fail(MessageException error) => Outcome.SetException(error);
 
-            public override void Complete(bool isCompressed, ReadOnlyMemory<byte> body)
+            public override void Complete(ReadOnlyMemory<byte> body)
             {
                 TReply reply;
                 try
                 {
-                    reply = type.messenger.Decode(Binding, type.replies, Binding.Plans[1], isCompressed, body);
+                    reply = type.messenger.Decode(Binding, type.replies, Binding.Plans[1], body);
                 }
                 catch (ProtocolException e)
                 {
@@ -139,7 +139,7 @@ namespace Reckon
                 Task<TReply> task;
                 try
                 {
-                    TRequest request = type.messenger.Decode(this, type.requests, plan, message.Compressed, body);
+                    TRequest request = type.messenger.Decode(this, type.requests, plan, body);
                     task = type.handler?.Invoke(request, new MessageSource(message.Entity, message.Tick))
                         ?? Task.FromException<TReply>(new NotSupportedException(Messenger.Unhandled));
                 }

@@ -67,7 +67,7 @@ namespace Reckon
             {
                 if (type.Received != null)
                 {
-                    T value = type.messenger.Decode(this, type.codec, plan, message.Compressed, body);
+                    T value = type.messenger.Decode(this, type.codec, plan, body);
                     type.messenger.Game.Invoke(type.Received, value, new MessageSource(message.Entity, message.Tick));
                 }
             }

@@ -95,7 +95,7 @@ namespace Reckon.Messaging
             while (due.Count > 0)
             {
                 Held held = due.Dequeue();
-                held.Binding.Handle(held.Plan, held.Message, held.Body.Memory);
+                held.Binding.Handle(held.Plan, held.Message, Bodies.Open(held.Message, held.Body.Memory));
                 Release(held);
             }
         }

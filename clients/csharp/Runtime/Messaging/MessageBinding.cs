@@ -66,7 +66,7 @@ namespace Reckon.Messaging
             return fits;
         }
 
-        /// <summary>Hands an event or a call of the server's to the game.</summary>
+        /// <summary>Hands an event or a call of the server's to the game. The body is not compressed.</summary>
         public abstract void Handle(Plan plan, in Message message, ReadOnlyMemory<byte> body);
     }
 
@@ -81,7 +81,7 @@ namespace Reckon.Messaging
 
         public TimeSpan Deadline { get; set; }
 
-        public abstract void Complete(bool isCompressed, ReadOnlyMemory<byte> body);
+        public abstract void Complete(ReadOnlyMemory<byte> body);
 
         public abstract void Fail(MessageException error);
     }

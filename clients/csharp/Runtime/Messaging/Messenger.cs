@@ -1,7 +1,5 @@
 using System;
 using System.Collections.Generic;
-using System.IO;
-using System.IO.Compression;
 using System.Text;
 using Reckon.Binding;
 using Reckon.Joining;
@@ -15,7 +13,7 @@ namespace Reckon.Messaging
     {
         public const string Unhandled = "nothing handles this call";
 
-        private const int MaxCalls = 1024, MaxFailureText = 1024, MaxBody = 16 << 20, AckBytes = 64 << 10;
+        private const int MaxCalls = 1024, MaxFailureText = 1024, AckBytes = 64 << 10;
 
         private static readonly TimeSpan AckDelay = Durations.Seconds(1);
 
@@ -128,13 +126,13 @@ namespace Reckon.Messaging
                     Events.Miss(message.Entity, message.Tick, Now);
                     break;
                 case MessageKind.Reply:
-                    TakeReply(message, body);
+                    TakeReply(message, Bodies.Open(message, body));
                     break;
                 case MessageKind.Event when Find(message.Index) is { IsCall: false } binding:
                     Events.Add(binding, message, body.Span, Now);
                     break;
                 case MessageKind.Call when Find(message.Index) is { IsCall: true } binding && answers.Count < MaxCalls:
-                    binding.Handle(binding.Plans[0], message, body);
+                    binding.Handle(binding.Plans[0], message, Bodies.Open(message, body));
                     break;
                 case MessageKind.Call:
                     Refuse(message.Number, answers.Count < MaxCalls ? Unhandled : "too many calls await an answer");
@@ -202,17 +200,17 @@ namespace Reckon.Messaging
             MsgpackWriter writer = Game.Fields.Writer;
             writer.Clear();
             codec.Write(Game.Fields, binding.Plans[part], ref value);
-            int most = Math.Min(maxSize, MaxBody - 64);
+            int most = Math.Min(maxSize, Bodies.MaxLength - 64);
             return writer.Written.Length <= most
                 ? writer.Written
                 : throw new MessageException(MessageFailure.TooLarge, $"{binding.Description}: the value takes {writer.Written.Length} bytes, and the most is {most}");
         }
 
-        public T Decode<T>(MessageBinding binding, Codec<T> codec, Plan plan, bool isCompressed, ReadOnlyMemory<byte> body)
+        public T Decode<T>(MessageBinding binding, Codec<T> codec, Plan plan, ReadOnlyMemory<byte> body)
         {
             try
             {
-                Game.Fields.Reader.Reset(isCompressed ? Inflate(body) : body);
+                Game.Fields.Reader.Reset(body);
                 Game.Fields.Reader.Validate();
                 Game.Fields.Starts.Clear();
                 T value = default!;
@@ -282,29 +280,6 @@ namespace Reckon.Messaging
 
         private static MessageException Unknown(MessageBinding binding) => new MessageException(MessageFailure.Unknown, $"the server has no {binding.Description}");
 
-        private static ReadOnlyMemory<byte> Inflate(ReadOnlyMemory<byte> body)
-        {
-            using var source = new DeflateStream(new MemoryStream(body.ToArray()), CompressionMode.Decompress);
-            var data = new byte[1024];
-            int length = 0;
-            try
-            {
-                for (int count = 1; count > 0 && length <= MaxBody; length += count)
-                {
-                    if (length == data.Length)
-                    {
-                        Array.Resize(ref data, Math.Min(2 * length, MaxBody + 1));
-                    }
-                    count = source.Read(data, length, data.Length - length);
-                }
-            }
-            catch (Exception e) when (e is InvalidDataException or IOException)
-            {
-                throw new ProtocolException("a compressed value is not valid", e);
-            }
-            return length <= MaxBody ? data.AsMemory(0, length) : throw new ProtocolException($"a compressed value has over {MaxBody} bytes");
-        }
-
         private MessageBinding? Find(long index) => index < byIndex.Length ? byIndex[index] : throw new ProtocolException("an event or a call has an index that the schema lacks");
 
         private void Forget(PendingCall call)
@@ -335,7 +310,7 @@ namespace Reckon.Messaging
                 }
                 else
                 {
-                    call.Complete(message.Compressed, body);
+                    call.Complete(body);
                 }
                 return;
             }

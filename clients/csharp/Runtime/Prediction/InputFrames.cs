@@ -65,9 +65,9 @@ namespace Reckon.Prediction
 
         public void Shift(long earlier, long later)
         {
-            long most = Math.Max((long)(world.Welcome.TickRate / 2), 1);
+            double most = Math.Max(world.Welcome.TickRate / 2, 1);
             ticksToShift = Math.Max((long)Math.Ceiling(world.Welcome.TickRate), 2);
-            shift = (Math.Min(earlier, most) - Math.Min(later, most)) * tickLength / ticksToShift;
+            shift = (long)((Math.Min(earlier, most) - Math.Min(later, most)) * tickLength / ticksToShift);
         }
 
         /// <summary>Makes the frames that are due, and sends them.</summary>

@@ -59,19 +59,17 @@ namespace Reckon.State
             return stated;
         }
 
-        /// <summary>Writes a vector in the shortest of the three codes.</summary>
+        /// <summary>Writes a vector in the first of the three codes that fits.</summary>
         public static void WriteVector(BitWriter writer, long x, long y, long z)
         {
             ulong a = BitWriter.Zigzag(x), b = BitWriter.Zigzag(y), c = BitWriter.Zigzag(z);
             int width = Math.Max(BitReader.Width(a | b), 1), middle = Math.Max(width, 2);
-            int inSecond = 6 + (2 * middle) + (c == 0 ? 0 : BitWriter.GammaSize((long)((c - 1) >> (middle - 2))) + middle - 2);
-            int inThird = 7 + (2 * width) + BitWriter.GammaSize(BitReader.Width(c)) + Math.Max(BitReader.Width(c) - 1, 0);
             if (width <= 4 && c == 0)
             {
                 writer.Bits(1 | ((ulong)(width - 1) << 1), 3);
                 writer.Bits(a | (b << width), 2 * width);
             }
-            else if (width <= 9 && inSecond <= inThird)
+            else if (width <= 9 && c < 1024)
             {
                 writer.Bits(2 | ((ulong)(middle - 2) << 2), 5);
                 writer.Bits(a | (b << middle), 2 * middle);

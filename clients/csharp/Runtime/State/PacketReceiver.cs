@@ -231,9 +231,7 @@ namespace Reckon.State
         {
             slot.LeaveTick = Math.Max(slot.LeaveTick, header.Tick);
             DropKept(slot.Kept, header.Acked);
-
-            // A leave from before the enter is a repeat of that of the slot's previous entity.
-            if (slot.Visit is Visit visit && visit.Covers(header.Tick) && header.Tick >= visit.EnterTick)
+            if (slot.Visit is Visit visit && visit.Covers(header.Tick))
             {
                 visit.Entity?.Hold(header.Tick);
                 (visit.LeaveTick, visit.IsDestroyed) = (header.Tick, isDestroyed);

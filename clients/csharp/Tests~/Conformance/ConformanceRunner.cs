@@ -42,13 +42,15 @@ namespace Reckon.Tests.Conformance
             client.Closed += error => callbacks.Add(new Entry { ["kind"] = "closed", ["why"] = NameOf(error.Reason) });
         }
 
+        /// <summary>Plays the scripts of the standard input, and appends them to a file for <see cref="ScriptFuzzer"/>.</summary>
         [Command]
-        public static void Run()
+        public static void Run(string file)
         {
             using var input = new StreamReader(Console.OpenStandardInput(), Encoding.UTF8);
             using var output = new StreamWriter(Console.OpenStandardOutput(), new UTF8Encoding(false), 1 << 16);
             while (input.ReadLine() is string line)
             {
+                File.AppendAllText(file, line + "\n");
                 Play(Json.Parse(line), output);
                 output.Flush();
             }

@@ -19,7 +19,7 @@ namespace Reckon.Tests.Conformance
 
         public TimeSpan RoundTrip { get; }
 
-        public TransportEvent[] Arrivals { get; set; }
+        public TransportEvent[] Arrivals { get; }
 
         public IReadOnlyList<Json> Actions { get; }
 
@@ -63,11 +63,11 @@ namespace Reckon.Tests.Conformance
 
         public static ScriptFrame[] FramesOf(Json script) => script["frames"].Items.Select(frame => new ScriptFrame(frame)).ToArray();
 
-        public void Update(ScriptFrame frame)
+        public void Update(ScriptFrame frame, Func<TransportEvent, TransportEvent>? change = null)
         {
             foreach (TransportEvent arrival in frame.Arrivals)
             {
-                connection.Arrivals.Enqueue(arrival);
+                connection.Arrivals.Enqueue(change?.Invoke(arrival) ?? arrival);
             }
             connection.Stats = new ConnectionStats { RoundTrip = frame.RoundTrip };
             Client.Update(frame.At);

@@ -40,6 +40,25 @@ namespace Reckon.Tests
             }
         }
 
+        /// <summary>Runs the rounds of a test that chooses for itself what to <see cref="Mutate"/>, under the same rules.</summary>
+        public static void Repeat(int rounds, long maxAllocation, Action<Random> test)
+        {
+            int seed = Setting("RECKON_FUZZ_SEED");
+            var random = new Random(seed);
+            for (long round = 0, total = (long)rounds * Setting("RECKON_FUZZ"); round < total; round++)
+            {
+                try
+                {
+                    long allocated = AllocationOf(_ => test(random), Array.Empty<byte>());
+                    Assert.True(allocated <= maxAllocation, $"{allocated} bytes allocated are at most {maxAllocation}");
+                }
+                catch (Exception e)
+                {
+                    throw new AssertionException($"seed {seed}, round {round}", e);
+                }
+            }
+        }
+
         private static long AllocationOf(Action<byte[]> parse, byte[] input)
         {
             long before = GC.GetAllocatedBytesForCurrentThread();
@@ -54,7 +73,7 @@ namespace Reckon.Tests
             return GC.GetAllocatedBytesForCurrentThread() - before;
         }
 
-        private static byte[] Mutate(Random random, byte[][] corpus)
+        public static byte[] Mutate(Random random, params byte[][] corpus)
         {
             var data = new List<byte>(corpus[random.Next(corpus.Length)]);
             for (int changes = 1 + random.Next(4); changes > 0; changes--)
