@@ -44,7 +44,7 @@ export class Lab {
     this.#showPerfectLink();
 
     for (const id of ["link", "reset"]) element(id, HTMLElement).hidden = Boolean(Levels);
-    if (Levels) write("lesson", "The sliders need a single server. Run the arena without -nodes to try them.");
+    if (Levels) write("lesson", "With -nodes there are no sliders, since they need a single server.");
     else if (!Token) write("lesson", "To tune the server and see the truth, open the link with a token that the arena printed.");
     Object.assign(element("inspector", HTMLAnchorElement), { href: `/inspect/?token=${encodeURIComponent(Token)}`, hidden: !Token });
     element("reset", HTMLButtonElement).addEventListener("click", () => {

@@ -63,11 +63,17 @@ export async function keepTrying(attempt) {
   }
 }
 
+/** What to say of the commonest ends of a connection, by the error's code. @type {Record<string, string>} */
+const endings = {
+  shutdown: "The server has stopped. Start it again, and then play.",
+  timeout: "The connection to the server was lost.",
+};
+
 /** Joins the page's own server, and tells the player if that fails or ends. @param {string} schema @param {string} [room] */
 export async function join(schema, room = "") {
   const client = await keepTrying(() => connect("/play", { schema, room }));
   notify("");
-  client.onClose((error) => notify(`Disconnected: ${error.message}.`, { label: "Play again", run: () => location.reload() }));
+  client.onClose(({ code, message }) => notify(endings[code] ?? `Disconnected: ${message}.`, { label: "Play again", run: () => location.reload() }));
   return client;
 }
 
