@@ -9,6 +9,9 @@ namespace Reckon
     // This file does the work of one frame, in the order that docs/protocol-update.md gives.
     public sealed partial class Client
     {
+        // This is more than a connection holds, and keeps a server that sends without a pause from stalling the game.
+        private const int MaxArrivals = 1 << 15;
+
         private bool hasUpdated, isUpdating, hasEnded, isRoomUntold, isLoaded;
         private long? syncedTick;
 
@@ -63,7 +66,7 @@ namespace Reckon
         {
             try
             {
-                while (link.TryReceive(now, out TransportEvent received))
+                for (int count = 0; count < MaxArrivals && link.TryReceive(now, out TransportEvent received); count++)
                 {
                     Take(now, received);
                 }

@@ -21,7 +21,7 @@ import (
 	"github.com/reckon/reckon/transport/ws"
 )
 
-// A cable forwards TCP connections. Once it is cut it drops all that they carry, as if the far machine had died.
+// A cable forwards TCP connections. While it is cut it carries nothing, as if the far machine had died.
 type cable struct {
 	net.Listener
 	isCut atomic.Bool
@@ -44,16 +44,14 @@ func newCable(t *testing.T, target string) *cable {
 }
 
 func (c *cable) forward(ctx context.Context, from, to net.Conn) {
-	context.AfterFunc(ctx, func() { _ = from.Close() })
 	buffer := make([]byte, 1<<16)
 	for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
-		if !c.isCut.Load() {
-			_, _ = to.Write(buffer[:n])
+		for c.isCut.Load() && ctx.Err() == nil { // The end of the test mends it, so that the servers stop quickly.
+			time.Sleep(10 * time.Millisecond)
 		}
+		_, _ = to.Write(buffer[:n])
 	}
-	if !c.isCut.Load() {
-		_ = to.Close()
-	}
+	_ = to.Close()
 }
 
 // A clusterServer is one server of the zoo, with an address on each transport.
@@ -90,9 +88,13 @@ func startClusterServer(t *testing.T, natsURL string) clusterServer {
 	require.NoError(t, node.Serve(overUDP, ""))
 	require.NoError(t, node.Serve(overWS, server.ws))
 
+	ctx, stop := context.WithCancel(context.WithoutCancel(t.Context()))
 	var running sync.WaitGroup
-	running.Go(func() { _ = node.Run(t.Context()) }) // No server is left to take its rooms.
-	t.Cleanup(running.Wait)
+	running.Go(func() { _ = node.Run(ctx) }) // No server may be left to take its rooms.
+	t.Cleanup(func() {                       // The server that has NATS stops last.
+		stop()
+		running.Wait()
+	})
 	return server
 }
 

@@ -12,12 +12,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reckon/reckon/transport/netsim"
+	arena "github.com/reckon/reckon/examples/arena/game"
+	"github.com/reckon/reckon/replica"
+	"github.com/reckon/reckon/transport/ws"
 )
 
 var writeMeta = flag.Bool("write-meta", false, "write the missing .meta files, and remove those of files that are gone")
@@ -110,26 +113,52 @@ const (
     <OutputType>Exe</OutputType>
     <TargetFramework>net8.0</TargetFramework>
     <ImplicitUsings>enable</ImplicitUsings>
+    <Nullable>enable</Nullable>
+    <TreatWarningsAsErrors>true</TreatWarningsAsErrors>
+    <InvariantGlobalization>true</InvariantGlobalization>
     <NuGetAudit>false</NuGetAudit>
     <RunAnalyzers>false</RunAnalyzers>
   </PropertyGroup>
   <ItemGroup><PackageReference Include="Reckon.Client" Version="%s" /></ItemGroup>
 </Project>`
 	gameSources = `<configuration><packageSources><clear /><add key="local" value="packages" /></packageSources></configuration>`
-	gameProgram = `using Reckon.Transport;
-
-using IConnection connection = Connection.Dial(args[0], new DialOptions { Credential = "sesame"u8.ToArray() });
-connection.Send("hello"u8);
-TransportEvent e;
-while (!connection.TryReceive(out e) || e.Kind == TransportEventKind.Connected)
-{
-    Thread.Sleep(10);
-}
-Console.Write(e.Error?.Message ?? System.Text.Encoding.UTF8.GetString(e.Data.Span));
-`
 )
 
-func TestPackageInstallsOutsideTheCheckout(t *testing.T) {
+var csharpBlock = regexp.MustCompile("(?s)```csharp\n(.*?)```")
+
+// gameSourceFiles returns the program on the first page of the manual, the classes that it needs, and the files that
+// hold the page's other snippets. Those are compiled with it, and never run.
+func gameSourceFiles(t *testing.T) map[string]string {
+	blocks := csharpBlock.FindAllStringSubmatch(string(readFile(t, "../../../docs/csharp.md")), -1)
+	files := map[string]string{"Program.cs": blocks[0][1], "Arena.cs": string(generate(t, arena.Schema))}
+	all := ""
+	for _, name := range []string{"testdata/Manual.cs", "testdata/Engines.cs", "../Samples~/Unity/ArenaView.cs", "../Samples~/Godot/ArenaNode.cs"} {
+		files[path.Base(name)] = string(readFile(t, name))
+		all += files[path.Base(name)]
+	}
+	words := func(code string) string { return " " + strings.Join(strings.Fields(code), " ") + " " }
+	for _, block := range blocks[1:] {
+		assert.True(t, strings.Contains(words(all), words(block[1])), "this snippet is in no file that is compiled:\n%s", block[1])
+	}
+	return files
+}
+
+// serveArena runs the example game until the test ends, and returns its address.
+func serveArena(t *testing.T) string {
+	listener, err := ws.Listen("127.0.0.1:0", ws.Config{})
+	require.NoError(t, err)
+	config := arena.Config{Players: 1, NPCs: 5}
+	m, err := replica.NewManager(arena.Schema, config.Replica())
+	require.NoError(t, err)
+	m.Serve(listener)
+	match := arena.New(m, config)
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, m.Run(t.Context(), match.Step)) })
+	t.Cleanup(running.Wait)
+	return "ws://" + listener.Addr().String()
+}
+
+func TestPackageJoinsTheArenaFromOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
 	needBuild(t)
 	var unityPackage struct{ Version string }
@@ -145,12 +174,14 @@ func TestPackageInstallsOutsideTheCheckout(t *testing.T) {
 		assert.NoError(t, err)
 	}
 
-	files := map[string]string{"Game.csproj": fmt.Sprintf(gameProject, unityPackage.Version), "nuget.config": gameSources, "Program.cs": gameProgram}
+	files := gameSourceFiles(t)
+	files["Game.csproj"], files["nuget.config"] = fmt.Sprintf(gameProject, unityPackage.Version), gameSources
 	for name, content := range files {
 		require.NoError(t, os.WriteFile(filepath.Join(game, name), []byte(content), 0o600))
 	}
 	build := dotnet(t.Context(), "build", game, "-m:1", "-v:q", "-o", filepath.Join(game, "out"))
 	build.Env = append(build.Env, "NUGET_PACKAGES="+t.TempDir()) // or an earlier package of this version would be used
 	output(t, build)
-	require.Equal(t, "hello", output(t, dotnet(t.Context(), filepath.Join(game, "out", "Game.dll"), startUDP(t, netsim.Conditions{}))))
+	said := output(t, dotnet(t.Context(), filepath.Join(game, "out", "Game.dll"), serveArena(t)))
+	require.Regexp(t, `is at \d+\.\d, \d+\.\d with \d+ HP`, said)
 }

@@ -81,6 +81,9 @@ func compareWithGo(t *testing.T, recording string) {
 			c.Resume(conn)
 			resumes++
 		}
+		if c.Connected() { // The server's acks cover the C# client's messages, which are fewer than these.
+			require.NoError(t, tallies.Send(c, tally{}))
+		}
 		entities := map[string]any{}
 		for _, flyers := range []*entity.Type[flyer]{birds, planes, riders} {
 			addEntities(entities, c, flyers)

@@ -88,11 +88,17 @@ namespace Reckon.Drawing
 
         private Vec3 Turn(Vec3 local)
         {
-            if (Layout.Orientation != null && Writes(Layout.Orientation))
-            {
-                Copy.Pull(Type.ClientSlots);
-            }
+            PullOrientation();
             return Layout.Turn(Copy.Values, local);
+        }
+
+        // The game may turn an entity that it owns, even before its grant has come.
+        private void PullOrientation()
+        {
+            if (Layout.Orientation?.IsClient == true && !HasExited)
+            {
+                Copy.Pull(Type.OrientationSlots);
+            }
         }
 
         private bool CanCarry(Entity child)

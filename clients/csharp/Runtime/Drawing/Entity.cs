@@ -107,8 +107,7 @@ namespace Reckon.Drawing
             waiting.Insert(index, update);
             if (update.Header.Origin.Frame != 0 && !hasOrigin)
             {
-                hasOrigin = true;
-                world.Scene.NoteSpawn(this, update.Header.Origin);
+                hasOrigin = world.Scene.TryNoteSpawn(this, update.Header.Origin);
             }
             return true;
         }
@@ -186,6 +185,7 @@ namespace Reckon.Drawing
 
         public void Exit()
         {
+            PullOrientation();
             FreezeAttachment();
             HasExited = true;
             foreach (WaitingUpdate update in waiting)

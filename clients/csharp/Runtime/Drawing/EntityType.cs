@@ -21,6 +21,7 @@ namespace Reckon.Drawing
             IsTracked = !IsSimulated && (Layout.HasPosition || Array.Exists(Layout.Fields, field => field.IsSmooth));
             Scratch = new Value[Layout.Width];
             ClientSlots = new bool[Layout.Width];
+            OrientationSlots = new bool[Layout.Width];
             PositionSlots = new bool[Layout.Width];
             PositionSlots.AsSpan(Layout.PositionOffset).Fill(true);
             ClientSlots.AsSpan(Layout.PositionOffset).Fill(Layout.HasClientPosition);
@@ -29,6 +30,7 @@ namespace Reckon.Drawing
             {
                 Field field = Layout.Fields[i];
                 ClientSlots.AsSpan(field.Offset, field.Type.Width).Fill(field.IsClient);
+                OrientationSlots.AsSpan(field.Offset, field.Type.Width).Fill(field.IsOrientation);
                 if (field.IsSmooth && !Snaps && !IsSimulated)
                 {
                     smooth.Add(i);
@@ -81,6 +83,8 @@ namespace Reckon.Drawing
 
         public bool[] PositionSlots { get; }
 
+        public bool[] OrientationSlots { get; }
+
         /// <summary>A state that any code may overwrite.</summary>
         public Value[] Scratch { get; }
 
@@ -95,6 +99,8 @@ namespace Reckon.Drawing
 
         /// <summary>Whether the game has been warned of a value that did not fit, by the offset of its field.</summary>
         public HashSet<int> Warned { get; } = new HashSet<int>();
+
+        public bool IsWarnedOfNoStep { get; set; }
 
         public Fields Fields => world.Game.Fields;
 

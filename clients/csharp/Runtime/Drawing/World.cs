@@ -13,7 +13,7 @@ namespace Reckon.Drawing
     {
         private const int MaxRounds = 16, ExitSize = 96;
 
-        private readonly List<Entity> entities = new List<Entity>(); // in the order in which their enters arrived
+        private readonly List<Entity> entities = new List<Entity>();
         private readonly Dictionary<long, Entity> entered = new Dictionary<long, Entity>();
         private readonly List<Entity> enters = new List<Entity>(), changes = new List<Entity>(), attached = new List<Entity>(), orphans = new List<Entity>();
         private readonly List<(Entity Entity, ExitReason Reason)> exits = new List<(Entity, ExitReason)>();
@@ -63,6 +63,9 @@ namespace Reckon.Drawing
         public EntityType[] Types { get; }
 
         public long Corrections { get; set; }
+
+        /// <summary>The entities that have not exited, in the order in which their enters arrived.</summary>
+        public IReadOnlyList<Entity> Entities => entities;
 
         /// <summary>Returns the entity of an ID, if it has entered and has not exited.</summary>
         public Entity? Find(long id) => entered.TryGetValue(id, out Entity? entity) ? entity : null;

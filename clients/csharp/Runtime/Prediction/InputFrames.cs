@@ -98,8 +98,6 @@ namespace Reckon.Prediction
             sender.Flush();
         }
 
-        private static long Thirtyseconds(double ticks) => (long)Math.Round(32 * ticks, MidpointRounding.AwayFromZero);
-
         private void MakeFrame()
         {
             if (frames.Length == 0)
@@ -129,7 +127,7 @@ namespace Reckon.Prediction
             }
             Timeline timeline = world.Timeline;
             frame.SetBody(writer.Written);
-            (frame.Drawn, frame.Lead, frame.Spare) = (Thirtyseconds(timeline.Drawn), Thirtyseconds(timeline.Lead), Thirtyseconds(timeline.Spare));
+            frame.SetTimeline(timeline.Drawn, timeline.Lead, timeline.Spare);
             (frame.Snapped, frame.Received, frame.TimesSent) = (timeline.Snapped, timeline.Received, 0);
             sender.MakeRoomFor(frame);
             world.Game.NewestFrame++;
@@ -214,5 +212,9 @@ namespace Reckon.Prediction
             bytes.CopyTo(body);
             length = bytes.Length;
         }
+
+        public void SetTimeline(double drawn, double lead, double spare) => (Drawn, Lead, Spare) = (In32nds(drawn), In32nds(lead), In32nds(spare));
+
+        private static long In32nds(double ticks) => (long)Math.Round(32 * ticks, MidpointRounding.AwayFromZero);
     }
 }

@@ -70,6 +70,11 @@ namespace Reckon.Prediction
         {
             if (type.Binding?.IsSimulated != true)
             {
+                if (type.Binding != null && !type.IsWarnedOfNoStep)
+                {
+                    type.IsWarnedOfNoStep = true;
+                    world.Game.Warn($"the server simulates the type \"{type.Binding.Name}\", so its entities stand still until the game calls Simulate");
+                }
                 return;
             }
             copy.Push();

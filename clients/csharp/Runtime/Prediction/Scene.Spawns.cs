@@ -15,13 +15,15 @@ namespace Reckon.Prediction
 
         private double Patience => (5 * Timeline.RoundTrip) + Timeline.Seconds(0.75);
 
-        /// <summary>Notes that an entity with an origin has arrived from the server.</summary>
-        public void NoteSpawn(Entity entity, (long Frame, long Ordinal) origin)
+        /// <summary>Notes that an entity with an origin has arrived from the server, if there may be a stand-in for it.</summary>
+        public bool TryNoteSpawn(Entity entity, (long Frame, long Ordinal) origin)
         {
-            if (!IsEmpty && arrivals.Count < MaxArrivals)
+            if (IsEmpty || arrivals.Count == MaxArrivals)
             {
-                arrivals.Add((entity, origin));
+                return false;
             }
+            arrivals.Add((entity, origin));
+            return true;
         }
 
         /// <summary>Spawns for the member being stepped, and returns the stand-in's ID or 0. The type is null if the server lacks it.</summary>

@@ -100,7 +100,9 @@ namespace Reckon.Tests.Playing
             var tallies = new List<int>();
             Zoo.Tally.Received += (tally, _) => tallies.Add(tally.Count);
             Zoo.Echo.Handle((sample, _) => Check(sample));
-            Until(() => IsPlaying && game.Sparks > 5 && frames.Count > 100);
+            Until(() => IsPlaying);
+            int firstShown = frames.Count;
+            Until(() => game.Sparks > 5 && frames.Count > firstShown + 150);
             (Guid player, long keeper) = (client.PlayerId, Zoo.Keeper.MyId);
             Assert.True((client.ServerTime - DateTimeOffset.UtcNow).Duration() < Durations.Seconds(30), "the server's clock is this machine's");
 
