@@ -102,11 +102,17 @@ type awkward struct {
 	J struct {
 		Equals, GetHashCode float32
 	} `net:"name=船"`
+
+	// These are nested as deep as a type may be.
+	Lists   [][][][][][][]bool `net:""`
+	Structs []struct {
+		A []struct{ B []struct{ C []bool } }
+	} `net:""`
 }
 
 type stick struct {
-	X    float64 `net:"min=-1,max=1,step=0.125"`
-	Keys []int32
+	X       float64              `net:"min=-1,max=1,step=0.125"`
+	Weights map[string][]float64 `net:"step=0.5"`
 }
 
 type tree struct {
@@ -218,7 +224,7 @@ func sampleSteering(c *replica.Client) {
 	reads := 0
 	steer.Sample(c, func() stick {
 		reads++
-		return stick{X: float64(1 - reads/25%2*2), Keys: []int32{7}}
+		return stick{X: float64(1 - reads/25%2*2), Weights: map[string][]float64{"a": {0.7}}}
 	})
 }
 

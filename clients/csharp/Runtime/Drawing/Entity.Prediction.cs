@@ -130,7 +130,7 @@ namespace Reckon.Drawing
                 if (!Writes(field) && !(Type.IsSimulated && field.IsRestricted))
                 {
                     Value.Copy(field, Model!.Live.Values, Type.Scratch);
-                    Rounding.Round(field, Type.Scratch);
+                    Rounding.Round(field, Type.Scratch, Copy.Values);
                     Copy.Set(field, Type.Scratch);
                 }
             }

@@ -149,7 +149,7 @@ namespace Reckon.Drawing
             foreach (Field field in type.Layout.ClientFields)
             {
                 Value.Copy(field, entity.Copy.Values, type.Scratch);
-                if (!Rounding.Round(field, type.Scratch) && type.Warned.Add(field.Offset))
+                if (!Rounding.Round(field, type.Scratch, grant.Update!.Values) && type.Warned.Add(field.Offset))
                 {
                     world.Game.WarnOfMisfit("type", type.Layout, field.Name);
                 }

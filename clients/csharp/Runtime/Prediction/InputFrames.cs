@@ -117,7 +117,7 @@ namespace Reckon.Prediction
                 }
                 if (isSampled)
                 {
-                    input.Sample(frame.Values[input.Binding!.Slot]);
+                    input.Sample(frame.Values[input.Binding!.Slot], this[Newest].Values[input.Binding.Slot]);
                     FieldEncoder.WriteEnter(writer, input.Layout.Fields, frame.Values[input.Binding.Slot]);
                 }
             }
@@ -172,13 +172,13 @@ namespace Reckon.Prediction
             public Plan? Plan { get; }
 
             /// <summary>Asks the game for the input, and rounds it.</summary>
-            public void Sample(Value[] rounded)
+            public void Sample(Value[] rounded, Value[] previous)
             {
                 Binding!.Sample(given);
                 given.CopyTo(rounded, 0);
                 foreach (Field field in Layout.Fields)
                 {
-                    if (!Rounding.Round(field, rounded) && !warned[field.Offset])
+                    if (!Rounding.Round(field, rounded, previous) && !warned[field.Offset])
                     {
                         warned[field.Offset] = true;
                         game.WarnOfMisfit("input", Layout, field.Name);

@@ -1,5 +1,6 @@
 using System;
 using System.Collections;
+using System.Collections.Generic;
 using System.Globalization;
 using System.Text;
 
@@ -119,6 +120,15 @@ namespace Reckon.Wire
                     break;
                 case DateTimeOffset time:
                     Time(time);
+                    break;
+                case Dictionary<object, object?> decoded: // Unlike an IDictionary, this is read without allocating.
+                    BeginMap(decoded.Count);
+                    foreach (KeyValuePair<object, object?> entry in decoded)
+                    {
+                        Any(entry.Key);
+                        Any(entry.Value);
+                    }
+                    End();
                     break;
                 case IDictionary map:
                     BeginMap(map.Count);

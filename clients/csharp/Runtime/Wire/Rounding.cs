@@ -5,14 +5,17 @@ namespace Reckon.Wire
     /// <summary>Gives the game's values as the other end would decode them: rounded, clamped and cut.</summary>
     internal static class Rounding
     {
-        /// <summary>Rounds a field in place. It returns false if the value did not fit, and had to be replaced.</summary>
-        public static bool Round(Field field, Value[] state) => Round(field.Type, state, field.Offset);
+        /// <summary>
+        /// Rounds a field in place. It returns false if the value did not fit, and had to be replaced. A container
+        /// that comes out as it is in the likely state is shared with that, and so costs no memory.
+        /// </summary>
+        public static bool Round(Field field, Value[] state, Value[]? likely = null) => Round(field.Type, state, field.Offset, likely);
 
         /// <summary>Whether a field of one state rounds to that of another. The scratch state is overwritten.</summary>
         public static bool RoundsTo(Field field, Value[] exact, Value[] rounded, Value[] scratch)
         {
             Value.Copy(field, exact, scratch);
-            Round(field, scratch);
+            Round(field, scratch, rounded);
             return Value.Same(field, scratch, rounded);
         }
 
@@ -70,14 +73,14 @@ namespace Reckon.Wire
             _ => (ulong)values[at].Integer,
         };
 
-        private static bool Round(FieldType type, Value[] values, int at)
+        private static bool Round(FieldType type, Value[] values, int at, Value[]? likely)
         {
             if (type.Kind == FieldKind.Struct)
             {
                 bool fits = true;
                 foreach (Field member in type.Members)
                 {
-                    fits &= Round(member.Type, values, at + member.Offset);
+                    fits &= Round(member.Type, values, at + member.Offset, likely);
                 }
                 return fits;
             }
@@ -109,7 +112,7 @@ namespace Reckon.Wire
                     Value.SetQuat(values, at, rounded);
                     return double.IsFinite(Quat.Dot(q, q));
                 default:
-                    return type.IsText ? RoundText(type, ref values[at]) : !type.IsContainer || RoundItems(type, ref values[at]);
+                    return type.IsText ? RoundText(type, ref values[at]) : !type.IsContainer || RoundItems(type, ref values[at], at < likely?.Length ? likely[at] : default);
             }
         }
 
@@ -126,7 +129,7 @@ namespace Reckon.Wire
             return false;
         }
 
-        private static bool RoundItems(FieldType type, ref Value value)
+        private static bool RoundItems(FieldType type, ref Value value, Value likely)
         {
             Value[] given = value.Items, items = ValueBuffers.Rent(given.Length);
             int stride = type.Stride, length = 0;
@@ -134,14 +137,15 @@ namespace Reckon.Wire
             for (int at = 0; at < given.Length && length / stride < type.MaxLength; at += stride)
             {
                 Array.Copy(given, at, items, length, stride);
-                if (type.Key != null && (!Round(type.Key, items, length) || (length > 0 && Compare(type.Key, items, length - stride, items, length) >= 0)))
+                if (type.Key != null && (!Round(type.Key, items, length, null) || (length > 0 && Compare(type.Key, items, length - stride, items, length) >= 0)))
                 {
                     fits = false; // The key does not fit, or rounds to the one before it.
                     continue;
                 }
-                fits &= Round(type.Element!, items, length + (type.Key?.Width ?? 0));
+                fits &= Round(type.Element!, items, length + (type.Key?.Width ?? 0), likely.Items);
                 length += stride;
             }
+            value = ValueBuffers.Holds(value, items, length) ? value : likely;
             ValueBuffers.Keep(ref value, items, length);
             return fits;
         }
@@ -154,10 +158,12 @@ namespace Reckon.Wire
 
         public static Value[] Rent(int length) => Pool.Rent(Math.Max(length, 1));
 
+        public static bool Holds(Value container, Value[] items, int length) => length == container.Items.Length && Value.Same(items, 0, container.Items, 0, length);
+
         /// <summary>Sets a container to the first values of a borrowed array, and takes the array back.</summary>
         public static void Keep(ref Value container, Value[] items, int length)
         {
-            if (length != container.Items.Length || !Value.Same(items, 0, container.Items, 0, length))
+            if (!Holds(container, items, length))
             {
                 var copy = new Value[length];
                 Array.Copy(items, copy, length);

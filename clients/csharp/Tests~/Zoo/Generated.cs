@@ -231,6 +231,36 @@ namespace Zoo
         }
     }
 
+    public partial struct Client2StructsItemAItemBItem : IFields
+    {
+        public List<bool> C;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("C", ref C, Codec.List(Codec.Bool));
+        }
+    }
+
+    public partial struct Client2StructsItemAItem : IFields
+    {
+        public List<Client2StructsItemAItemBItem> B;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("B", ref B, Codec.List(Codec.Of<Client2StructsItemAItemBItem>()));
+        }
+    }
+
+    public partial struct Client2StructsItem : IFields
+    {
+        public List<Client2StructsItemAItem> A;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("A", ref A, Codec.List(Codec.Of<Client2StructsItemAItem>()));
+        }
+    }
+
     public sealed partial class Client2 : IFields
     {
         public bool Class;
@@ -243,6 +273,8 @@ namespace Zoo
         public List<int?> Fields = new List<int?>();
         public Vec2 Vec2;
         public Client2船 船;
+        public List<List<List<List<List<List<List<bool>>>>>>> Lists = new List<List<List<List<List<List<List<bool>>>>>>>();
+        public List<Client2StructsItem> Structs = new List<Client2StructsItem>();
 
         public void Bind(Fields fields)
         {
@@ -256,6 +288,8 @@ namespace Zoo
             fields.Add("fields", ref Fields, Codec.List(Codec.Nullable(Codec.Int)));
             fields.Add("Vec2", ref Vec2);
             fields.Add("\u8239", ref 船);
+            fields.Add("Lists", ref Lists, Codec.List(Codec.List(Codec.List(Codec.List(Codec.List(Codec.List(Codec.List(Codec.Bool))))))));
+            fields.Add("Structs", ref Structs, Codec.List(Codec.Of<Client2StructsItem>()));
         }
     }
 
@@ -282,12 +316,12 @@ namespace Zoo
     public partial struct SteerInput : IFields
     {
         public double X;
-        public List<int> Keys;
+        public Dictionary<string, List<double>> Weights;
 
         public void Bind(Fields fields)
         {
             fields.Add("X", ref X);
-            fields.Add("Keys", ref Keys, Codec.List(Codec.Int));
+            fields.Add("Weights", ref Weights, Codec.Map(Codec.String, Codec.List(Codec.Double)));
         }
     }
 

@@ -6,7 +6,7 @@ namespace Reckon.Tests.Playing
     /// <summary>The client of the game in zoo_test.go, with the classes that "reckon gen csharp" wrote for it.</summary>
     internal sealed class ZooGame
     {
-        private readonly List<int> keys = new List<int> { 7 };
+        private readonly Dictionary<string, List<double>> weights = new Dictionary<string, List<double>> { ["a"] = new List<double> { 0.7 } };
         private readonly bool[] pads = { false, true };
         private int reads;
 
@@ -17,7 +17,7 @@ namespace Reckon.Tests.Playing
             Schema.Steer.Sample(() =>
             {
                 reads++;
-                return new SteerInput { X = 1 - (reads / 25 % 2 * 2), Keys = keys };
+                return new SteerInput { X = 1 - (reads / 25 % 2 * 2), Weights = weights };
             });
             Schema.Zoom.Sample(() => 200);
             Schema.Pads.Sample(() => pads);
