@@ -49,6 +49,9 @@ func (c *Client) core() *client.Client { return (*client.Client)(c) }
 // keeps out eavesdroppers but not an impostor. Dial then refuses to send a credential, and fails with
 // transport.ErrInsecure, unless the server is on loopback.
 //
+// In a browser, Dial joins over WebSocket instead, and addr is a path such as "/play", or a ws:// or wss://
+// URL. See docs/wasm.md.
+//
 // For other settings or another transport, dial with the transport's package and use [NewClient].
 func Dial(ctx context.Context, addr string, s *entity.Schema, config ClientConfig) (*Client, error) {
 	credential := bytes.Clone(config.Credential)

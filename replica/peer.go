@@ -119,8 +119,8 @@ func (p *Peer) InputTick() float64 { return p.peer().InputTick() }
 // extrapolated entity is blended in, and while an entity catches up after a shortage of bandwidth.
 //
 // A cheat cannot reach far into the past. The limit is the sum of the round trip that the server has
-// measured, four times its jitter, 250 ms, and whatever ClientConfig.Delay adds. It is never more than a
-// second.
+// measured, four times its jitter, 250 ms, the time that inputs are held for tick steps, and whatever
+// ClientConfig.Delay adds. It is never more than a second.
 func (p *Peer) Rewind(f func()) { p.peer().Rewind(f) }
 
 // RewindNear is a cheaper [Peer.Rewind], for a shot that reaches no further than radius from centre. It puts

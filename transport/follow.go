@@ -6,8 +6,8 @@ import (
 )
 
 // Follower is an optional interface of a client's [Conn]. It lets the client follow its room to another
-// server of a cluster. The connections of packages udp and ws implement it. A Conn that wraps another should
-// forward the method.
+// server of a cluster. The connections of packages udp, ws and webtransport implement it. A Conn that wraps
+// another should forward the method.
 type Follower interface {
 	// Follow dials another server as this connection was dialled, even after it has ended. address
 	// is a URL: "udp://host:port#key", "ws://…" or "wss://…". One that is not for this transport
