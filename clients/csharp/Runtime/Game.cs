@@ -65,7 +65,7 @@ namespace Reckon
         {
             EntityType[] types = World!.Types;
             var entries = new List<object?>();
-            bool any = Array.Exists(types, type => type.Described.IsPredicted);
+            bool any = Array.Exists(types, type => type.Binding != null && type.Described.IsPredicted);
             var inputs = new List<InputBinding>(Inputs.Values);
             inputs.SortByInsertion((a, b) => a.Index < b.Index);
             foreach (InputBinding input in inputs)
