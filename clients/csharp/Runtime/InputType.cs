@@ -25,8 +25,9 @@ namespace Reckon
         {
             private readonly Codec<T> codec;
 
-            // A step that touches an entity may have that stepped, while it still holds its own input.
-            private readonly T[] decoded = new T[2];
+            // A step that touches an entity may have that stepped, while it still holds its own input. The zero has a
+            // place of its own too, so that the lists of the others are not emptied and made again.
+            private readonly T[] decoded = new T[3];
 
             public Typed(Game game, string name, Codec<T> codec)
                 : base(name, codec, game.Inputs.Count)
@@ -57,7 +58,7 @@ namespace Reckon
             /// <summary>Returns the input that a state holds, or with null its zero.</summary>
             public T Decode(Value[]? state, bool isNested)
             {
-                ref T value = ref decoded[isNested ? 1 : 0];
+                ref T value = ref decoded[state == null ? 2 : isNested ? 1 : 0];
                 if (Plan != null)
                 {
                     codec.Load(Game.Fields, Plan, new Slots(state ?? Zeros), ref value);

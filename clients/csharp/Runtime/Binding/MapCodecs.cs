@@ -39,15 +39,18 @@ namespace Reckon.Binding
 
         internal override void Load(Fields fields, Plan plan, Slots slots, ref Dictionary<TKey, TValue> value)
         {
-            MapEntries.Empty(ref value, keys);
-            Value[] items = slots[plan].Items;
-            for (int at = 0; at < items.Length; at += plan.Type!.Stride)
+            if (value == null || value.Comparer != keys.Comparer)
             {
-                TKey key = default!;
-                TValue element = default!;
-                keys.Load(fields, plan.Key!, new Slots(items, at), ref key);
-                elements.Load(fields, plan.Element!, new Slots(items, at + plan.Type!.Key!.Width), ref element);
-                value[MapEntries.NotNull(key)] = element;
+                value = new Dictionary<TKey, TValue>(keys.Comparer);
+            }
+
+            // The elements are filled in place, unless that leaves keys which have gone.
+            Value[] items = slots[plan].Items;
+            Fill(fields, plan, items, value);
+            if (value.Count > items.Length / plan.Type!.Stride)
+            {
+                value.Clear();
+                Fill(fields, plan, items, value);
             }
         }
 
@@ -59,12 +62,17 @@ namespace Reckon.Binding
                 return;
             }
             FieldType type = plan.Type!;
-            Value[] items = ValueBuffers.Rent(value.Count * type.Stride);
+            Value[] items = ValueBuffers.Rent(value.Count * type.Stride), old = slots[plan].Items;
             int at = 0;
             foreach (KeyValuePair<TKey, TValue> entry in value)
             {
                 (TKey key, TValue element) = (entry.Key, entry.Value);
                 keys.Store(fields, plan.Key!, new Slots(items, at), ref key);
+                int index = Rounding.Find(type, old, items, at);
+                if (index >= 0)
+                {
+                    System.Array.Copy(old, index * type.Stride, items, at, type.Stride); // for what has not changed, or the game lacks
+                }
                 elements.Store(fields, plan.Element!, new Slots(items, at + type.Key!.Width), ref element);
                 at += type.Stride;
             }
@@ -102,6 +110,18 @@ namespace Reckon.Binding
                 elements.Write(fields, plan.Element!, ref element);
             }
             fields.Writer.End();
+        }
+
+        private void Fill(Fields fields, Plan plan, Value[] items, Dictionary<TKey, TValue> map)
+        {
+            for (int at = 0; at < items.Length; at += plan.Type!.Stride)
+            {
+                TKey key = default!;
+                keys.Load(fields, plan.Key!, new Slots(items, at), ref key);
+                map.TryGetValue(MapEntries.NotNull(key), out TValue? element);
+                elements.Load(fields, plan.Element!, new Slots(items, at + plan.Type!.Key!.Width), ref element!);
+                map[key] = element;
+            }
         }
     }
 
@@ -199,17 +219,6 @@ namespace Reckon.Binding
 
     internal static class MapEntries
     {
-        /// <summary>Empties the game's map, or replaces one that would compare its keys wrongly.</summary>
-        public static void Empty<TKey, TValue>(ref Dictionary<TKey, TValue> map, Codec<TKey> keys)
-            where TKey : notnull
-        {
-            if (map == null || map.Comparer != keys.Comparer)
-            {
-                map = new Dictionary<TKey, TValue>(keys.Comparer);
-            }
-            map.Clear();
-        }
-
         public static T NotNull<T>(T key) => default(T) != null || key != null ? key : throw new ProtocolException("a map's key is nil");
 
         /// <summary>Sorts entries by key. It is a heapsort, since that needs no memory.</summary>

@@ -116,7 +116,7 @@ namespace Reckon.Wire
             var isRemoved = new bool[count];
             foreach (Value[] removed in Removed)
             {
-                int index = Find(type, old, removed);
+                int index = Rounding.Find(type, old, removed, 0);
                 if (index >= 0 && !isRemoved[index])
                 {
                     isRemoved[index] = true;
@@ -146,20 +146,6 @@ namespace Reckon.Wire
             }
             Array.Resize(ref items, length);
             return items;
-        }
-
-        private static int Find(FieldType type, Value[] items, Value[] key)
-        {
-            for (int low = 0, high = items.Length / type.Stride; low < high;)
-            {
-                int middle = (low + high) / 2, order = Rounding.Compare(type.Key!, items, middle * type.Stride, key, 0);
-                if (order == 0)
-                {
-                    return middle;
-                }
-                (low, high) = order < 0 ? (middle + 1, high) : (low, middle);
-            }
-            return -1;
         }
     }
 }

@@ -41,6 +41,21 @@ namespace Reckon.Wire
             return order;
         }
 
+        /// <summary>Returns the index of the entry of a map that has a key, or -1.</summary>
+        public static int Find(FieldType type, Value[] items, Value[] key, int keyAt)
+        {
+            for (int low = 0, high = items.Length / type.Stride; low < high;)
+            {
+                int middle = (low + high) / 2, order = Compare(type.Key!, items, middle * type.Stride, key, keyAt);
+                if (order == 0)
+                {
+                    return middle;
+                }
+                (low, high) = order < 0 ? (middle + 1, high) : (low, middle);
+            }
+            return -1;
+        }
+
         /// <summary>Returns bytes without the zeros at their end, which is how padded ones are held.</summary>
         public static ReadOnlySpan<byte> TrimPadding(ReadOnlySpan<byte> bytes)
         {
