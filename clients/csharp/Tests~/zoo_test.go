@@ -188,6 +188,8 @@ var (
 	mirror = replica.DefineInput[kinds](zoo, "mirror")
 	zoom   = replica.DefineInput[uint8](zoo, "zoom")
 	pads   = replica.DefineInput[[2]bool](zoo, "pads")
+	_      = replica.DefineInput[entity.Quat](zoo, "head")
+	_      = replica.DefineInput[struct{ X, Y, Z, W float64 }](zoo, "axes")
 
 	sparks  = replica.DefineEvent[entity.Vec2](zoo, "spark", replica.Unreliable())
 	tallies = replica.DefineEvent[tally](zoo, "tally")

@@ -28,7 +28,7 @@ namespace Reckon.Binding
             {
                 matcher.Add(Join(layout.PositionName, Axes.Substring(axis, 1)), FieldType.Component, layout.PositionOffset + axis);
             }
-            bool isBare = !codec.IsFlattened || codec == Codec.Of<Quat>();
+            bool isBare = !codec.IsFlattened || (codec == Codec.Of<Quat>() && matcher.structs.Contains("value"));
             Plan plan = codec.Match(matcher, isBare ? "value" : "") ?? throw new SchemaException($"{owner}: the server's has fields, and the game's is a single value");
 
             // Half a position would be drawn in the wrong place.

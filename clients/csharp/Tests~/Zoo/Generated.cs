@@ -512,6 +512,8 @@ namespace Zoo
             Mirror = client.Input("mirror", Codec.Of<SpecimenKinds>());
             Zoom = client.Input("zoom", Codec.Int);
             Pads = client.Input("pads", Codec.Array(Codec.Bool, 2));
+            Head = client.Input("head", Codec.Of<Quat>());
+            Axes = client.Input("axes", Codec.Of<Quat>());
             Spark = client.Event("spark", Codec.Of<Vec2>());
             Tally = client.Event("tally", Codec.Of<Tally>());
             BirdEvent = client.Event("bird", Codec.Of<BirdEvent>());
@@ -552,6 +554,10 @@ namespace Zoo
         public InputType<int> Zoom { get; }
 
         public InputType<bool[]> Pads { get; }
+
+        public InputType<Quat> Head { get; }
+
+        public InputType<Quat> Axes { get; }
 
         public EventType<Vec2> Spark { get; }
 
