@@ -71,7 +71,7 @@ export class Layout {
     const kinds = position?.dims === 3 ? [angleKind, quatKind] : [angleKind];
     must(turning.every(({ index }, i) => i === 0 && position && kinds.includes(fields[index].type.kind)), "malformed orientation");
     /** The field that turns what is attached to the entity. */
-    this.orientation = turning[0] && { field: turning[0], wFirst: Boolean(fields[turning[0].index].wfirst), yUp: Boolean(position.yup) };
+    this.orientation = turning[0] && { field: turning[0], wFirst: Boolean(fields[turning[0].index].type.wfirst), yUp: Boolean(position.yup) };
     const axes = position ? [..."XYZ"].slice(0, position.dims).map((axis) => `${position.name}.${axis}`) : [];
     this.#shape = new Shape([...fields.map((field) => field.name), ...axes]);
     /** Whether it is an input that is a single value. */

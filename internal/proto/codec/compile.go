@@ -105,9 +105,7 @@ func (c *compiler) addField(name string, n node, o options) error {
 	if group := o.take("group"); group != nil {
 		f.Group = group.text
 	}
-	if o.flag("orientation") {
-		f.Orientation, f.WFirst = true, n.wire.Kind == KindQuat && scalarFirst(n.goType)
-	}
+	f.Orientation = o.flag("orientation")
 	if rate := o.take("rate"); rate != nil {
 		f.Rate = rate.number
 	}

@@ -91,10 +91,8 @@ type Field struct {
 	Marker bool    `msgpack:"marker,omitempty"`
 	Client bool    `msgpack:"client,omitempty"`
 	Smooth bool    `msgpack:"smooth,omitempty"`
-	// Orientation is set if it turns what is attached to the entity, and WFirst if it is then a
-	// quaternion with its scalar part first rather than last.
+	// Orientation is set if it turns what is attached to the entity.
 	Orientation bool `msgpack:"orientation,omitempty"`
-	WFirst      bool `msgpack:"wfirst,omitempty"`
 }
 
 // Member is a field of a struct that is an element, a key or optional.
@@ -114,6 +112,7 @@ type Type struct {
 	MaxLen  int      `msgpack:"maxlen,omitempty"`
 	Padded  bool     `msgpack:"padded,omitempty"` // a byte array, sent without its trailing zeros
 	Intern  bool     `msgpack:"intern,omitempty"`
+	WFirst  bool     `msgpack:"wfirst,omitempty"` // a quaternion whose scalar part is first rather than last
 	Key     *Type    `msgpack:"key,omitempty"`
 	Elem    *Type    `msgpack:"elem,omitempty"`
 	Members []Member `msgpack:"members,omitempty"`

@@ -41,7 +41,7 @@ func (c *compiler) leaf(t reflect.Type, at place, o options) (n node, err error)
 		n.vector = vectorOf(t, 0)
 		err = checkUntagged(t)
 		if err == nil {
-			n.wire, err = quatType(o)
+			n.wire, err = quatType(t, o)
 		}
 	case ownsCodec(t):
 		if EmbedsBinary(t) {

@@ -4,21 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
-	"strings"
 )
 
 // This file is the field tagged orientation, which turns the offsets of the entities that are attached
 // to its own.
-
-// scalarFirst reports whether a quaternion's Go type begins with its scalar part, going by the name.
-func scalarFirst(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct {
-		return false
-	}
-	name := strings.ToLower(t.Field(0).Name)
-	return name == "w" || name == "real"
-}
 
 // checkOrientation validates a field that is tagged orientation, given the fields before it.
 func (l *Layout) checkOrientation(f *Field, earlier []Field) error {
@@ -86,7 +75,7 @@ func (l *Layout) turn(q Amount, v [3]float64, sense float64) [3]float64 {
 		sin, cos := math.Sincos(sense * q[0])
 		return [3]float64{v[0]*cos - v[1]*sin, v[0]*sin + v[1]*cos, v[2]}
 	}
-	if field.WFirst {
+	if field.Type.WFirst {
 		q = Amount{q[1], q[2], q[3], q[0]}
 	}
 	if l.Position.YUp {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 )
 
 // The defaults are more generous than games need, so a tag is needed only to save bits.
@@ -63,7 +64,7 @@ func angleType(o options) (*Type, error) {
 	return &Type{Kind: KindAngle, Bits: uint(bits)}, nil
 }
 
-func quatType(o options) (*Type, error) {
+func quatType(t reflect.Type, o options) (*Type, error) {
 	bits := float64(defaultQuatBits)
 	if opt := o.take("bits"); opt != nil {
 		bits = opt.number
@@ -71,7 +72,16 @@ func quatType(o options) (*Type, error) {
 	if bits < 4 || bits > maxQuatBits {
 		return nil, fmt.Errorf("a quaternion takes 4 to %d bits for each component, not %v; change bits", maxQuatBits, bits)
 	}
-	return &Type{Kind: KindQuat, Bits: uint(bits)}, nil
+	return &Type{Kind: KindQuat, Bits: uint(bits), WFirst: scalarFirst(t)}, nil
+}
+
+// scalarFirst reports whether a quaternion's Go type begins with its scalar part, going by the name.
+func scalarFirst(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	name := strings.ToLower(t.Field(0).Name)
+	return name == "w" || name == "real"
 }
 
 func intType(t reflect.Type, n number, lo, hi float64, o options) (*Type, error) {

@@ -22,7 +22,7 @@ namespace Reckon.Binding
             var matcher = new FieldMatcher(owner, warn);
             foreach (Field field in layout.Fields)
             {
-                matcher.Add(field.Name, field.Type, field.Offset, field.ScalarFirst);
+                matcher.Add(field.Name, field.Type, field.Offset);
             }
             for (int axis = 0; axis < layout.Dimensions; axis++)
             {
@@ -108,13 +108,13 @@ namespace Reckon.Binding
 
         private void WarnOfMissing(string name) => warn($"{Describe(name)}: the server has no such field");
 
-        private void Add(string name, FieldType type, int offset, bool scalarFirst = false)
+        private void Add(string name, FieldType type, int offset)
         {
             if (type.Kind == FieldKind.Quat)
             {
                 for (int i = 0; i < 4; i++)
                 {
-                    Add(Join(name, Axes.Substring(i, 1)), FieldType.Component, offset + (scalarFirst ? (i + 1) % 4 : i));
+                    Add(Join(name, Axes.Substring(i, 1)), FieldType.Component, offset + (type.ScalarFirst ? (i + 1) % 4 : i));
                 }
                 return;
             }

@@ -54,6 +54,9 @@ namespace Reckon.Wire
 
         public bool Interned { get; private set; }
 
+        /// <summary>Whether a quaternion's scalar part is its first component.</summary>
+        public bool ScalarFirst { get; private set; }
+
         public FieldType? Key { get; private set; }
 
         public FieldType? Element { get; private set; }
@@ -96,6 +99,7 @@ namespace Reckon.Wire
                     case "maxlen": type.MaxLength = (int)reader.Integer(0, 1 << 24); break;
                     case "padded": type.Padded = reader.Bool(); break;
                     case "intern": type.Interned = reader.Bool(); break;
+                    case "wfirst": type.ScalarFirst = reader.Bool(); break;
                     case "key": type.Key = reader.TakeNil() ? null : Read(reader, depth + 1); break;
                     case "elem": type.Element = reader.TakeNil() ? null : Read(reader, depth + 1); break;
                     case "members": type.Members = Field.ReadAll(reader, depth + 1); break;
@@ -156,9 +160,6 @@ namespace Reckon.Wire
 
         public bool IsOrientation { get; private set; }
 
-        /// <summary>Whether a quaternion's scalar part is its first component.</summary>
-        public bool ScalarFirst { get; private set; }
-
         public static Field[] ReadAll(MsgpackReader reader, int depth)
         {
             List<Field> fields = reader.List(MaxCount, "fields", source => Read(source, depth));
@@ -194,7 +195,6 @@ namespace Reckon.Wire
                     case "client": field.IsClient = reader.Bool(); break;
                     case "smooth": field.IsSmooth = reader.Bool(); break;
                     case "orientation": field.IsOrientation = reader.Bool(); break;
-                    case "wfirst": field.ScalarFirst = reader.Bool(); break;
                     default: reader.Skip(); break;
                 }
             }

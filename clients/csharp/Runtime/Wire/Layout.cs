@@ -81,7 +81,7 @@ namespace Reckon.Wire
             if (Orientation.Type.Kind == FieldKind.Quat)
             {
                 Quat q = Value.QuatAt(state, Orientation.Offset);
-                return (Orientation.ScalarFirst ? new Quat(q.Y, q.Z, q.W, q.X) : q).Rotate(offset);
+                return (Orientation.Type.ScalarFirst ? new Quat(q.Y, q.Z, q.W, q.X) : q).Rotate(offset);
             }
             double angle = state[Orientation.Offset].Number, sin = Math.Sin(angle), cos = Math.Cos(angle);
             return YUp
