@@ -20,10 +20,10 @@ namespace Reckon
             Binding = new Typed(this, name);
         }
 
-        /// <summary>How long to wait for a reply.</summary>
+        /// <summary>How long to wait for a reply, from the next update.</summary>
         public TimeSpan Timeout { get; set; } = TimeSpan.FromSeconds(10);
 
-        /// <summary>The most bytes that a request or a reply may take. Set it if the server has its own replica.MaxSize.</summary>
+        /// <summary>The most bytes that a request or a reply may take when it is sent. Set it if the server has its own replica.MaxSize.</summary>
         public int MaxSize { get; set; } = MessageBinding.DefaultMaxSize;
 
         internal MessageBinding Binding { get; }

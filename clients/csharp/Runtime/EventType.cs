@@ -31,7 +31,7 @@ namespace Reckon
         /// <summary>The server has sent the event. It is raised when the event's tick is drawn.</summary>
         public event Action<T, MessageSource>? Received;
 
-        /// <summary>The most bytes that a value may take. Set it if the server has its own replica.MaxSize.</summary>
+        /// <summary>The most bytes that a value may take when it is sent. Set it if the server has its own replica.MaxSize.</summary>
         public int MaxSize { get; set; } = MessageBinding.DefaultMaxSize;
 
         internal MessageBinding Binding { get; }

@@ -166,7 +166,14 @@ namespace Reckon
             fault = null;
             while (warnings.Count > 0)
             {
-                report(warnings.Dequeue());
+                try
+                {
+                    report(warnings.Dequeue());
+                }
+                catch (Exception e)
+                {
+                    first ??= ExceptionDispatchInfo.Capture(e);
+                }
             }
             first?.Throw();
         }

@@ -93,6 +93,7 @@ func compareWithGo(t *testing.T, recording string) {
 		}
 		addEntities(entities, c, cursors)
 		addEntities(entities, c, specimens)
+		addEntities(entities, c, spinners)
 		shown := map[string]any{"tick": c.Tick(), "corrections": float64(c.Stats().Corrections), "entities": entities}
 		require.Empty(t, difference(shown, frame.Shown, fmt.Sprint("frame ", i)))
 		compared += len(entities)

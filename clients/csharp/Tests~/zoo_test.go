@@ -43,6 +43,36 @@ type cursor struct {
 	Pos entity.Vec2 `net:"position,client"`
 }
 
+// wFirst is a quaternion whose components are not in the order of C#'s Quat.
+type wFirst struct{ W, X, Y, Z float32 }
+
+type arm struct {
+	Turn wFirst `net:"quat"`
+}
+
+// gyro has such a quaternion in each place where one can be. It is an entity and an input.
+type gyro struct {
+	Plain wFirst   `net:"quat"`
+	Arms  []arm    `net:""`
+	Turns []wFirst `net:"quat"`
+}
+
+func (g gyro) String() (text string) {
+	all := append([]wFirst{g.Plain}, g.Turns...)
+	for _, a := range g.Arms {
+		all = append(all, a.Turn)
+	}
+	for _, q := range all {
+		text += fmt.Sprintf("(X %.1f Y %.1f Z %.1f W %.1f)", q.X, q.Y, q.Z, q.W)
+	}
+	return text
+}
+
+type spinner struct {
+	Gyro   gyro   `net:""`
+	Smooth wFirst `net:"quat,smooth"`
+}
+
 type cell struct {
 	Col int16
 	Row string
@@ -180,6 +210,7 @@ var (
 	cursors   = entity.Define[cursor](zoo, "cursor")
 	specimens = entity.Define[specimen](zoo, "specimen")
 	twins     = entity.Define[twin](zoo, "twin")
+	spinners  = entity.Define[spinner](zoo, "spinner", entity.Rate(10))
 	_         = entity.Define[awkward](zoo, "client")
 	_         = entity.Define[cursor](zoo, "name")
 	_         = entity.Define[cursor](zoo, `"*/ class {0}`)
@@ -188,6 +219,7 @@ var (
 	mirror = replica.DefineInput[kinds](zoo, "mirror")
 	zoom   = replica.DefineInput[uint8](zoo, "zoom")
 	pads   = replica.DefineInput[[2]bool](zoo, "pads")
+	spin   = replica.DefineInput[gyro](zoo, "spin")
 	_      = replica.DefineInput[entity.Quat](zoo, "head")
 	_      = replica.DefineInput[struct{ X, Y, Z, W float64 }](zoo, "axes")
 
@@ -249,6 +281,13 @@ func kindsAt(n int, ref netid.ID) kinds {
 	return k
 }
 
+// spinAt returns a rotation about the axis (1, 2, 3), whose W stays above 0.8.
+func spinAt(seconds float64) wFirst {
+	sin, cos := math.Sincos(0.4 + 0.2*math.Sin(3*seconds))
+	x := float32(sin / math.Sqrt(14))
+	return wFirst{W: float32(cos), X: x, Y: 2 * x, Z: 3 * x}
+}
+
 func newSample() sample {
 	return sample{
 		Bool: true, Int8: -128, Int: math.MinInt64, Uint64: math.MaxUint64, ID: 1<<53 - 1, Float32: 0.1, Float64: math.Pi,
@@ -270,6 +309,7 @@ type zooRoom struct {
 	mirror  kinds
 	zoom    uint8
 	pads    [2]bool
+	spin    gyro
 	tallies []int32
 }
 
@@ -285,6 +325,8 @@ func newZooRoom(m *replica.Manager, restored bool) *zooRoom {
 		if err := m.Attach(riders.Spawn(m, &flyer{Pos: entity.Vec3{X: 2}}), bird); err != nil {
 			panic(err)
 		}
+		q := wFirst{W: 0.806, X: 0.1, Y: 0.3, Z: 0.5}
+		spinners.Spawn(m, &spinner{Gyro: gyro{Plain: q, Arms: []arm{{q}}, Turns: []wFirst{q}}, Smooth: spinAt(0)})
 	}
 	r.bird, _ = birds.First(m)
 	predictZoo(m)
@@ -299,6 +341,7 @@ func newZooRoom(m *replica.Manager, restored bool) *zooRoom {
 	mirror.Handle(m, func(_ *replica.Peer, k kinds) { r.mirror = k })
 	zoom.Handle(m, func(_ *replica.Peer, z uint8) { r.zoom = z })
 	pads.Handle(m, func(_ *replica.Peer, p [2]bool) { r.pads = p })
+	spin.Handle(m, func(_ *replica.Peer, g gyro) { r.spin = g })
 	tallies.Handle(m, func(_ replica.From, t tally) { r.tallies = append(r.tallies, t.Count) })
 	order.HandleLater(m, r.obey)
 	return r
@@ -312,6 +355,8 @@ func (r *zooRoom) step(dt time.Duration) {
 		f.Pos = entity.Vec3{X: 10 * math.Cos(turn), Y: 10 * math.Sin(turn), Z: math.Sin(2 * turn)}
 		f.Heading, f.Tilt, f.Laps = turn, entity.Quat{Z: math.Sin(turn / 2), W: math.Cos(turn / 2)}, int32(turn)
 	}
+	_, spinning := spinners.First(r.m)
+	spinning.Smooth = spinAt(turn)
 	_, spring := springs.First(r.m)
 	swing(spring, dt)
 	if _, s := specimens.First(r.m); !r.isFrozen && tick%4 == 0 {
@@ -336,6 +381,8 @@ func (r *zooRoom) obey(from replica.From, what string, reply func(string, error)
 		_, s := specimens.First(r.m)
 		_, t := twins.First(r.m)
 		reply(fmt.Sprint(reflect.DeepEqual(s.Kinds, t.Kinds), reflect.DeepEqual(s.Kinds, r.mirror), r.zoom, r.pads), nil)
+	case "spin":
+		reply(r.spin.String(), nil)
 	case "echo":
 		err := echo.Send(from.Peer, newSample(), func(back sample, err error) {
 			reply(difference(dump(reflect.ValueOf(newSample())), dump(reflect.ValueOf(back)), "sample"), err)

@@ -114,6 +114,9 @@ namespace Reckon
         /// <summary>Whether this type can hold the plan's shape. If it has parts, it completes the plan.</summary>
         internal abstract bool Accepts(ShapeMatcher matcher, Plan plan);
 
+        /// <summary>Whether even the zero value of this type has a part of another. Types that were seen are not searched again.</summary>
+        internal virtual bool AlwaysContains(Codec part, HashSet<Codec> seen) => false;
+
         private Codec? Find(string kind, Codec? other = null, int length = 0)
         {
             foreach ((string Kind, Codec? Other, int Length, Codec Result) entry in derived)

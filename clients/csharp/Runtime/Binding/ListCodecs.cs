@@ -108,6 +108,8 @@ namespace Reckon.Binding
 
         internal override bool IsFlattened => true;
 
+        internal override bool AlwaysContains(Codec part, HashSet<Codec> seen) => length > 0 && (element == part || element.AlwaysContains(part, seen));
+
         internal override Plan? Match(FieldMatcher matcher, string name)
         {
             if (!matcher.HasParts(name, this))

@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Collections.Generic;
 using Reckon.Wire;
 
@@ -6,6 +7,8 @@ namespace Reckon.Binding
     internal sealed class MapCodec<TKey, TValue> : Codec<Dictionary<TKey, TValue>>
         where TKey : notnull
     {
+        private static readonly ArrayPool<KeyValuePair<TKey, TValue>> Pool = ArrayPool<KeyValuePair<TKey, TValue>>.Create(1 << 16, 4);
+
         private readonly Codec<TKey> keys;
         private readonly Codec<TValue> elements;
 
@@ -44,14 +47,24 @@ namespace Reckon.Binding
                 value = new Dictionary<TKey, TValue>(keys.Comparer);
             }
 
-            // The elements are filled in place, unless that leaves keys which have gone.
+            // The elements of the keys that stay are filled in place.
             Value[] items = slots[plan].Items;
-            Fill(fields, plan, items, value);
-            if (value.Count > items.Length / plan.Type!.Stride)
+            int stride = plan.Type!.Stride, count = items.Length / stride;
+            KeyValuePair<TKey, TValue>[] entries = Pool.Rent(count);
+            for (int i = 0; i < count; i++)
             {
-                value.Clear();
-                Fill(fields, plan, items, value);
+                TKey key = default!;
+                keys.Load(fields, plan.Key!, new Slots(items, i * stride), ref key);
+                value.TryGetValue(MapEntries.NotNull(key), out TValue? element);
+                elements.Load(fields, plan.Element!, new Slots(items, (i * stride) + plan.Type.Key!.Width), ref element!);
+                entries[i] = new KeyValuePair<TKey, TValue>(key, element);
             }
+            value.Clear();
+            for (int i = 0; i < count; i++)
+            {
+                value[entries[i].Key] = entries[i].Value;
+            }
+            Pool.Return(entries, clearArray: true);
         }
 
         internal override void Store(Fields fields, Plan plan, Slots slots, ref Dictionary<TKey, TValue> value)
@@ -110,18 +123,6 @@ namespace Reckon.Binding
                 elements.Write(fields, plan.Element!, ref element);
             }
             fields.Writer.End();
-        }
-
-        private void Fill(Fields fields, Plan plan, Value[] items, Dictionary<TKey, TValue> map)
-        {
-            for (int at = 0; at < items.Length; at += plan.Type!.Stride)
-            {
-                TKey key = default!;
-                keys.Load(fields, plan.Key!, new Slots(items, at), ref key);
-                map.TryGetValue(MapEntries.NotNull(key), out TValue? element);
-                elements.Load(fields, plan.Element!, new Slots(items, at + plan.Type!.Key!.Width), ref element!);
-                map[key] = element;
-            }
         }
     }
 

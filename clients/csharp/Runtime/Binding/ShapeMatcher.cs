@@ -29,7 +29,7 @@ namespace Reckon.Binding
                 if (!next.Accepts(this, plan))
                 {
                     string size = plan.Shape.Bits != 0 ? $" of {plan.Shape.Bits} bits" : plan.Shape.Length != 0 ? $" of length {plan.Shape.Length}" : "";
-                    throw new SchemaException($"{Describe(name)}: the server's kind is {Printable.Quote(plan.Shape.Kind)}{size}, which the game's {next.Name} cannot hold");
+                    throw Error($"the server's kind is {Printable.Quote(plan.Shape.Kind)}{size}, which the game's {next.Name} cannot hold");
                 }
             }
             return root;
@@ -49,6 +49,9 @@ namespace Reckon.Binding
 
         /// <summary>Returns the shape of a part. The parts of any value are any values.</summary>
         public Shape PartOf(Shape whole, int index) => whole.IsAny ? Shape.Any : shapes[index];
+
+        /// <summary>Returns an error that names the value that is being matched.</summary>
+        public SchemaException Error(string cause) => new SchemaException($"{Describe(name)}: {cause}");
 
         public void WarnOfMissing(string field) => warn($"{Describe(field)}: the server has no such field");
 

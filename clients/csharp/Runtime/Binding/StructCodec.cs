@@ -48,6 +48,11 @@ namespace Reckon.Binding
             {
                 return false;
             }
+            if (AlwaysContains(this, new HashSet<Codec>()))
+            {
+                // Reading its zero value would overflow the stack.
+                throw matcher.Error($"the game's {Name} contains itself, so add that field with Codec.Optional");
+            }
             plan.Declared = Members;
             plan.Members = new Plan?[Members.Length];
             plan.Keys = System.Array.ConvertAll(Members, member => member.Name);
@@ -79,6 +84,9 @@ namespace Reckon.Binding
             plan.EncodedKeys = System.Array.ConvertAll(plan.Keys, Encoding.UTF8.GetBytes);
             return Members.Length == 0 || shape.Fields.Count == 0 || CountMatched(plan) > 0;
         }
+
+        internal override bool AlwaysContains(Codec part, HashSet<Codec> seen) =>
+            seen.Add(this) && System.Array.Exists(Members, member => member.Codec == part || member.Codec.AlwaysContains(part, seen));
 
         internal override T Zero() => IsClass ? new T() : default!;
 

@@ -79,7 +79,10 @@ namespace Reckon.Messaging
 
         public long Number { get; set; }
 
-        public TimeSpan Deadline { get; set; }
+        public TimeSpan Timeout { get; set; }
+
+        /// <summary>The time of the first look at it. The update before it was made may have been long ago.</summary>
+        public TimeSpan? StartedAt { get; set; }
 
         public abstract void Complete(ReadOnlyMemory<byte> body);
 

@@ -145,9 +145,13 @@ namespace Reckon.Messaging
         {
             for (int i = 0; i < calls.Count; i++)
             {
-                if (Now >= calls[i].Deadline)
+                PendingCall call = calls[i];
+                if (call.StartedAt == null)
                 {
-                    PendingCall call = calls[i];
+                    call.StartedAt = Now;
+                }
+                else if (Now - call.StartedAt >= call.Timeout)
+                {
                     Forget(call);
                     call.Fail(NoReply(call, "it timed out"));
                     i--;
@@ -249,7 +253,7 @@ namespace Reckon.Messaging
             }
             callNumber++;
             call.Number = callNumber;
-            call.Deadline = timeout == System.Threading.Timeout.InfiniteTimeSpan || timeout > TimeSpan.MaxValue - Now ? TimeSpan.MaxValue : Now + timeout;
+            call.Timeout = timeout == System.Threading.Timeout.InfiniteTimeSpan ? TimeSpan.MaxValue : timeout;
             calls.Add(call);
             outbox.Add(new Message { Kind = MessageKind.Call, Entity = about, Number = callNumber }, call.Binding, body);
             outbox.Flush();

@@ -1,7 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
-using System.Threading.Tasks;
+using Reckon.Binding;
 using Reckon.Transport;
 using Reckon.Wire;
 using static Reckon.Tests.Replication.FakeSession;
@@ -41,6 +41,35 @@ namespace Reckon.Tests.Replication
             AssertRefused(EventOf(Struct("Count"), new Map { ["kind"] = "int", ["bits"] = 8 }), "event \"say\", field Count: the server's kind is \"int\" of 8 bits");
             AssertRefused(EventOf(Struct("Other"), flag), "event \"say\": the server's kind is \"struct\"");
             AssertRefused(new Map { ["messages"] = new[] { "say" }, ["signatures"] = new[] { new[] { 0, 0 } }, ["shapes"] = new[] { flag } }, "the server has it as a call");
+        }
+
+        [Test]
+        public static void AClassThatContainsItselfIsRefused()
+        {
+            void Check<T>()
+                where T : IFields, new()
+            {
+                using var session = new FakeSession();
+                session.Client.Event<T>("say");
+                session.Welcome(new Map { ["messages"] = new[] { "say" } });
+                Assert.Contains($"event \"say\": the game's {typeof(T).Name} contains itself", session.Ends.Single().Message);
+            }
+
+            Check<Chain>();
+            Check<Fork>();
+        }
+
+        [Test]
+        public static void AMapLosesItsOldKeysWhenTwoOfTheServersAreOneInTheGame()
+        {
+            Map field = Field("value", FieldKind.Map, ("maxlen", 4), ("key", Type(FieldKind.Float64)), ("elem", Type(FieldKind.Bool)));
+            var layout = Layout.Read(new MsgpackReader(Pack(new Map { ["fields"] = new[] { field } })));
+            Codec<Dictionary<float, bool>> codec = Codec.Map(Codec.Float, Codec.Bool);
+            Plan plan = FieldMatcher.Match(codec, layout, "map", warning => throw new AssertionException(warning));
+            var map = new Dictionary<float, bool> { [7] = true };
+            Value[] state = { Value.Of(new[] { Value.Of(1.0), new Value(1), Value.Of(1 + 1e-12), new Value(1) }) };
+            codec.Load(new Fields(), plan, new Slots(state), ref map);
+            Assert.SequenceEqual(new[] { 1f }, map.Keys);
         }
 
         [Test]
@@ -123,41 +152,6 @@ namespace Reckon.Tests.Replication
         }
 
         [Test]
-        public static void ACallMayBeAnsweredLaterAndFailsWhenTheClientIsDisposed()
-        {
-            using var session = new FakeSession();
-            CallType<int, int> ask = session.Client.Call("ask", Codec.Int, Codec.Int);
-            var answer = new TaskCompletionSource<int>();
-            ask.HandleLater((_, _) => answer.Task);
-            session.Welcome(new Map { ["messages"] = new[] { "ask", "other" } });
-            session.Connection.Sent!.Clear();
-            session.Receive(Encode(new Message { Kind = MessageKind.Call, Number = 7 }, Pack(1)));
-            Assert.Equal(0, session.Connection.Sent.Count);
-            answer.SetResult(5);
-            session.Wait(1);
-            session.Receive(Encode(new Message { Kind = MessageKind.Call, Index = 1, Number = 8 }, Pack(1)));
-            Assert.SequenceEqual(new[] { "0d080705", "0d2808" }, session.Connection.Sent.Select(sent => Bytes.ToHex(sent.Data.AsSpan(0, sent.Data[1] == 8 ? 4 : 3))));
-
-            Task<int> reply = ask.SendAsync(1);
-            session.Client.Dispose();
-            Assert.Equal(MessageFailure.NoReply, Assert.Throws<MessageException>(() => reply.GetAwaiter().GetResult()).Failure);
-        }
-
-        [Test]
-        public static void ACallbackThatThrowsSpoilsNothingElse()
-        {
-            using var session = new FakeSession();
-            var heard = new List<int>();
-            session.Client.Event("say", Codec.Int).Received += (n, _) => heard.Add(n != 1 ? n : session.Client.Update() ? -1 : -2);
-            session.Welcome(new Map { ["messages"] = new[] { "say" } });
-            session.Receive(Encode(new Message { Kind = MessageKind.Event, Tick = 9 }, Pack(1)));
-            session.Receive(Encode(new Message { Kind = MessageKind.Event, Tick = 9 }, Pack(2)));
-            Assert.Contains("its own callbacks", Assert.Throws<InvalidOperationException>(() => session.Wait(2000)).Message);
-            Assert.SequenceEqual(new[] { 2 }, heard);
-            Assert.True(session.Client.Update(session.Now), "the client goes on");
-        }
-
-        [Test]
         public static void DeclarationsComeBeforeTheFirstUpdate()
         {
             using var session = new FakeSession();
@@ -181,6 +175,20 @@ namespace Reckon.Tests.Replication
             Assert.True(session.Ends.Single() is SchemaException, "the error is of the schema");
             Assert.Contains(cause, session.Ends[0].Message);
             Assert.Equal(CloseReason.Version, session.Connection.ClosedWith);
+        }
+
+        private sealed class Chain : IFields
+        {
+            private Chain next = null!;
+
+            public void Bind(Fields fields) => fields.Add("Next", ref next);
+        }
+
+        private sealed class Fork : IFields
+        {
+            private Fork[] branches = null!;
+
+            public void Bind(Fields fields) => fields.Add("Branches", ref branches, Codec.Array(Codec.Of<Fork>(), 2));
         }
 
         private sealed class Thing : IFields

@@ -219,6 +219,42 @@ namespace Zoo
         }
     }
 
+    public partial struct SpinnerGyroArmsItem : IFields
+    {
+        public Quat Turn;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("Turn", ref Turn);
+        }
+    }
+
+    public partial struct SpinnerGyro : IFields
+    {
+        public Quat Plain;
+        public List<SpinnerGyroArmsItem> Arms;
+        public List<Quat> Turns;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("Plain", ref Plain);
+            fields.Add("Arms", ref Arms, Codec.List(Codec.Of<SpinnerGyroArmsItem>()));
+            fields.Add("Turns", ref Turns, Codec.List(Codec.Of<Quat>()));
+        }
+    }
+
+    public sealed partial class Spinner : IFields
+    {
+        public SpinnerGyro Gyro;
+        public Quat Smooth;
+
+        public void Bind(Fields fields)
+        {
+            fields.Add("Gyro", ref Gyro);
+            fields.Add("Smooth", ref Smooth);
+        }
+    }
+
     public partial struct Client2船 : IFields
     {
         public float Equals2;
@@ -505,6 +541,7 @@ namespace Zoo
             Cursor = client.Entities<Cursor>("cursor");
             Specimen = client.Entities<Specimen>("specimen");
             Twin = client.Entities<Twin>("twin");
+            Spinner = client.Entities<Spinner>("spinner");
             Client = client.Entities<Client2>("client");
             NameEntities = client.Entities<Name>("name");
             Class0 = client.Entities<Class0>("\u0022\u002a/ class {0}");
@@ -512,6 +549,7 @@ namespace Zoo
             Mirror = client.Input("mirror", Codec.Of<SpecimenKinds>());
             Zoom = client.Input("zoom", Codec.Int);
             Pads = client.Input("pads", Codec.Array(Codec.Bool, 2));
+            Spin = client.Input("spin", Codec.Of<SpinnerGyro>());
             Head = client.Input("head", Codec.Of<Quat>());
             Axes = client.Input("axes", Codec.Of<Quat>());
             Spark = client.Event("spark", Codec.Of<Vec2>());
@@ -541,6 +579,8 @@ namespace Zoo
 
         public EntitySet<Twin> Twin { get; }
 
+        public EntitySet<Spinner> Spinner { get; }
+
         public EntitySet<Client2> Client { get; }
 
         public EntitySet<Name> NameEntities { get; }
@@ -554,6 +594,8 @@ namespace Zoo
         public InputType<int> Zoom { get; }
 
         public InputType<bool[]> Pads { get; }
+
+        public InputType<SpinnerGyro> Spin { get; }
 
         public InputType<Quat> Head { get; }
 

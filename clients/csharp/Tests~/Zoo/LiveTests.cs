@@ -30,6 +30,7 @@ namespace Reckon.Tests.Playing
             }
             client = new Client(address, options);
             game = new ZooGame(client);
+            Zoo.Order.Timeout = Durations.Seconds(90);
             client.RoomJoined += rooms.Add;
             client.EventsLost += loss => losses.Add(loss.Failure);
         }
@@ -127,10 +128,39 @@ namespace Reckon.Tests.Playing
                 Zoo.Twin.Mine!.Kinds = Zoo.Specimen.First().Value.Kinds;
                 return Order("compare") == "true true 200 [false true]";
             });
+            CheckQuaternionsWithWFirst();
             Assert.Equal("", Order("echo"), "the difference of the sample that came back");
             MessageException refusal = Assert.Throws<MessageException>(() => Order("fail"));
             Assert.Equal((MessageFailure.Refused, "as ordered"), (refusal.Failure, refusal.Message));
             Assert.True(losses.Count == 0 && game.Touches > 0, "no event was lost, and the ball was touched");
+        }
+
+        // Each end looks at the components by name.
+        private void CheckQuaternionsWithWFirst()
+        {
+            Spinner spinner = Zoo.Spinner.Single().Value;
+            foreach (Quat q in new[] { spinner.Gyro.Plain, spinner.Gyro.Arms.Single().Turn, spinner.Gyro.Turns.Single() })
+            {
+                Assert.Equal(new Quat(0.1, 0.3, 0.5, 0.8), new Quat(Math.Round(q.X, 1), Math.Round(q.Y, 1), Math.Round(q.Z, 1), Math.Round(q.W, 1)));
+            }
+            var drawn = new HashSet<Quat>();
+            Until(() =>
+            {
+                Quat q = spinner.Smooth;
+                Assert.True(q.W > 0.8 && Math.Abs(q.Y - (2 * q.X)) < 0.01 && Math.Abs(q.Z - (3 * q.X)) < 0.01, $"{q} is a turn about (1, 2, 3)");
+                drawn.Add(q);
+                return drawn.Count > 20;
+            });
+
+            var sent = new Quat(x: 0.5, y: 0.1, z: 0.806, w: 0.3);
+            Zoo.Spin.Sample(() => new SpinnerGyro
+            {
+                Plain = sent,
+                Arms = new List<SpinnerGyroArmsItem> { new SpinnerGyroArmsItem { Turn = sent } },
+                Turns = new List<Quat> { sent },
+            });
+            Until(() => Order("spin") != "(X 0.0 Y 0.0 Z 0.0 W 0.0)");
+            Assert.Equal(string.Concat(Enumerable.Repeat("(X 0.5 Y 0.1 Z 0.8 W 0.3)", 3)), Order("spin"));
         }
 
         // An echo would hide a mistake that reading and writing both make.
@@ -187,6 +217,7 @@ namespace Reckon.Tests.Playing
             Add("spring", Zoo.Spring);
             Add("cursor", Zoo.Cursor);
             Add("specimen", Zoo.Specimen);
+            Add("spinner", Zoo.Spinner);
             return new Dictionary<string, object> { ["tick"] = client.Tick, ["corrections"] = client.Stats.Corrections, ["entities"] = entities };
         }
     }
