@@ -29,8 +29,8 @@ namespace Reckon.Joining
         private IConnection? left; // It stays open until the next welcome, since closing it could end the session.
         private Search? search;
         private Welcome? welcome;
-        private ClusterNotice servers = new ClusterNotice();
-        private TimeSpan wait, heardAt;
+        private bool isOnHold; // Only the server of the present connection can say so.
+        private TimeSpan wait, silence, heardAt;
         private TimeSpan? greetedAt, resumeDeadline;
         private long refusal, packetsHeard;
         private int redirects;
@@ -100,7 +100,7 @@ namespace Reckon.Joining
         public void TakeRefusal(long code) => refusal = code;
 
         public void TakeServers(ClusterNotice notice) =>
-            (servers, wait, session.Servers, session.Room) = (notice, notice.Wait, session.Accept(notice.Addresses), welcome!.Room);
+            (isOnHold, silence, wait, session.Servers, session.Room) = (notice.Hold, notice.Silence, notice.Wait, session.Accept(notice.Addresses), welcome!.Room);
 
         public void TakeRedirect(TimeSpan now, ClusterNotice redirect)
         {
@@ -164,7 +164,7 @@ namespace Reckon.Joining
         private void Greet(TimeSpan now)
         {
             session.NoteKey(connection!.ServerKey);
-            (greetedAt, heardAt, refusal) = (now, now, 0);
+            (greetedAt, heardAt, refusal, isOnHold) = (now, now, 0, false);
             var hello = new Dictionary<string, object?> { ["version"] = 2 };
             AddUnlessZero(hello, "schema", schema);
             AddUnlessZero(hello, "room", session.Room);
@@ -259,7 +259,7 @@ namespace Reckon.Joining
             {
                 (packetsHeard, heardAt) = (packets, now);
             }
-            if (servers.Hold || (servers.Silence > TimeSpan.Zero && now - heardAt > servers.Silence))
+            if (isOnHold || (silence > TimeSpan.Zero && now - heardAt > silence))
             {
                 search ??= new Search(session, now, now + wait + Grace, new ConnectionException(CloseReason.Timeout), null);
             }

@@ -137,6 +137,18 @@ namespace Reckon.Tests.Replication
         }
 
         [Test]
+        public static void AHoldEndsWithTheConnectionThatItCameOn()
+        {
+            using FakeSession session = JoinCluster();
+            session.Receive(MessageKind.Servers, new Map { ["addresses"] = new[] { Second }, ["hold"] = true, ["wait"] = 20 });
+            AssertDialed(session, Second, "reckon-return:s:hall");
+            session.Admit();
+            session.Welcome();
+            session.Wait(100);
+            Assert.Equal((2, true), (session.Dialed.Count, session.Client.IsConnected));
+        }
+
+        [Test]
         public static void ALostSessionJoinsAsANewPlayerUnlessThatIsDenied()
         {
             using FakeSession session = JoinCluster();
