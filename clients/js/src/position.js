@@ -78,9 +78,13 @@ function withRests({ path, type, drawnAt }, inReach, wanted, arrivals) {
   return inReach;
 }
 
-/** Returns the latest tick at which an entity's place is known, if silence holds up to checked. @param {Ghost} ghost @param {number} checked */
-export function lastKnown({ path: { latest }, leftAt }, checked) {
-  return lastSample(latest, Math.min(heldUntil(latest, checked), leftAt - 1));
+/**
+ * Returns the latest tick at which an entity's place is known, if silence holds up to checked.
+ * @param {import("./arrivals.js").Arrivals} arrivals @param {Ghost} ghost @param {number} checked
+ */
+export function lastKnown(arrivals, { path: { latest }, leftAt }, checked) {
+  const held = heldUntil(latest, checked);
+  return lastSample(latest, leftAt === Infinity ? held : Math.min(held, arrivals.checkedBefore(leftAt)));
 }
 
 /** Returns the tick at which an interpolated entity should be drawn. @param {Clock} clock @param {Ghost} ghost */
@@ -102,9 +106,9 @@ function pathTick(mirror, ghost) {
     let trusted = Infinity;
     if (latest.implied && latest.until !== Infinity) trusted = lastSample(latest, Math.floor(ghost.drawnAt));
     else if (latest.implied && latest.sentAt > arrivals.certain) trusted = lastSample(latest, arrivals.certain);
-    return { tick: Math.min(lastKnown(ghost, arrivals.certain), trusted), guess: false };
+    return { tick: Math.min(lastKnown(arrivals, ghost, arrivals.certain), trusted), guess: false };
   }
-  const last = lastKnown(ghost, arrivals.checked);
+  const last = lastKnown(arrivals, ghost, arrivals.checked);
   let tick;
   let limit = last;
   if (ghost.type.smoothing === Smoothing.extrapolate) {

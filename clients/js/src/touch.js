@@ -96,7 +96,7 @@ function mayBeWithin({ now, mirror }, ghost, by, centre, radius) {
   if (!position) return within(centre, [0, 0, 0], radius);
   const key = ghost.path.latest;
   if (key.parent !== by.frame) return false;
-  const [from, to] = [lastKnown(ghost, mirror.packets.arrivals.checked), Math.max(now.tick, key.tick)].map((tick) => predict(key, tick).map((x) => x * position.step));
+  const [from, to] = [lastKnown(mirror.packets.arrivals, ghost, mirror.packets.arrivals.checked), Math.max(now.tick, key.tick)].map((tick) => predict(key, tick).map((x) => x * position.step));
   const way = minus(to, from);
   const share = Math.min(Math.max(dot(way, minus(centre, from)) / dot(way, way) || 0, 0), 1);
   return within(centre, between(from, to, share), radius + position.step);
@@ -121,7 +121,7 @@ function adopt(scene, ghost) {
 export function serverState({ confirmed, mirror: { packets: { arrivals } } }, ghost) {
   if (ghost.pose) return ghost.pose;
   const { path, updates, type: { tracked } } = ghost;
-  let tick = tracked && moves(path.latest) ? lastKnown(ghost, arrivals.checked) : Math.max(confirmed.tick, ghost.appliedAt);
+  let tick = tracked && moves(path.latest) ? lastKnown(arrivals, ghost, arrivals.checked) : Math.max(confirmed.tick, ghost.appliedAt);
   if (updates.length > 0) tick = Math.max(Math.min(tick, updates[0].tick - 1), 1);
   const { place, key } = tracked ? path.at(tick, arrivals) : { place: [0, 0, 0], key: undefined };
   return { tick, place: place.map((x) => Math.floor(x + 0.5)), parent: key?.parent ?? 0, input: 0, teleported: false, lastSpawn: 0 };

@@ -84,11 +84,11 @@ func (m *Mirror) draw(g *Ghost) {
 }
 
 // lastSample returns the latest tick at which an entity's place is known, if silence holds up to checked.
-func (g *Ghost) lastSample(checked int64) int64 {
+func (m *Mirror) lastSample(g *Ghost, checked int64) int64 {
 	latest := g.Path.Latest()
 	checked = latest.Checked(checked)
 	if g.leftAt != 0 {
-		checked = min(checked, g.leftAt-1)
+		checked = min(checked, m.arrivals.checkedBefore(g.leftAt))
 	}
 	return latest.LastSample(checked)
 }
@@ -110,7 +110,7 @@ func (m *Mirror) ownTick(g *Ghost) float64 {
 func (m *Mirror) pathTick(g *Ghost) (tick float64, guess bool) {
 	latest, rate := g.Path.Latest(), m.Clock.TickRate
 	if g.Kind.Smoothing == schema.Snap {
-		last := g.lastSample(m.arrivals.certain)
+		last := m.lastSample(g, m.arrivals.certain)
 		// An implied velocity is wrong if the keyframe before it is missing. A hold may then have taken
 		// the place of the repair.
 		if latest.Implied && latest.Until != 0 {
@@ -120,7 +120,7 @@ func (m *Mirror) pathTick(g *Ghost) (tick float64, guess bool) {
 		}
 		return float64(last), false
 	}
-	last := g.lastSample(m.arrivals.checked)
+	last := m.lastSample(g, m.arrivals.checked)
 	limit := float64(last)
 	if g.Kind.Smoothing == schema.Extrapolate {
 		tick = m.Clock.Drawn + m.Clock.Lead

@@ -156,7 +156,7 @@ func (s *scene) serverState(g *Ghost) update {
 	}
 	u := update{tick: max(s.confirmed.tick, g.appliedAt)}
 	if g.Kind.tracked && g.Path.Latest().Moving() {
-		u.tick = g.lastSample(s.m.arrivals.checked)
+		u.tick = s.m.lastSample(g, s.m.arrivals.checked)
 	}
 	if len(g.updates) > 0 {
 		u.tick = max(min(u.tick, g.updates[0].tick-1), 1)

@@ -106,7 +106,7 @@ func (s *scene) mayBeWithin(g *Ghost, centre [3]float64, radius float64) bool {
 	if key.Parent != s.stepping.sim.member.frame {
 		return false
 	}
-	from, to := key.At(g.lastSample(s.m.arrivals.checked)).Scale(position.Step), key.At(max(s.now.tick, key.Tick)).Scale(position.Step)
+	from, to := key.At(s.m.lastSample(g, s.m.arrivals.checked)).Scale(position.Step), key.At(max(s.now.tick, key.Tick)).Scale(position.Step)
 	var way, towards codec.Change
 	for i := range from {
 		way[i], towards[i] = to[i]-from[i], centre[i]-from[i]

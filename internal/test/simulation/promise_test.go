@@ -236,18 +236,20 @@ func (w *witness) checkStarvation() {
 		case w.allowance < transport.MaxState || w.postponed(s.tick) && w.unusedFor <= s.ticks(packetWait):
 		case w.spent == 0:
 			s.fail("starvation: %v waits for %v, and none of a budget of %d is used", w.player, tr.thing.id, w.allowance)
-		case s.tally[string(large)] > 0 && claims[queue] < w.heroClaim():
-			// Its hero's pose goes first, which the witness cannot see, and then a full packet does not fit.
+		case s.tally[string(large)] > 0 && claims[queue] < w.ownedClaim():
+			// An entity of its own has the better claim and goes first, and then a full packet does not fit.
 		case s.tick-w.servedAt[queue] > s.ticks(maxWait)+1 && !served && w.spent < transport.MaxState/2:
 			s.fail("starvation: %v has waited for %v since tick %d, and its queue was last served at tick %d", w.player, tr.thing.id, tr.behindSince, w.servedAt[queue])
 		}
 	}
 }
 
-// heroClaim returns the greatest claim that the pose of a hero that the player owns has on every tick.
-func (w *witness) heroClaim() (claim float64) {
+// ownedClaim returns the greatest claim among the player's own entities that may have been served from the queue
+// in this tick. The witness cannot tell that of a hero's pose, nor of a keyframe with an implied velocity.
+func (w *witness) ownedClaim() (claim float64) {
 	for _, tr := range w.active {
-		if t := tr.thing; t.owner == w.player && t.species == heroes {
+		keyed := tr.ghost != nil && !tr.ghost.Path.Empty() && tr.ghost.Path.Latest().SentAt == w.s.tick
+		if t := tr.thing; t.owner == w.player && (t.species == heroes || keyed) {
 			claim = max(claim, t.priority*ownedOverOther)
 		}
 	}

@@ -95,6 +95,8 @@ func TestSeedsWithRareCases(t *testing.T) {
 		"a rewind while the client waits for an overtaken packet": 8327,
 		"a rewind while nothing arrives":                          7487,
 		"a tier chosen a tick after the viewer's centre moved":    9226,
+		"a leave after ticks that the server withheld":            4608,
+		"an owned entity's keyframe before a large update":        5376,
 	} {
 		assert.NoError(t, play(t, newSim(seed)), name)
 	}

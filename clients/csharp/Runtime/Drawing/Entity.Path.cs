@@ -164,7 +164,7 @@ namespace Reckon.Drawing
         {
             ref Keyframe newest = ref Path!.Newest;
             long held = newest.Held(silentUntil);
-            return newest.Sample(HasLeave ? Math.Min(held, Visit!.LeaveTick - 1) : held);
+            return newest.Sample(HasLeave ? Math.Min(held, world.Log.CheckedBefore(Visit!.LeaveTick)) : held);
         }
 
         private void Draw()
