@@ -41,6 +41,10 @@ func (p *inputPacer) plan(now time.Time, frame uint64, rate int) (limits input.L
 		return limits, true
 	}
 	limits.Bytes = int(min(repeatShare*float64(rate)*now.Sub(p.sentAt).Seconds()-inputOverhead, input.MaxFrame))
+	if p.credit > share*maxInputCredit.Seconds()/2 {
+		// The first repeat saves far more inputs than the others, so it may use what is left of inputShare.
+		limits.Least = int(frame - p.newest[1])
+	}
 	return limits, p.credit >= 0
 }
 
