@@ -31,7 +31,7 @@ func TestAReplicatedNATSLosesItsLeaderAndNothingElse(t *testing.T) {
 	r.checkpointed(a)
 
 	trio.StopLeader(t, stream)
-	r.checkpointed(r.open("often"))
+	r.roomCheckpointed("often")
 	r.meet()
 	r.playing(p, "often")
 	r.travel(p, "seldom")
@@ -122,7 +122,7 @@ func TestServersCarryOnWhenNATSHasLostItsLatestWrites(t *testing.T) {
 	r.startNATS(backup, listen)
 	r.meet()
 	require.Greater(t, r.start(false).ask("status").Server, late.ask("status").Server)
-	r.checkpointed(r.open("often"))
+	r.roomCheckpointed("often")
 	r.playing(p, "often")
 	r.travel(p, "seldom")
 	require.Equal(t, self, p.self())

@@ -251,6 +251,19 @@ func (r *rig) checkpointed(s *server) {
 	r.until("a checkpoint", func() bool { return s.ask("status").Checkpoints >= before+3 })
 }
 
+// roomCheckpointed is checkpointed for whichever server has a room. That may change meanwhile, if a lease was lost.
+func (r *rig) roomCheckpointed(room string) {
+	r.t.Helper()
+	var owner *server
+	var before state
+	r.until("a checkpoint of "+room, func() bool {
+		if now := r.open(room); now != owner {
+			owner, before = now, now.ask("status")
+		}
+		return owner.ask("status").Checkpoints >= before.Checkpoints+3
+	})
+}
+
 type player struct {
 	*replica.Client
 	news []string

@@ -72,7 +72,7 @@ func TestValuesThatMsgpackCarriesCanBeDefined(t *testing.T) {
 func TestASecondRunFails(t *testing.T) {
 	m := must(replica.NewManager(game, replica.Config{}))
 	require.NoError(t, m.Run(t.Context(), func(time.Duration) {
-		require.ErrorContains(t, m.Run(t.Context(), nil), "already been called")
+		require.ErrorContains(t, m.Run(t.Context(), nil), "already been run")
 		m.Close()
 	}))
 }

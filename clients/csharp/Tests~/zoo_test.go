@@ -290,7 +290,7 @@ func spinAt(seconds float64) wFirst {
 
 func newSample() sample {
 	return sample{
-		Bool: true, Int8: -128, Int: math.MinInt64, Uint64: math.MaxUint64, ID: 1<<53 - 1, Float32: 0.1, Float64: math.Pi,
+		Bool: true, Int8: -128, Int: math.MinInt, Uint64: math.MaxUint64, ID: 1<<53 - 1, Float32: 0.1, Float64: math.Pi,
 		Text: string(bytes.Repeat([]byte("é😀"), 100)), Time: time.Unix(1700000000, 123456700), Bytes: []byte{1, 2}, Fixed: [3]byte{3, 4, 5},
 		Address: netip.MustParseAddr("192.0.2.1"), Any: map[string]any{"a": []any{"b", nil, 0.5, true}}, At: entity.Vec3{X: 1, Y: 2, Z: 3},
 		Pair: pair{Low: -1, High: 65535}, Pointer: new(int32), Array: [2]int16{-300, 300}, List: []*cell{nil, {1, "x"}},
