@@ -129,7 +129,9 @@ func TestANewcomerPlaysInABrowser(t *testing.T) {
 	page.Click("#reset")
 	page.Until(figure(errorColumn) + " < 1")
 
-	usual := untilTraffic(t, page, func(bytes float64) bool { return bytes > 0 })
+	// A change of rate and a respawn each bring a burst of bytes, so the least of three readings counts.
+	anyTraffic := func(bytes float64) bool { return bytes > 0 }
+	usual := min(untilTraffic(t, page, anyTraffic), untilTraffic(t, page, anyTraffic), untilTraffic(t, page, anyTraffic))
 	page.Type("#tolerance", kb.Home)
 	exact := untilTraffic(t, page, func(bytes float64) bool { return bytes > usual*1.2 })
 
