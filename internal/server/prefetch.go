@@ -7,6 +7,8 @@ import "github.com/reckon/reckon/internal/workers/prefetch"
 // A peer's memory is reached through a chain of pointers, and has left the processor's cache since its last tick.
 // While one peer is served, each of the next few is prefetched one link further. For sending that is done in
 // several parts, since a processor has only so many loads under way.
+//
+// The session and the connection of a peer that has left are not read, since another room may have them by now.
 type upcoming []*Peer
 
 var sizeToSend, sizeToReceive = prefetch.SizeBefore[Peer]("inputs"), prefetch.SizeBefore[Peer]("lastInput")
@@ -21,7 +23,7 @@ func (u upcoming) prefetchPeer() {
 }
 
 func (u upcoming) prefetchFeed() {
-	if len(u) > 2 {
+	if len(u) > 2 && !u[2].left {
 		u[2].feed.PrefetchFields()
 		u[2].session.PrefetchToSend()
 	}
@@ -46,7 +48,7 @@ func (u upcoming) prefetchToReceive() {
 	if len(u) > 5 {
 		prefetch.Bytes(u[5], sizeToReceive)
 	}
-	if len(u) > 3 {
+	if len(u) > 3 && !u[3].left {
 		u[3].session.PrefetchToReceive()
 		u[3].prefetchNotices(false)
 	}
@@ -63,7 +65,7 @@ func (p *Peer) prefetchNotices(near bool) {
 }
 
 func (p *Peer) prefetchConn(near bool) {
-	if conn, ok := p.link.Conn.(prefetch.Source); ok {
+	if conn, ok := p.link.Conn.(prefetch.Source); ok && !p.left {
 		conn.Prefetch(near)
 	}
 }
