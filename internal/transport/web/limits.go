@@ -40,6 +40,7 @@ const (
 	limitPoll      = 20 * time.Millisecond  // how soon messages that wait for SetBudget try again
 	closeTimeout   = 5 * time.Second        // to deliver what is queued
 	closeLinger    = time.Second            // then, for the reason to arrive
+	quicLinger     = 3 * time.Second        // the same over QUIC, which unlike TCP resends nothing once it is closed
 	shutdownWait   = 250 * time.Millisecond
 )
 

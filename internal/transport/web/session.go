@@ -182,8 +182,12 @@ func (s *session) end(now time.Time, why error) {
 
 // expire acts on the deadlines that have passed.
 func (s *session) expire(now time.Time) {
+	linger := closeLinger
+	if s.datagrams != nil {
+		linger = quicLinger
+	}
 	switch {
-	case s.reason != nil && now.After(s.closeBy.Add(closeLinger)):
+	case s.reason != nil && now.After(s.closeBy.Add(linger)):
 		s.end(now, s.reason)
 	case s.full():
 		s.receivedAt = now // the socket is not being read, so the silence is not the peer's
