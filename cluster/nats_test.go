@@ -113,7 +113,7 @@ func TestServersCarryOnWhenNATSHasLostItsLatestWrites(t *testing.T) {
 	r.startNATS(dir, listen)
 	late := r.start(false)
 	r.meet()
-	r.checkpointed(r.open("often"))
+	r.roomCheckpointed("often")
 
 	require.NoError(t, r.nats.Close())
 	r.until("they miss NATS", func() bool {
